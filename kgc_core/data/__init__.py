@@ -1,0 +1,1 @@
+"""Graphs: where they come from, how they are indexed, what they look like."""

@@ -1,0 +1,123 @@
+"""A named graph in three splits, with text ids and the indices that follow from them."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+
+from kgc_core.data.graph import Graph
+from kgc_core.errors import KgcError, unknown
+
+SPLITS = ("train", "valid", "test")
+COLUMNS = ["head", "relation", "tail"]
+
+
+def _fold(texts: pd.Index) -> pd.Index:
+    return texts.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True).str.lower()
+
+
+class Vocabulary:
+    """Sorted text ids, their readable names, and the way back from either to an index."""
+
+    def __init__(self, kind: str, ids: pd.Series, names: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.ids = pd.Index(sorted(ids.unique()), dtype="str")
+        self.names = pd.Index([names.get(i, i) for i in self.ids], dtype="str")
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """Names made unique: one that is shared is followed by the id."""
+        return self.names.where(~self.names.duplicated(False), self.names + " (" + self.ids + ")")
+
+    @cached_property
+    def _folded(self) -> pd.Index:
+        return _fold(self.labels)
+
+    def search(self, text: str, weight: np.ndarray, limit: int) -> np.ndarray:
+        """Indices whose label contains the text, forgiving case and accents.
+
+        Exact matches of label or id come first, then those that begin so, each by weight.
+        """
+        wanted = _fold(pd.Index([text.strip()]))[0]
+        exact = (self._folded == wanted) | (self.ids == text.strip())
+        found = np.flatnonzero(exact | self._folded.str.contains(wanted, regex=False))
+        begins = self._folded[found].str.startswith(wanted)
+        return found[np.lexsort((-weight[found], ~begins, ~exact[found]))][:limit]
+
+    def find(self, text: str) -> int:
+        """The index for an id, or for a name that only one bears, in any letter case."""
+        if not isinstance(text, str):
+            raise KgcError(f"Give the {self.kind} as text, not as {text!r}.")
+        for spellings in (self.ids, self.labels, self.names):
+            for matches in (spellings == text, spellings.str.lower() == text.lower()):
+                found = np.flatnonzero(matches)
+                if len(found) == 1:
+                    return int(found[0])
+        if len(found):
+            ids = ", ".join(self.ids[found])
+            raise KgcError(f"The {self.kind} name {text!r} is shared; give one of the ids {ids}.")
+        raise unknown(self.kind, text, self.labels)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """`train`, `valid` and `test` are DataFrames of head, relation and tail, as text ids."""
+
+    name: str
+    train: pd.DataFrame
+    valid: pd.DataFrame
+    test: pd.DataFrame
+    entity_names: Mapping[str, str] = field(default_factory=dict)
+    relation_names: Mapping[str, str] = field(default_factory=dict)
+    entity_types: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(getattr(self, split)):,} {split}" for split in SPLITS)
+        return f"<Dataset {self.name}: {len(self.entities):,} entities; {sizes} facts>"
+
+    @cached_property
+    def facts(self) -> pd.DataFrame:
+        """All facts, with a `split` column."""
+        frames = [getattr(self, split).assign(split=split) for split in SPLITS]
+        return pd.concat(frames, ignore_index=True)
+
+    @cached_property
+    def entities(self) -> Vocabulary:
+        ids = pd.concat([self.facts["head"], self.facts["tail"]])
+        return Vocabulary("entity", ids, self.entity_names)
+
+    @cached_property
+    def relations(self) -> Vocabulary:
+        return Vocabulary("relation", self.facts["relation"], self.relation_names)
+
+    @cached_property
+    def graphs(self) -> dict[str, Graph]:
+        """A graph for each split and one for "all", sorted, so that file order never matters."""
+        vocabularies = (self.entities, self.relations, self.entities)
+        indices = [
+            vocabulary.ids.get_indexer(pd.Index(self.facts[column]))
+            for vocabulary, column in zip(vocabularies, COLUMNS, strict=True)
+        ]
+        order = np.lexsort(indices[::-1])
+        triples, split_of = np.stack(indices, 1)[order], self.facts["split"].to_numpy()[order]
+        parts = {split: triples[split_of == split] for split in SPLITS} | {"all": triples}
+        sizes = len(self.entities), len(self.relations)
+        return {name: Graph(torch.from_numpy(part), *sizes) for name, part in parts.items()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """SHA-256 of the labelled facts in each split, whatever their order."""
+        digest = hashlib.sha256()
+        for vocabulary in (self.entities, self.relations):
+            digest.update("\t".join(vocabulary.ids).encode() + b"\n")
+        for split in SPLITS:
+            triples = self.graphs[split].triples.numpy()
+            digest.update(f"{split} {len(triples)}\n".encode() + triples.astype("<i8").tobytes())
+        return digest.hexdigest()

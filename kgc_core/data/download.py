@@ -1,0 +1,83 @@
+"""Fetching pinned files once, and never using one that fails its checksum."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+import requests
+
+from kgc_core.errors import KgcError
+from kgc_core.files import datasets_dir
+
+OnProgress = Callable[[str, int, int], None]  # file name, bytes so far, bytes in all
+
+pooch.get_logger().setLevel("WARNING")
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A file's place in the datasets folder, its URL, and its SHA-256 or else its git blob id."""
+
+    name: str
+    url: str
+    checksum: str
+
+    @property
+    def path(self) -> Path:
+        return (_mirror() or datasets_dir()) / self.name
+
+    def matches(self, content: bytes) -> bool:
+        blob_id = hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False)
+        return self.checksum in (hashlib.sha256(content).hexdigest(), blob_id.hexdigest())
+
+    def is_whole(self) -> bool:
+        return self.path.is_file() and self.matches(self.path.read_bytes())
+
+
+class _Bar:
+    """What pooch expects of a progress bar."""
+
+    def __init__(self, name: str, on_progress: OnProgress) -> None:
+        self.name, self.on_progress, self.done, self.total = name, on_progress, 0, 0
+
+    def update(self, size: int) -> None:
+        # A server that compresses announces fewer bytes than arrive.
+        self.done += size
+        self.on_progress(self.name, self.done, max(self.total, self.done))
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        """Nothing to release."""
+
+
+def _mirror() -> Path | None:
+    folder = os.environ.get("KGC_DATA_MIRROR")
+    return Path(folder).expanduser().resolve() if folder else None
+
+
+def fetch(file: RemoteFile, on_progress: OnProgress | None = None) -> Path:
+    """The file's path, after downloading it if it is missing or damaged."""
+    if file.is_whole():
+        return file.path
+    by_hand = f"save {file.url} as {file.path}"
+    if _mirror():
+        fault = "a damaged copy" if file.path.exists() else "no copy"
+        raise KgcError(f"KGC_DATA_MIRROR has {fault} of {file.name}: {by_hand}.")
+
+    def download(url: str, draft: str, registry: object) -> None:
+        bar = _Bar(file.name, on_progress) if on_progress else True
+        pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, draft, registry)
+        if not file.matches(Path(draft).read_bytes()):
+            raise KgcError(f"The download of {file.name} fails its checksum: retry, or {by_hand}.")
+
+    file.path.unlink(missing_ok=True)
+    try:
+        pooch.retrieve(file.url, None, file.path.name, file.path.parent, downloader=download)
+    except requests.RequestException as error:
+        raise KgcError(f"Could not download {file.name}: retry when online, or {by_hand}.") from error
+    return file.path

@@ -1,0 +1,99 @@
+"""Facts as tensors.
+
+With R relations, a *directed relation* r < R asks for the tail of (entity, r, ?), and r + R asks
+for the head of (?, r, entity). An *edge* is a row (entity, directed relation, answer), so each
+fact gives two.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+class Groups:
+    """Distinct (key, member) pairs of integers, sorted so that a key's members are one slice."""
+
+    def __init__(self, keys: Tensor, members: Tensor, member_count: int) -> None:
+        self._base = member_count
+        self._codes = torch.unique(keys * member_count + members)
+
+    def _slices(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        start = torch.searchsorted(self._codes, keys * self._base)
+        return start, torch.searchsorted(self._codes, (keys + 1) * self._base) - start
+
+    def contains(self, keys: Tensor, members: Tensor) -> Tensor:
+        """Whether each pair is present; the arguments broadcast."""
+        codes = keys * self._base + members
+        place = torch.searchsorted(self._codes, codes).clamp(max=len(self._codes) - 1)
+        return self._codes[place] == codes
+
+    def members(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """For keys (B,): every member (P,), preceded by the place of its key in the batch (P,)."""
+        start, size = self._slices(keys)
+        row = torch.repeat_interleave(size)
+        within = torch.arange(len(row), device=keys.device) - (size.cumsum(0) - size)[row]
+        return row, self._codes[start[row] + within] % self._base
+
+    def sample(self, keys: Tensor, count: int) -> Tensor:
+        """For keys (B,) that have members: (B, count) of them, drawn with replacement."""
+        start, size = self._slices(keys)
+        draw = torch.randint(2**31 - 1, (len(keys), count), device=keys.device) % size[:, None]
+        return self._codes[start[:, None] + draw] % self._base
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Triples (N, 3) of head, relation and tail indices, with indexes built on first use."""
+
+    triples: Tensor
+    num_entities: int
+    num_relations: int
+
+    def to(self, device: torch.device) -> "Graph":
+        return Graph(self.triples.to(device), self.num_entities, self.num_relations)
+
+    @cached_property
+    def edges(self) -> Tensor:
+        """(2N, 3): every fact as a tail query, then every fact as a head query."""
+        head, relation, tail = self.triples.T
+        return torch.cat([self.triples, torch.stack([tail, self.inverse(relation), head], 1)])
+
+    def inverse(self, relation: Tensor) -> Tensor:
+        """The same directed relation, read the other way."""
+        return (relation + self.num_relations) % (2 * self.num_relations)
+
+    def query_key(self, entity: Tensor, relation: Tensor) -> Tensor:
+        return relation * self.num_entities + entity
+
+    @cached_property
+    def answers(self) -> Groups:
+        """The answers to each query, by `query_key`."""
+        entity, relation, answer = self.edges.T
+        return Groups(self.query_key(entity, relation), answer, self.num_entities)
+
+    @cached_property
+    def heads(self) -> Groups:
+        """The entities that each directed relation starts from."""
+        return Groups(self.edges[:, 1], self.edges[:, 0], self.num_entities)
+
+    @cached_property
+    def incoming(self) -> Groups:
+        """The rows of `edges` that arrive at each entity."""
+        rows = torch.arange(len(self.edges), device=self.triples.device)
+        return Groups(self.edges[:, 2], rows, len(rows))
+
+    @cached_property
+    def degree(self) -> Tensor:
+        """(E,): facts that each entity is head of, plus facts that it is tail of."""
+        return torch.bincount(self.edges[:, 0], minlength=self.num_entities)
+
+    @cached_property
+    def answers_per_query(self) -> Tensor:
+        """(2R,): each relation's mean tails per head, then each one's mean heads per tail."""
+        entity, relation, _ = self.edges.T
+        queries = torch.unique(self.query_key(entity, relation)) // self.num_entities
+        directed = 2 * self.num_relations
+        facts = torch.bincount(relation, minlength=directed)
+        return facts / torch.bincount(queries, minlength=directed).clamp(min=1)

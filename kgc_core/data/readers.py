@@ -1,0 +1,40 @@
+"""The file formats of the built-in datasets. Every field stays text."""
+
+import csv
+import json
+import tarfile
+from io import BytesIO
+from pathlib import Path
+
+import pandas as pd
+
+from kgc_core.data.dataset import COLUMNS, SPLITS
+
+
+def _read_tsv(content: bytes, columns: list[str]) -> pd.DataFrame:
+    return pd.read_csv(
+        BytesIO(content), sep="\t", names=columns, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE
+    )
+
+
+def read_split_files(folder: Path) -> list[pd.DataFrame]:
+    """train.txt, valid.txt and test.txt in a folder."""
+    return [_read_tsv((folder / f"{split}.txt").read_bytes(), COLUMNS) for split in SPLITS]
+
+
+def read_split_archive(path: Path) -> list[pd.DataFrame]:
+    """train.txt, valid.txt and test.txt in a tar archive, which is never unpacked to disk."""
+    with tarfile.open(path) as archive:
+        members = [archive.extractfile(f"{split}.txt") for split in SPLITS]
+        return [_read_tsv(member.read(), COLUMNS) for member in members if member]
+
+
+def read_pairs(path: Path) -> dict[str, str]:
+    """Lines of an id, a tab and a text."""
+    table = _read_tsv(path.read_bytes(), ["id", "text"])
+    return dict(zip(table["id"], table["text"], strict=True))
+
+
+def read_labels(path: Path) -> dict[str, str]:
+    """CoDEx's JSON: for each id, an object with a label."""
+    return {key: about["label"] or key for key, about in json.loads(path.read_bytes()).items()}

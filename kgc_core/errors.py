@@ -1,0 +1,54 @@
+"""The one exception that users are meant to see."""
+
+import errno
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "overflowed")
+
+
+class KgcError(Exception):
+    """A problem that the user can act on, said in one plain sentence."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> KgcError:
+    """The error for a name that is none of the choices, with the nearest ones."""
+    spelling = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(name.casefold(), spelling, n=3):
+        hint = f"; did you mean {' or '.join(repr(spelling[near]) for near in nearest)}?"
+    elif 0 < len(spelling) <= 30:
+        hint = f"; choose from {', '.join(spelling.values())}."
+    else:
+        hint = "."
+    return KgcError(f"There is no {kind} called {name!r}{hint}")
+
+
+def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
+    """The choice that equals the name, whatever the letter case."""
+    choices = list(choices)
+    for choice in choices:
+        if choice.casefold() == name.casefold():
+            return choice
+    raise unknown(kind, name, choices)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn the machine's refusals (memory, disk, permissions) into KgcError."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(s in str(error) for s in _OUT_OF_MEMORY):
+            raise
+        raise KgcError(
+            "There is not enough memory for these settings: "
+            "lower dim, batch_size, negatives or filters."
+        ) from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise KgcError("The disk is full: free some space, then try again or resume.") from error
+        path = error.filename or "a file"
+        raise KgcError(f"Cannot use {path}: {error.strerror or error}.") from error
