@@ -1,0 +1,1 @@
+"""The one ranker, and the metrics derived from its counts."""

@@ -1,0 +1,50 @@
+"""Every metric, under every tie rule, from the ranker's counts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kgc_core.errors import lookup
+
+TIE_RULES = ("random", "top", "bottom")
+GROUPINGS = ("relation", "category", "side")
+METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10")
+
+
+def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
+    """Each query's metrics, as exact expectations over the ranks that the tie rule allows.
+
+    The rank is uniform on better + 1 ... better + tied + 1 under `random` (Sun et al. 2020),
+    the first of those under `top` and the last under `bottom`.
+    """
+    ties = lookup("tie rule", ties, TIE_RULES)
+    better, tied = (counts[column].to_numpy(np.int64) for column in ("better", "tied"))
+    above = better + tied if ties == "bottom" else better
+    places = tied + 1 if ties == "random" else np.ones_like(tied)
+    harmonic = np.append(0, np.cumsum(1 / np.arange(1, (above + places).max(initial=1) + 1)))
+    return pd.DataFrame(
+        {
+            "mrr": (harmonic[above + places] - harmonic[above]) / places,
+            "mr": above + (places + 1) / 2,
+            **{f"hits@{k}": np.clip((k - above) / places, 0, 1) for k in (1, 3, 10)},
+            "tie_rate": tied > 0,
+            "mean_ties": tied,
+        },
+        index=counts.index,
+    )
+
+
+def summarise(
+    counts: pd.DataFrame, by: str | Sequence[str] | None = None, ties: str = "random"
+) -> pd.DataFrame:
+    """Mean metrics and the number of queries: one row, or one for each group that has queries."""
+    values = per_query(counts, ties)
+    names = [by] if isinstance(by, str) else by or []
+    columns = list(dict.fromkeys(lookup("grouping", name, GROUPINGS) for name in names))
+    if not columns:
+        return values.mean().to_frame().T.assign(queries=len(values))
+    if "relation" in columns and (counts["relation"] != counts["relation_name"]).any():
+        columns.insert(columns.index("relation") + 1, "relation_name")
+    groups = values.groupby([counts[column] for column in columns])
+    return groups.mean().assign(queries=groups.size()).reset_index()

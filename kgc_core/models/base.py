@@ -1,0 +1,174 @@
+"""What a model is: a scorer of candidates for (entity, directed relation), higher is better.
+
+Shapes throughout: B queries, K candidates a query, E entities, R relations, k dimensions.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor, nn
+
+from kgc_core.data.graph import Graph
+
+
+class Section(BaseModel):
+    """Typed, documented settings. `--set` and the training form are derived from the fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Options(Section):
+    dim: int = Field(50, ge=1, le=2**24, description="Length of an entity's vector.")
+
+
+class Model(nn.Module):
+    """A model is given the training graph and nothing else."""
+
+    options_type: ClassVar[type[Options]] = Options
+    #: Whether it can start from TransE's vectors, through `start_from`.
+    starts_warm: ClassVar[bool] = False
+    #: Whether all entities can be scored in training, or only sampled ones.
+    trains_against_all: ClassVar[bool] = True
+
+    def __init__(self, graph: Graph, options: Options, inverse_relations: bool = True) -> None:
+        super().__init__()
+        self.graph = graph
+        self.inverse_relations = inverse_relations
+        self.entity = nn.Embedding(graph.num_entities, self.width(options))
+        directions = 2 if inverse_relations else 1
+        self.relation = nn.Embedding(directions * graph.num_relations, self.width(options))
+        for table in (self.entity, self.relation):
+            nn.init.normal_(table.weight, std=0.5 / options.dim**0.5)
+
+    @staticmethod
+    def width(options: Options) -> int:
+        """Real numbers in one vector."""
+        return options.dim
+
+    def forward(
+        self,
+        entity: Tensor,
+        relation: Tensor,
+        candidates: Tensor | None = None,
+        context: Any = None,
+    ) -> Tensor:
+        """Raw scores (B, K) for queries (B,), or (B, E) if no candidates (B, K) are given."""
+        raise NotImplementedError
+
+    def encode_graph(self, entities: Tensor) -> Any:
+        """The `context` that answers any query about these entities."""
+        return None
+
+    def queries_at_once(self) -> int:
+        """How many queries to rank together."""
+        return max(1, 2**21 // self.graph.num_entities)
+
+    def training_floats(self, candidates: int | None) -> int:
+        """About how many floats a query takes in a step, with so many candidates or with all."""
+        return 4 * (candidates * self.entity.embedding_dim if candidates else self.graph.num_entities)
+
+    def start_from(self, entity: Tensor, relation: Tensor) -> None:
+        """Take over TransE's vectors, (E, k) and (R, k). An inverse starts as the opposite."""
+        self.entity.weight.data.copy_(entity)
+        both = torch.cat([relation, -relation])
+        self.relation.weight.data.copy_(both[: self.relation.num_embeddings])
+
+    # What training asks of a model. A batch is (B, 3) edges.
+
+    def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
+        return edges[torch.randperm(len(edges), device=edges.device)].split(size)
+
+    def encode_batch(self, batch: Tensor) -> Any:
+        """The `context` for a training batch."""
+        return None
+
+    def penalty(self, batch: Tensor) -> Tensor | float:
+        """Added to the batch's mean loss."""
+        return 0.0
+
+    def constrain(self) -> None:
+        """Called after every step."""
+
+
+class QueryModel(Model):
+    """Encodes the query as a vector, which meets all entities in one matrix product."""
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        """(B, k)"""
+        raise NotImplementedError
+
+    def answer_table(self) -> nn.Embedding:
+        return self.entity
+
+    def forward(
+        self,
+        entity: Tensor,
+        relation: Tensor,
+        candidates: Tensor | None = None,
+        context: Any = None,
+    ) -> Tensor:
+        query = self.query(entity, relation, context)
+        if candidates is None:
+            return query @ self.answer_table().weight.T
+        return (query[:, None] * self.answer_table()(candidates)).sum(-1)
+
+
+class TripleModel(Model):
+    """Scores each triple by itself, so ranking goes through the entities in bounded chunks."""
+
+    trains_against_all = False
+
+    def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
+        """Scores (...) for vectors (..., k) that broadcast."""
+        raise NotImplementedError
+
+    def floats_per_triple(self) -> int:
+        """The size of the largest activation."""
+        return self.entity.embedding_dim
+
+    def training_floats(self, candidates: int | None) -> int:
+        return 8 * (candidates or self.graph.num_entities) * self.floats_per_triple()
+
+    def queries_at_once(self) -> int:
+        work = self.graph.num_entities * self.floats_per_triple()
+        return max(1, min(super().queries_at_once(), 2**28 // work))
+
+    def forward(
+        self,
+        entity: Tensor,
+        relation: Tensor,
+        candidates: Tensor | None = None,
+        context: Any = None,
+    ) -> Tensor:
+        if candidates is not None:
+            return self._score_candidates(entity, relation, self.entity(candidates))
+        return self.score_all(entity, relation)
+
+    def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
+        """(B, E). Chunks fit a CPU's cache, or keep a GPU busy."""
+        table = self.entity.weight
+        floats = 2**20 if table.device.type == "cpu" else 2**27
+        triples = max(1, floats // self.floats_per_triple())
+        rows = max(1, triples // len(table))
+        scores = table.new_empty(len(entity), len(table))
+        for row in range(0, len(entity), rows):
+            for column in range(0, len(table), triples):
+                queries, chunk = slice(row, row + rows), slice(column, column + triples)
+                scores[queries, chunk] = self._score_candidates(
+                    entity[queries], relation[queries], table[None, chunk]
+                )
+        return scores
+
+    def _score_candidates(self, entity: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
+        """Without inverse relations, a head query scores (candidate, r, entity)."""
+        given = self.entity(entity)[:, None]
+        if self.inverse_relations:
+            return self.score(given, self.relation(relation)[:, None], candidates)
+        wants_head = (relation >= self.graph.num_relations)[:, None, None]
+        return self.score(
+            torch.where(wants_head, candidates, given),
+            self.relation(relation % self.graph.num_relations)[:, None],
+            torch.where(wants_head, given, candidates),
+        )

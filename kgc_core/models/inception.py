@@ -1,0 +1,101 @@
+"""InceptionE: the query encoder of Xie et al. 2020."""
+
+from math import isqrt
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from kgc_core.data.graph import Graph
+from kgc_core.models.base import Options, QueryModel
+
+
+class InceptionOptions(Options):
+    channels: int = Field(32, ge=1, description="Filters in each convolution.")
+    dropout: float = Field(0, ge=0, lt=1, description="Dropout on the convolutions' features.")
+    query_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query vector.")
+    layer_norm: bool = Field(
+        False, description="Normalise before the last ReLU, so that it cannot switch off whole."
+    )
+    separate_answers: bool = Field(False, description="Give candidates their own entity table.")
+    l2: float = Field(0, ge=0, description="Penalty on the dense layer and the batch's vectors.")
+
+
+def _branch(channels: int, *kernels: int) -> nn.Sequential:
+    """A 1x1 convolution, then one for each kernel size; each keeps the size and ends in ReLU."""
+    layers: list[nn.Module] = [nn.Conv2d(2, channels, 1), nn.ReLU(inplace=True)]
+    for size in kernels:
+        if size % 2 == 0:
+            layers.append(nn.ZeroPad2d((0, 1, 0, 1)))
+        layers += [nn.Conv2d(channels, channels, size, padding=(size - 1) // 2), nn.ReLU(True)]
+    return nn.Sequential(*layers)
+
+
+class Inception(nn.Module):
+    """Equations 1 to 3. Vectors are folded into the squarest grid that they fill."""
+
+    def __init__(self, options: InceptionOptions) -> None:
+        super().__init__()
+        k, channels = options.dim, options.channels
+        self.rows = max(rows for rows in range(1, isqrt(k) + 1) if k % rows == 0)
+        self.branches = nn.ModuleList(_branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)])
+        self.dropout = nn.Dropout(options.dropout)
+        self.dense = nn.Linear(4 * channels * k, k)
+        self.norm = nn.LayerNorm(k) if options.layer_norm else nn.Identity()
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+                nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, entity: Tensor, relation: Tensor) -> Tensor:
+        """Two vectors (B, k) to one."""
+        grid = torch.stack([entity, relation], -1).unflatten(1, (self.rows, -1))
+        image = grid.permute(0, 3, 1, 2)  # (B, 2, rows, columns), channels last in memory
+        maps = [branch(image).permute(0, 2, 3, 1).flatten(1) for branch in self.branches]
+        return self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
+
+
+class InceptionE(QueryModel):
+    """Head and relation as two channels of an Inception network; the result dotted with t.
+
+    Xie et al. 2020, Section 2.2. As in their code, each branch has its own 1x1 convolution,
+    the dense layer has a bias, and candidates may have their own table. The layer norm is ours.
+    """
+
+    options_type = InceptionOptions
+    starts_warm = True
+
+    def __init__(self, graph: Graph, options: InceptionOptions) -> None:
+        super().__init__(graph, options)
+        self.options = options
+        self.inception = Inception(options)
+        self.query_dropout = nn.Dropout(options.query_dropout)
+        if options.separate_answers:
+            self.answer = nn.Embedding.from_pretrained(self.entity.weight.data.clone(), freeze=False)
+
+    def answer_table(self) -> nn.Embedding:
+        return self.answer if self.options.separate_answers else self.entity
+
+    def start_from(self, entity: Tensor, relation: Tensor) -> None:
+        super().start_from(entity, relation)
+        self.answer_table().weight.data.copy_(entity)
+
+    def encode(self, entity: Tensor, relation: Tensor) -> Tensor:
+        """Indices (B,) to Inception(v_e, v_r), (B, k)."""
+        return self.inception(self.entity(entity), self.relation(relation))
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        return self.query_dropout(self.encode(entity, relation))
+
+    def queries_at_once(self) -> int:
+        return min(256, super().queries_at_once())
+
+    def training_floats(self, candidates: int | None) -> int:
+        return super().training_floats(candidates) + 8 * self.inception.dense.in_features
+
+    def penalty(self, batch: Tensor) -> Tensor | float:
+        if not self.options.l2:
+            return 0.0
+        parts = self.inception.dense.weight, self.entity(batch[:, 0]), self.relation(batch[:, 1])
+        return self.options.l2 / 2 * sum(part.square().sum() for part in parts)

@@ -1,0 +1,168 @@
+"""ReInceptionE: InceptionE with relation-aware attention (Xie et al. 2020).
+
+P is the number of things on offer to a batch; a mask says which of them each query may see.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+
+from kgc_core.data.graph import Graph
+from kgc_core.models.inception import InceptionE, InceptionOptions
+
+LEAKY_SLOPE = 0.2
+ENCODED_AT_ONCE = 256
+
+
+class ReInceptionOptions(InceptionOptions):
+    local_attention: bool = Field(True, description="Attend to neighbours (off: Xie's w/o N).")
+    global_attention: bool = Field(
+        True, description="Attend to the relation's heads and tails (off: Xie's w/o E)."
+    )
+    neighbours: int = Field(
+        32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
+    )
+    global_sample: int = Field(
+        32, ge=1, description="Heads, and tails, drawn for each relation at a training step."
+    )
+
+
+class Neighbours(NamedTuple):
+    """Edges (P, 3) that arrive at queried entities, and their Inception vectors (P, k).
+
+    In training, `answers` (B,) names for each query the entity whose edges it must not see.
+    """
+
+    edges: Tensor
+    vectors: Tensor
+    answers: Tensor | None = None
+
+
+class Attention(NamedTuple):
+    """What was on offer (P,) or (P, 3), which of it each query saw (B, P), and with what weight."""
+
+    items: Tensor
+    visible: Tensor
+    weights: Tensor
+
+
+class ReAtt(nn.Module):
+    """Equations 5 to 7. With nothing to attend to, the sum is empty and W2 q remains."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.w1 = nn.Linear(2 * dim, 1, bias=False)
+        self.w2 = nn.Linear(dim, dim, bias=False)
+        self.w3 = nn.Linear(dim, dim, bias=False)
+        nn.init.eye_(self.w2.weight)
+
+    def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
+        """Queries (B, k), items (P, k) and a mask (B, P) to vectors (B, k) and weights (B, P)."""
+        query, items = self.w2(query), self.w3(items)
+        for_query, for_item = self.w1.weight[0].chunk(2)
+        s = F.leaky_relu((query @ for_query)[:, None] + items @ for_item, LEAKY_SLOPE)
+        weights = s.masked_fill(~visible, torch.finfo(s.dtype).min).softmax(1) * visible
+        return (weights @ items).relu() + query, weights
+
+
+class ReInceptionE(InceptionE):
+    """InceptionE's query, enriched by the entity's neighbours and the relation's heads and tails.
+
+    Xie et al. 2020, Equations 4 to 12; their code for this part is not public. Each attention
+    has its own weights. Ranking attends over whole sets and training over samples, and in
+    training a query sees no edge between its entity and its answer.
+    """
+
+    options_type = ReInceptionOptions
+    options: ReInceptionOptions
+
+    def __init__(self, graph: Graph, options: ReInceptionOptions) -> None:
+        super().__init__(graph, options)
+        kinds = ["neighbours"] * options.local_attention
+        kinds += ["heads", "tails"] * options.global_attention
+        self.attention = nn.ModuleDict({kind: ReAtt(options.dim) for kind in kinds})
+        parts = max(1, len(kinds))
+        self.join = nn.Linear(parts * options.dim, options.dim)
+        # Start near the mean of the parts, which is near InceptionE.
+        self.join.weight.data[:] = torch.eye(options.dim).repeat(1, parts) / parts
+
+    def query(self, entity: Tensor, relation: Tensor, context: Neighbours | None) -> Tensor:
+        return self.query_dropout(self.attend(entity, relation, context)[0])
+
+    def attend(
+        self, entity: Tensor, relation: Tensor, context: Neighbours | None
+    ) -> tuple[Tensor, dict[str, Attention]]:
+        """The joined query (B, k) of Equation 11, and where each attention went."""
+        query = self.encode(entity, relation)
+        parts, seen = [], {}
+        for kind, attention in self.attention.items():
+            if kind == "neighbours":
+                items, vectors, visible = self._neighbours(entity, context)
+            else:
+                directed = relation if kind == "heads" else self.graph.inverse(relation)
+                items, vectors, visible = self._heads(directed)
+            part, weights = attention(query, vectors, visible)
+            parts.append(part)
+            seen[kind] = Attention(items, visible, weights)
+        return self.join(torch.cat(parts or [query], 1)), seen
+
+    def _neighbours(
+        self, entity: Tensor, context: Neighbours | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        edges, vectors, answers = context or self._encode_neighbours(entity)
+        if answers is None:
+            wanted = torch.isin(edges[:, 2], entity)
+            edges, vectors = edges[wanted], vectors[wanted]
+        visible = edges[:, 2] == entity[:, None]
+        if answers is not None:
+            visible &= edges[:, 0] != answers[:, None]
+        return edges, vectors, visible
+
+    def _heads(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The heads of each directed relation; those of its inverse are its tails."""
+        distinct = relation.unique()
+        if self.training:
+            members = self.graph.heads.sample(distinct, self.options.global_sample).flatten()
+            owner = distinct.repeat_interleave(self.options.global_sample)
+        else:
+            row, members = self.graph.heads.members(distinct)
+            owner = distinct[row]
+        return members, self.entity(members), owner == relation[:, None]
+
+    def encode_graph(self, entities: Tensor, hidden: Tensor | None = None) -> Neighbours | None:
+        """Every neighbour of these entities, less the `hidden` rows of the graph's edges."""
+        return self._encode_neighbours(entities, hidden) if self.options.local_attention else None
+
+    def _encode_neighbours(self, entities: Tensor, hidden: Tensor | None = None) -> Neighbours:
+        _, rows = self.graph.incoming.members(entities.unique())
+        edges = self.graph.edges[rows if hidden is None else rows[~torch.isin(rows, hidden)]]
+        keys, place = self.graph.query_key(edges[:, 0], edges[:, 1]).unique(return_inverse=True)
+        count = self.graph.num_entities
+        vectors = self.entity.weight.new_empty(len(keys), self.options.dim)
+        for start in range(0, len(keys), ENCODED_AT_ONCE):
+            chunk = slice(start, start + ENCODED_AT_ONCE)
+            vectors[chunk] = self.encode(keys[chunk] % count, keys[chunk] // count)
+        return Neighbours(edges, vectors[place])
+
+    def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
+        """Shuffle each entity's edges, cut them into short runs, and shuffle the runs."""
+        if not self.options.local_attention:
+            return super().batches(edges, size)
+        count, device = len(edges), edges.device
+        edges = edges[torch.randperm(count, device=device)]
+        edges = edges[edges[:, 0].argsort(stable=True)]
+        entity, place = edges[:, 0].contiguous(), torch.arange(count, device=device)
+        run_start = place - (place - torch.searchsorted(entity, entity)) % self.options.neighbours
+        return edges[torch.randperm(count, device=device)[run_start].argsort(stable=True)].split(size)
+
+    def encode_batch(self, batch: Tensor) -> Neighbours | None:
+        """The batch's own edges, turned round, are the neighbours on offer."""
+        if not self.options.local_attention:
+            return None
+        entity, relation, answer = batch.T
+        edges = torch.stack([answer, self.graph.inverse(relation), entity], 1)
+        return Neighbours(edges, self.encode(edges[:, 0], edges[:, 1]), answer)

@@ -1,0 +1,1 @@
+"""Settings, sampling, losses and the one training loop."""

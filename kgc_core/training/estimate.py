@@ -1,0 +1,107 @@
+"""How large a recipe's model is, and how long it will take here, from a moment's trial."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError
+from kgc_core.evaluation.ranking import NotFiniteError, rank_model, sample_queries
+from kgc_core.models import MODELS
+from kgc_core.models.base import Model, TripleModel
+from kgc_core.training.devices import free_memory, seeded
+from kgc_core.training.loop import Trainer
+from kgc_core.training.settings import Recipe
+
+TRIAL_SECONDS = 0.1
+TRIAL_CANDIDATES = 512
+# Weights, gradients, two moments, the best weights, and the same again while they are saved.
+COPIES = 10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Seconds for each phase of a run. Training includes validation."""
+
+    warm_start: float
+    training: float
+    ranking: float
+
+    @property
+    def total(self) -> float:
+        return self.warm_start + self.training + self.ranking
+
+
+def _outline(data: Dataset, recipe: Recipe) -> Model:
+    """The model with its shapes, but no memory behind them."""
+    graph = data.graphs["train"]
+    with torch.device("meta"):
+        return MODELS[recipe.model](graph, recipe.options)
+
+
+def count_parameters(data: Dataset, recipe: Recipe) -> int:
+    return sum(parameter.numel() for parameter in _outline(data, recipe).parameters())
+
+
+def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
+    """Refuse settings that cannot fit, before the system has to kill the process."""
+    settings = recipe.training
+    candidates = None if settings.negatives == "all" else settings.negatives + 1
+    queries = min(settings.batch_size, 2 * len(data.train))
+    floats = queries * _outline(data, recipe).training_floats(candidates)
+    needed, free = 4 * (floats + COPIES * count_parameters(data, recipe)), free_memory(device)
+    if needed > free:
+        raise KgcError(
+            f"There is not enough memory for these settings (about {needed / 1e9:,.1f} GB needed, "
+            f"{free / 1e9:,.1f} GB free): lower dim, batch_size, negatives or filters."
+        )
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The quickest of a few calls, since the first one pays for setting things up."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times) < TRIAL_SECONDS and len(times) < 10):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _seconds_a_query(model: Model, data: Dataset) -> float:
+    device = model.graph.triples.device
+    queries = sample_queries(data.graphs["valid"], min(model.queries_at_once(), 16)).to(device)
+    if isinstance(model, TripleModel) and model.queries_at_once() < 4:
+        # One whole query may take many seconds, so time a slice of one.
+        candidates = queries.new_zeros(1, TRIAL_CANDIDATES)
+        with torch.no_grad():
+            seconds = _seconds(lambda: model(*queries[:1, :2].T, candidates).sum().item())
+        return seconds * len(data.entities) / TRIAL_CANDIDATES
+    known = data.graphs["all"].to(device)
+    return _seconds(lambda: rank_model(model, queries, known)) / len(queries)
+
+
+def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bool) -> Estimate:
+    """A forecast for all the recipe's epochs, which early stopping can only shorten."""
+    check_memory(data, recipe, device)
+    settings = recipe.training
+    with seeded(device, settings.seed, 0):
+        trainer = Trainer(recipe.build(data.graphs["train"].to(device)), settings)
+        try:
+            query = _seconds_a_query(trainer.model, data)
+        except NotFiniteError:  # the run itself will say so
+            query = 0
+        trainer.model.train()
+        batches = trainer.batches()
+        epoch = len(batches) * _seconds(lambda: trainer.step(batches[0]).item())
+    valid = len(sample_queries(data.graphs["valid"], settings.valid_sample))
+    test = len(sample_queries(data.graphs["test"], settings.test_sample))
+    validations = math.ceil(settings.epochs / settings.validate_every)
+    start = None if warm_ready else recipe.start
+    return Estimate(
+        warm_start=estimate(data, start, device, True).total if start else 0,
+        training=settings.epochs * epoch + validations * valid * query,
+        ranking=test * query,
+    )

@@ -1,0 +1,129 @@
+"""The one training loop. It knows validation only as a number, and nothing of files."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from kgc_core.evaluation.ranking import NotFiniteError
+from kgc_core.models.base import Model
+from kgc_core.training.devices import seeded
+from kgc_core.training.losses import batch_loss
+from kgc_core.training.sampling import epoch_edges
+from kgc_core.training.settings import Training
+
+
+class Epoch(NamedTuple):
+    """One line of a run's history."""
+
+    epoch: int
+    loss: float
+    valid_mrr: float | None
+
+
+def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
+    if settings.optimizer == "adam":
+        return torch.optim.Adam(model.parameters(), settings.lr, fused=True)
+    if settings.optimizer == "adagrad":
+        on_cpu = model.graph.triples.device.type == "cpu"
+        return torch.optim.Adagrad(model.parameters(), settings.lr, fused=on_cpu or None)
+    return torch.optim.SGD(model.parameters(), settings.lr)
+
+
+class Trainer:
+    """Between epochs, `state` and `history` are all that it takes to go on as if undisturbed.
+
+    Each epoch draws from its own random stream, so no generator has to be saved.
+    """
+
+    def __init__(self, model: Model, settings: Training) -> None:
+        self.model, self.settings = model, settings
+        self.optimizer = _optimizer(model, settings)
+        self.history: list[Epoch] = []
+        self.best_weights: dict[str, Tensor] = {}
+
+    def batches(self) -> Sequence[Tensor]:
+        edges = epoch_edges(self.model.graph, self.settings.sides)
+        return self.model.batches(edges, self.settings.batch_size)
+
+    def step(self, batch: Tensor) -> Tensor:
+        """Learn from edges (B, 3), and return their loss."""
+        self.optimizer.zero_grad()
+        loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
+        loss.backward()
+        self.optimizer.step()
+        self.model.constrain()
+        return loss.detach()
+
+    def epochs(
+        self, validate: Callable[[], float], on_progress: Callable[[float], None]
+    ) -> Iterator[Epoch]:
+        """Train to the end, pausing after each epoch. Progress is the number of epochs done."""
+        while not self.finished:
+            number = len(self.history) + 1
+            due = number % self.settings.validate_every == 0 or number == self.settings.epochs
+            try:
+                loss = self._train_epoch(number, on_progress)
+                self.history.append(Epoch(number, loss, validate() if due else None))
+            except NotFiniteError:
+                raise NotFiniteError(
+                    f"Training diverged in epoch {number}: train again with lr "
+                    f"below {self.settings.lr:g}."
+                ) from None
+            if self.best is self.history[-1]:
+                self.best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
+            yield self.history[-1]
+
+    def _train_epoch(self, number: int, on_progress: Callable[[float], None]) -> float:
+        self.model.train()
+        device = self.model.graph.triples.device
+        total = torch.zeros((), device=device)
+        with seeded(device, self.settings.seed, number):
+            batches = self.batches()
+            for index, batch in enumerate(batches):
+                done = number - 1 + index / len(batches)
+                on_progress(done)
+                self.optimizer.param_groups[0]["lr"] = self._rate(done)
+                total += self.step(batch)
+        if not total.isfinite():
+            raise NotFiniteError
+        return total.item() / len(batches)
+
+    def _rate(self, epochs_done: float) -> float:
+        if self.settings.schedule == "constant":
+            return self.settings.lr
+        return self.settings.lr * (1 + math.cos(math.pi * epochs_done / self.settings.epochs)) / 2
+
+    @property
+    def _validated(self) -> list[Epoch]:
+        return [epoch for epoch in self.history if epoch.valid_mrr is not None]
+
+    @property
+    def best(self) -> Epoch | None:
+        """The first epoch with the highest validation MRR."""
+        return max(self._validated, key=lambda epoch: epoch.valid_mrr or 0, default=None)
+
+    @property
+    def finished(self) -> bool:
+        best = self.best
+        since_best = sum(epoch.epoch > best.epoch for epoch in self._validated) if best else 0
+        return len(self.history) >= self.settings.epochs or 0 < self.settings.patience <= since_best
+
+    def state(self) -> dict[str, Tensor]:
+        """The current weights, the best weights and the optimiser's moments, under flat names."""
+        parts = {"model": self.model.state_dict(), "best": self.best_weights}
+        parts |= {str(i): moments for i, moments in self.optimizer.state_dict()["state"].items()}
+        return {f"{part}/{k}": v for part, tensors in parts.items() for k, v in tensors.items()}
+
+    def restore(self, state: Mapping[str, Tensor], history: Sequence[Epoch]) -> None:
+        parts: dict[str, dict[str, Any]] = {"best": {}}
+        for name, tensor in state.items():
+            part, key = name.split("/")
+            parts.setdefault(part, {})[key] = tensor
+        self.model.load_state_dict(parts.pop("model"))
+        self.best_weights = parts.pop("best")
+        moments = {int(index): values for index, values in parts.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.history = list(history)

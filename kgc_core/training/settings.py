@@ -1,0 +1,133 @@
+"""Everything that decides a run's result, checked before any work starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic.fields import FieldInfo
+
+from kgc_core.data.graph import Graph
+from kgc_core.errors import KgcError, unknown
+from kgc_core.models import MODELS
+from kgc_core.models.base import Model, Options, Section
+
+
+class Training(Section):
+    epochs: int = Field(10, ge=1, description="Passes over the training facts, at most.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
+    batch_size: int = Field(256, ge=1, le=2**31, description="Queries in a step.")
+    optimizer: Literal["adam", "adagrad", "sgd"] = Field("adam", description="The update rule.")
+    lr: float = Field(1e-3, gt=0, le=1e30, description="Learning rate.")
+    schedule: Literal["constant", "cosine"] = Field(
+        "constant", description="Keep the rate, or lower it to zero over the epochs."
+    )
+    loss: Literal["margin", "softplus", "softmax"] = Field(
+        "softmax", description="How an answer is set against its negatives."
+    )
+    negatives: int | Literal["all"] = Field(
+        1, description="Negatives drawn for a query, or 'all' for a softmax over every entity."
+    )
+    sides: Literal["bernoulli", "both"] = Field(
+        "both", description="Ask a fact from both sides, or from one chosen by the Bernoulli trick."
+    )
+    own_negative: float = Field(
+        0, ge=0, description="The query's own entity counts as this many more negatives."
+    )
+    margin: float = Field(1, ge=0, description="Gap that the margin loss asks for.")
+    score_scale: float = Field(1, gt=0, description="Factor on scores in the loss (Xie's lambda).")
+    validate_every: int = Field(1, ge=1, description="Epochs between validations.")
+    patience: int = Field(
+        0, ge=0, description="Stop after this many validations without a new best (0: never)."
+    )
+    valid_sample: int = Field(0, ge=0, description="Validate on this many queries (0: all).")
+    test_sample: int = Field(0, ge=0, description="Test on this many queries (0: all).")
+
+    @field_validator("negatives", mode="before")
+    @classmethod
+    def _count_or_all(cls, value: Any) -> Any:
+        if value != "all" and not (str(value).isdecimal() and 0 < int(value) < 2**31):
+            raise ValueError("give a count of 1 or more, or 'all'")
+        return value
+
+    def model_post_init(self, _: Any) -> None:
+        if self.negatives == "all" and self.loss != "softmax":
+            raise ValueError(f"loss={self.loss} needs sampled negatives, such as negatives=16")
+
+
+class WarmStart(Section):
+    warm_epochs: int = Field(0, ge=0, description="Epochs of the TransE run to start from (0: none).")
+    warm_margin: float = Field(1, ge=0, description="That TransE run's margin.")
+
+
+def _sections(model: str) -> list[type[Section]]:
+    return [MODELS[model].options_type, Training] + [WarmStart] * MODELS[model].starts_warm
+
+
+def fields_of(model: str) -> dict[str, FieldInfo]:
+    """Every setting that a model takes."""
+    return {key: field for section in _sections(model) for key, field in section.model_fields.items()}
+
+
+def as_text(value: Any) -> str:
+    """A value as it is typed after `--set KEY=`."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value)) if any(value[1:]) else str(value[0])
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower()
+
+
+def _checked(section: type[Section], values: Mapping[str, Any]) -> Any:
+    try:
+        return section(**{key: values[key] for key in section.model_fields if key in values})
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not first["loc"]:
+            raise KgcError(f"These settings do not go together: {reason}.") from None
+        key = str(first["loc"][0])
+        reason = reason.split(", unable to parse")[0]
+        raise KgcError(f"The setting {key}={values[key]} is not valid: {reason}.") from None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model's name and all its settings, with those of the run it starts from, if any."""
+
+    model: str
+    options: Options
+    training: Training
+    warm: WarmStart | None = None
+    start: "Recipe | None" = None
+
+    @classmethod
+    def parse(cls, model: str, values: Mapping[str, Any], start: "Recipe | None" = None) -> "Recipe":
+        """From flat settings, given as values or as text."""
+        fields = fields_of(model)
+        for key in values.keys() - fields.keys():
+            raise unknown(f"{model} setting", key, fields)
+        options, training, *warm = (_checked(section, values) for section in _sections(model))
+        if training.negatives == "all" and not MODELS[model].trains_against_all:
+            raise KgcError(f"{model} scores triples one by one, so give negatives as a count.")
+        return cls(model, options, training, next(iter(warm), None), start)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        sections = filter(None, (self.options, self.training, self.warm))
+        return {k: v for section in sections for k, v in section.model_dump(mode="json").items()}
+
+    def to_json(self) -> dict[str, Any]:
+        start = self.start.to_json() if self.start else None
+        return {"model": self.model, "settings": self.settings, "start": start}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
+        if stored["model"] not in MODELS:
+            raise unknown("model", stored["model"], MODELS)
+        start = cls.from_json(stored["start"]) if stored["start"] else None
+        return cls.parse(stored["model"], stored["settings"], start)
+
+    def build(self, graph: Graph) -> Model:
+        """A new model, on the graph's device."""
+        return MODELS[self.model](graph, self.options).to(graph.triples.device)
