@@ -49,6 +49,8 @@ def plain_errors() -> Iterator[None]:
         raise
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise KgcError("The disk is full: free some space, then try again or resume.") from error
+            raise KgcError(
+                "The disk is full: free some space, then try again or resume."
+            ) from error
         path = error.filename or "a file"
         raise KgcError(f"Cannot use {path}: {error.strerror or error}.") from error

@@ -160,11 +160,11 @@ def load_dataset(name: str, on_progress: OnProgress | None = None) -> Dataset:
     """A dataset by name, downloaded on first use."""
     source = SOURCES[lookup("dataset", name, SOURCES)]
     first_use = not source.ready
-    paths = [fetch(file, on_progress) for file in source.files]
+    paths = fetch(source.files, on_progress)
     for extra in source.extras:
         if first_use or extra.is_whole():
             try:
-                paths.append(fetch(extra, on_progress))
+                paths += fetch([extra], on_progress)
             except KgcError as error:
                 logging.getLogger(__name__).warning("%s Until then, ids stand for names.", error)
     return source.read(*paths)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,24 +60,36 @@ def _mirror() -> Path | None:
     return Path(folder).expanduser().resolve() if folder else None
 
 
-def fetch(file: RemoteFile, on_progress: OnProgress | None = None) -> Path:
-    """The file's path, after downloading it if it is missing or damaged."""
-    if file.is_whole():
-        return file.path
-    by_hand = f"save {file.url} as {file.path}"
-    if _mirror():
-        fault = "a damaged copy" if file.path.exists() else "no copy"
-        raise KgcError(f"KGC_DATA_MIRROR has {fault} of {file.name}: {by_hand}.")
+def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) -> list[Path]:
+    """The files' paths, after downloading those that are missing or damaged."""
+    wanted = [file for file in files if not file.is_whole()]
+    for place, file in enumerate(wanted):
+        by_hand = f"put {' and '.join(f.url for f in wanted[place:])} in {file.path.parent}"
+        if _mirror():
+            raise KgcError(f"KGC_DATA_MIRROR has no sound copy of {file.name}: {by_hand}.")
+        try:
+            _download(file, on_progress)
+        except requests.RequestException as error:
+            message = f"Could not download {file.name}: try again when online, or {by_hand}."
+            raise KgcError(message) from error
+        except _ChecksumError:
+            message = f"The download of {file.name} fails its checksum: try again, or {by_hand}."
+            raise KgcError(message) from None
+    return [file.path for file in files]
 
-    def download(url: str, draft: str, registry: object) -> None:
+
+class _ChecksumError(Exception):
+    pass
+
+
+def _download(file: RemoteFile, on_progress: OnProgress | None) -> None:
+    """pooch writes to a draft, and puts it in place only if this raises nothing."""
+
+    def checked(url: str, draft: str, registry: object) -> None:
         bar = _Bar(file.name, on_progress) if on_progress else True
         pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, draft, registry)
         if not file.matches(Path(draft).read_bytes()):
-            raise KgcError(f"The download of {file.name} fails its checksum: retry, or {by_hand}.")
+            raise _ChecksumError
 
     file.path.unlink(missing_ok=True)
-    try:
-        pooch.retrieve(file.url, None, file.path.name, file.path.parent, downloader=download)
-    except requests.RequestException as error:
-        raise KgcError(f"Could not download {file.name}: retry when online, or {by_hand}.") from error
-    return file.path
+    pooch.retrieve(file.url, None, file.path.name, file.path.parent, downloader=checked)

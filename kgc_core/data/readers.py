@@ -13,7 +13,12 @@ from kgc_core.data.dataset import COLUMNS, SPLITS
 
 def _read_tsv(content: bytes, columns: list[str]) -> pd.DataFrame:
     return pd.read_csv(
-        BytesIO(content), sep="\t", names=columns, dtype=str, na_filter=False, quoting=csv.QUOTE_NONE
+        BytesIO(content),
+        sep="\t",
+        names=columns,
+        dtype=str,
+        na_filter=False,
+        quoting=csv.QUOTE_NONE,
     )
 
 

@@ -54,7 +54,9 @@ def relation_table(data: Dataset) -> pd.DataFrame:
             "relation": data.relations.ids,
             "name": data.relations.labels,
             "category": categories(data),
-            **{s: np.bincount(data.graphs[s].triples[:, 1].numpy(), minlength=size) for s in SPLITS},
+            **{
+                s: np.bincount(data.graphs[s].triples[:, 1].numpy(), minlength=size) for s in SPLITS
+            },
             "heads_per_tail": heads_per_tail,
             "tails_per_head": tails_per_head,
             "symmetry": mirrored.diagonal(),
@@ -88,13 +90,17 @@ def facts_about(data: Dataset, entity: int) -> pd.DataFrame:
     for split in SPLITS:
         triples = data.graphs[split].triples.numpy()
         head, relation, tail = triples[(triples[:, ::2] == entity).any(1)].T
-        labels = data.entities.labels[head], data.relations.labels[relation], data.entities.labels[tail]
+        labels = (
+            data.entities.labels[head],
+            data.relations.labels[relation],
+            data.entities.labels[tail],
+        )
         tables.append(pd.DataFrame(dict(zip(COLUMNS, labels, strict=True))).assign(split=split))
     return pd.concat(tables).sort_values(["relation", "head", "tail"], ignore_index=True)
 
 
 def example_fact(data: Dataset) -> tuple[int, int, int]:
-    """A test fact to open a page on: of the commonest kind with one answer, with a familiar head."""
+    """A test fact to open a page on: the commonest M-1 relation, with its best-known head."""
     test, degree = data.graphs["test"].triples.numpy(), data.graphs["train"].degree.numpy()
     relation = test[:, 1]
     one_answer = categories(data)[relation] == "M-1"

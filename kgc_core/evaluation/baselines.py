@@ -23,6 +23,8 @@ def frequency_scorer(train: Graph) -> Scorer:
 def baseline_counts(counts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The counts that each baseline gets on the same queries."""
     return {
-        "frequency": counts.assign(better=counts["frequency_better"], tied=counts["frequency_tied"]),
+        "frequency": counts.assign(
+            better=counts["frequency_better"], tied=counts["frequency_tied"]
+        ),
         "chance": counts.assign(better=0, tied=counts["candidates"] - 1),
     }

@@ -1,7 +1,8 @@
 """The filtered ranker. It counts the candidates above and level with each answer, nothing more."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from threading import RLock
 
 import pandas as pd
 import torch
@@ -13,6 +14,9 @@ from kgc_core.models.base import Model
 
 Scorer = Callable[[Tensor, Tensor], Tensor]  # entities (B,), directed relations (B,) -> (B, E)
 
+# The precision switch is one for the whole process, and the app has a thread for each tab.
+_PRECISION = RLock()
+
 
 class NotFiniteError(KgcError):
     """A score or a loss is infinite or not a number."""
@@ -22,15 +26,15 @@ class NotFiniteError(KgcError):
 def exact() -> Iterator[None]:
     """No gradients, and no TF32, whose 10-bit products would make ties."""
     backends = torch.backends.cuda.matmul, torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.no_grad():
+    with _PRECISION if torch.cuda.is_available() else nullcontext(), torch.no_grad():
+        before = [backend.fp32_precision for backend in backends]
+        try:
+            for backend in backends:
+                backend.fp32_precision = "ieee"
             yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        finally:
+            for backend, precision in zip(backends, before, strict=True):
+                backend.fp32_precision = precision
 
 
 def scorer_for(model: Model, entities: Tensor) -> Scorer:
@@ -43,7 +47,9 @@ def scorer_for(model: Model, entities: Tensor) -> Scorer:
         with exact():
             scores: Tensor = model(entity, relation, None, context)
         if not scores.sum(1).isfinite().all():
-            raise NotFiniteError("The model gives scores that are not finite, so nothing is ranked.")
+            raise NotFiniteError(
+                "The model gives scores that are not finite, so nothing is ranked."
+            )
         return scores
 
     return score

@@ -45,7 +45,9 @@ def _profiles(model: Model, queries: Tensor, rows: list[int]) -> pd.DataFrame:
             "query": np.repeat(rows, len(places)),
             "place": np.tile(places + 1, len(rows)),
             "score": scores.sort(1, descending=True).values[:, places].flatten().numpy(),
-            "answer_score": scores[torch.arange(len(rows)), answer.cpu()].numpy().repeat(len(places)),
+            "answer_score": scores[torch.arange(len(rows)), answer.cpu()]
+            .numpy()
+            .repeat(len(places)),
         }
     )
 

@@ -12,6 +12,10 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 
+# glibc returns freed memory to the system, only to fault it in again for the next chunk, until it
+# has seen one larger block freed. Showing it one makes ConvKB's ranking several times faster.
+torch.empty(31 * 2**20, dtype=torch.uint8)
+
 
 class Section(BaseModel):
     """Typed, documented settings. `--set` and the training form are derived from the fields."""
@@ -67,7 +71,9 @@ class Model(nn.Module):
 
     def training_floats(self, candidates: int | None) -> int:
         """About how many floats a query takes in a step, with so many candidates or with all."""
-        return 4 * (candidates * self.entity.embedding_dim if candidates else self.graph.num_entities)
+        return 4 * (
+            candidates * self.entity.embedding_dim if candidates else self.graph.num_entities
+        )
 
     def start_from(self, entity: Tensor, relation: Tensor) -> None:
         """Take over TransE's vectors, (E, k) and (R, k). An inverse starts as the opposite."""

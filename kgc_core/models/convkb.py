@@ -2,6 +2,9 @@
 
 In both papers a lower f is better, so the score here is -f. Departures, all off in the `paper`
 preset: vectors of their own for inverse relations, and a scale on the input.
+
+N triples go through the layers as one image (1, channels, rows, N): each triple is a column of
+it, and no filter is wider than one. With the channels last in memory, that is the fastest layout.
 """
 
 from typing import Any, Literal
@@ -55,27 +58,14 @@ class DPConvKBOptions(ConvKBOptions):
         return counts
 
 
-class FilterBank(nn.Linear):
-    """Filters of one height, each slid down the matrix (Miao, Equation 1)."""
-
-    def __init__(self, height: int, count: int, init: str) -> None:
-        super().__init__(3 * height, count)
-        self.height = height
-        nn.init.zeros_(self.bias)
-        nn.init.trunc_normal_(self.weight, std=0.1, a=-0.2, b=0.2)
-        if init == "translation":
-            self.weight.data[:] = torch.tensor(TRANSLATION_FILTER * height)
-
-    def forward(self, matrix: Tensor) -> Tensor:
-        """Matrices (N, k, 3) to feature maps (N, k - height + 1, count)."""
-        filters = self.weight.view(-1, self.height, 1, 3).permute(0, 3, 1, 2)
-        return convolve(matrix, filters, self.bias).relu_()
-
-
-def convolve(rows: Tensor, filters: Tensor, bias: Tensor | None) -> Tensor:
-    """Slide filters (out, in, height, 1) down (N, length, in), without padding."""
-    image = rows[:, :, None].permute(0, 3, 1, 2)  # channels stay last in memory, which is fastest
-    return F.conv2d(image, filters, bias).permute(0, 2, 3, 1).squeeze(2)
+def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
+    """Filters of one height that slide down the matrix, whose three columns are their channels."""
+    bank = nn.Conv2d(3, count, (height, 1))
+    nn.init.trunc_normal_(bank.weight, std=0.1, a=-0.2, b=0.2)
+    if init == "translation":
+        bank.weight.data[:] = torch.tensor(TRANSLATION_FILTER)[:, None, None]
+    nn.init.zeros_(bank.get_parameter("bias"))
+    return bank
 
 
 class ConvKB(TripleModel):
@@ -91,7 +81,7 @@ class ConvKB(TripleModel):
         super().__init__(graph, options, options.inverse_relations)
         self.options = options
         shapes = [(height, n) for height, n in enumerate(options.filters, 1) if n]
-        self.banks = nn.ModuleList(FilterBank(*shape, options.filter_init) for shape in shapes)
+        self.banks = nn.ModuleList(_filter_bank(*shape, options.filter_init) for shape in shapes)
         #: Features that each bank hands to the output layer.
         self.sizes = self.feature_counts(shapes)
         self.output = nn.Linear(sum(self.sizes), 1)
@@ -100,16 +90,18 @@ class ConvKB(TripleModel):
         return [count * (self.options.dim - height + 1) for height, count in shapes]
 
     def features(self, matrix: Tensor) -> list[Tensor]:
-        """Matrices (N, k, 3) to the parts (N, size) of the vector V."""
-        return [bank(matrix).flatten(1) for bank in self.banks]
+        """The image (1, 3, k, N) to the feature maps that make up the vector V."""
+        return [bank(matrix).relu_() for bank in self.banks]
 
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
-        scale = self.options.input_scale
-        matrix = torch.stack(torch.broadcast_tensors(head, relation, tail), -1) * scale
-        parts = self.features(matrix.flatten(0, -3))
-        weights = self.output.weight[0].split(self.sizes)
-        f = sum(((part * w).sum(1) for part, w in zip(parts, weights, strict=True)), self.output.bias)
-        return -f.view(matrix.shape[:-2])
+        vectors = torch.broadcast_tensors(head, relation, tail)
+        matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
+        parts = self.features(matrix[None].permute(0, 3, 1, 2))
+        f = self.output.bias
+        for maps, weights in zip(parts, self.output.weight[0].split(self.sizes), strict=True):
+            rows = maps[0].permute(1, 2, 0)  # (rows, N, filters)
+            f = f + (rows * weights.view(len(rows), 1, -1)).sum(0).sum(1)
+        return -f.view(vectors[0].shape[:-1])
 
     def floats_per_triple(self) -> int:
         return self.options.dim * max(3, *self.options.filters)
@@ -127,20 +119,17 @@ class MFConvKB(ConvKB):
 
 
 class ResidualBlock(nn.Module):
-    """x + conv(ReLU(conv(ReLU(x)))), with kernels of 2 and a zero row below to keep the length."""
+    """x + conv(ReLU(conv(ReLU(x)))), with kernels of 2. Zeros at both ends of x keep the length."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first, self.second = (nn.Conv2d(channels, channels, (2, 1)) for _ in range(2))
+        self.first = nn.Conv2d(channels, channels, (2, 1), padding=(1, 0))
+        self.second = nn.Conv2d(channels, channels, (2, 1))
         for conv in (self.first, self.second):
             nn.init.normal_(conv.weight, std=0.5 / (2 * channels) ** 0.5)
 
     def forward(self, x: Tensor) -> Tensor:
-        """(N, length, channels), in and out."""
-        y = x
-        for conv in (self.first, self.second):
-            y = convolve(F.pad(y, (0, 0, 0, 1)).relu_(), conv.weight, conv.bias)
-        return y.add_(x)
+        return self.second(self.first(x.relu()).relu_()).add_(x)
 
 
 class DPConvKB(ConvKB):
@@ -162,9 +151,7 @@ class DPConvKB(ConvKB):
 
     def features(self, matrix: Tensor) -> list[Tensor]:
         first, *rest = self.blocks
-        x = first(self.banks[0](matrix))
+        x = first(self.banks[0](matrix).relu_())
         for block in rest:
-            if x.shape[1] % 2:
-                x = torch.cat([x, x[:, -1:]], 1)
-            x = block(torch.maximum(x[:, 0::2], x[:, 1::2]))
-        return [x.flatten(1)]
+            x = block(F.max_pool2d(x, (2, 1), ceil_mode=True))
+        return [x]

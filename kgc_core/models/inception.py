@@ -1,7 +1,7 @@
 """InceptionE: the query encoder of Xie et al. 2020."""
 
 from math import isqrt
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -39,7 +39,9 @@ class Inception(nn.Module):
         super().__init__()
         k, channels = options.dim, options.channels
         self.rows = max(rows for rows in range(1, isqrt(k) + 1) if k % rows == 0)
-        self.branches = nn.ModuleList(_branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)])
+        self.branches = nn.ModuleList(
+            _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
+        )
         self.dropout = nn.Dropout(options.dropout)
         self.dense = nn.Linear(4 * channels * k, k)
         self.norm = nn.LayerNorm(k) if options.layer_norm else nn.Identity()
@@ -63,7 +65,7 @@ class InceptionE(QueryModel):
     the dense layer has a bias, and candidates may have their own table. The layer norm is ours.
     """
 
-    options_type = InceptionOptions
+    options_type: ClassVar[type[Options]] = InceptionOptions
     starts_warm = True
 
     def __init__(self, graph: Graph, options: InceptionOptions) -> None:
@@ -72,7 +74,9 @@ class InceptionE(QueryModel):
         self.inception = Inception(options)
         self.query_dropout = nn.Dropout(options.query_dropout)
         if options.separate_answers:
-            self.answer = nn.Embedding.from_pretrained(self.entity.weight.data.clone(), freeze=False)
+            self.answer = nn.Embedding.from_pretrained(
+                self.entity.weight.data.clone(), freeze=False
+            )
 
     def answer_table(self) -> nn.Embedding:
         return self.answer if self.options.separate_answers else self.entity

@@ -157,7 +157,9 @@ class ReInceptionE(InceptionE):
         edges = edges[edges[:, 0].argsort(stable=True)]
         entity, place = edges[:, 0].contiguous(), torch.arange(count, device=device)
         run_start = place - (place - torch.searchsorted(entity, entity)) % self.options.neighbours
-        return edges[torch.randperm(count, device=device)[run_start].argsort(stable=True)].split(size)
+        return edges[torch.randperm(count, device=device)[run_start].argsort(stable=True)].split(
+            size
+        )
 
     def encode_batch(self, batch: Tensor) -> Neighbours | None:
         """The batch's own edges, turned round, are the neighbours on offer."""

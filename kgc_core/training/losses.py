@@ -47,7 +47,9 @@ def batch_loss(model: Model, batch: Tensor, settings: Training) -> Tensor:
     """The mean loss of edges (B, 3), without the model's penalty."""
     if settings.negatives == "all":
         return _softmax_over_all(model, batch, settings)
-    negatives, weights = draw_negatives(model.graph, batch, settings.negatives, settings.own_negative)
+    negatives, weights = draw_negatives(
+        model.graph, batch, settings.negatives, settings.own_negative
+    )
     candidates = torch.cat([batch[:, 2:], negatives], 1)
     scores = model(batch[:, 0], batch[:, 1], candidates, model.encode_batch(batch))
     answer, negative = (scores * settings.score_scale).tensor_split([1], dim=1)

@@ -56,17 +56,22 @@ class Training(Section):
 
 
 class WarmStart(Section):
-    warm_epochs: int = Field(0, ge=0, description="Epochs of the TransE run to start from (0: none).")
+    warm_epochs: int = Field(
+        0, ge=0, description="Epochs of the TransE run to start from (0: none)."
+    )
     warm_margin: float = Field(1, ge=0, description="That TransE run's margin.")
 
 
 def _sections(model: str) -> list[type[Section]]:
-    return [MODELS[model].options_type, Training] + [WarmStart] * MODELS[model].starts_warm
+    kind = MODELS[model]
+    return [kind.options_type, Training, *[WarmStart] * kind.starts_warm]
 
 
 def fields_of(model: str) -> dict[str, FieldInfo]:
     """Every setting that a model takes."""
-    return {key: field for section in _sections(model) for key, field in section.model_fields.items()}
+    return {
+        key: field for section in _sections(model) for key, field in section.model_fields.items()
+    }
 
 
 def as_text(value: Any) -> str:
@@ -102,7 +107,9 @@ class Recipe:
     start: "Recipe | None" = None
 
     @classmethod
-    def parse(cls, model: str, values: Mapping[str, Any], start: "Recipe | None" = None) -> "Recipe":
+    def parse(
+        cls, model: str, values: Mapping[str, Any], start: "Recipe | None" = None
+    ) -> "Recipe":
         """From flat settings, given as values or as text."""
         fields = fields_of(model)
         for key in values.keys() - fields.keys():

@@ -1,9 +1,11 @@
 """Named sets of settings, each value with its source.
 
 A preset is a TOML list of groups, applied in order. A group gives `models`, a `source` and
-values; `datasets` or `from_facts` (a number of training facts) narrows where it applies.
+values. `datasets` narrows where it applies, as do `from_facts` and `below_facts`, which are
+numbers of training facts.
 """
 
+import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,7 +34,7 @@ def preset_values(preset: str, model: str, data: Dataset) -> dict[str, Sourced]:
         if (
             model in group.pop("models")
             and data.name in group.pop("datasets", [data.name])
-            and len(data.train) >= group.pop("from_facts", 0)
+            and group.pop("from_facts", 0) <= len(data.train) < group.pop("below_facts", math.inf)
         ):
             values |= {key: Sourced(value, source) for key, value in group.items()}
     return values

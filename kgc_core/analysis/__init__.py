@@ -1,0 +1,1 @@
+"""Looking into a trained model: a run in, a DataFrame out."""

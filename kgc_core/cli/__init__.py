@@ -1,0 +1,93 @@
+"""The `kgc` command: its arguments. What each command does is in `commands`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import kgc_core
+from kgc_core.errors import KgcError, plain_errors, unknown
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _parser() -> tuple[_Parser, list[str]]:
+    parser = _Parser(prog="kgc", description=kgc_core.__doc__)
+    parser.add_argument("--version", action="version", version=kgc_core.__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str, *positional: str, table: bool = True) -> _Parser:
+        sub: _Parser = commands.add_parser(name, help=summary, description=summary)
+        for argument in positional:
+            sub.add_argument(argument, metavar=argument.upper())
+        if table:
+            sub.add_argument("--json", action="store_true", help="print JSON instead of a table")
+        return sub
+
+    app = command("app", "Open the app in a browser.", table=False)
+    app.add_argument("--port", type=int, help="default: 8501, or the next free one")
+    app.epilog = "Other flags, such as --server.headless true, go to streamlit run."
+    command("datasets", "List the datasets.")
+    command("models", "List the models.")
+    command("runs", "List your runs and the shipped ones.")
+    stats = command("stats", "Describe a dataset and its relations.", "dataset")
+    settings = command("settings", "List a model's settings, with sources.", "dataset", "model")
+    train = command("train", "Train a model, and rank the test split.", "dataset", "model")
+    resume = command("resume", "Go on with a stopped or interrupted run.", "run")
+    evaluate = command("evaluate", "Show a run's test metrics.", "run")
+    predict = command("predict", "Complete a fact, given two of its three parts.", "run")
+    explain = command("explain", "Show where ReInceptionE attends for a query.", "run")
+
+    stats.epilog = "Categories and symmetry are over all splits, degrees over train."
+    for sub in (settings, train):
+        sub.add_argument("--preset", default="quick", help="quick (the default) or paper")
+    many = {"nargs": "+", "action": "extend", "default": []}
+    train.add_argument("--set", metavar="KEY=VALUE", help="see kgc settings", **many)  # type: ignore[arg-type]
+    train.add_argument("--name", metavar="RUN", help="default: DATASET-MODEL, numbered if taken")
+    for sub in (train, resume):
+        sub.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
+    evaluate.add_argument("--by", help="relation, category or side, or several", **many)  # type: ignore[arg-type]
+    evaluate.add_argument("--ties", default="random", help="random (the default), top or bottom")
+    for sub in (predict, explain):
+        for part in ("head", "relation", "tail"):
+            sub.add_argument(f"--{part}", help="an id, or a name that only one bears")
+        sub.add_argument("--top", type=int, default=10, metavar="K", help="rows (default: 10)")
+    predict.add_argument("--new-only", action="store_true", help="leave out facts in the data")
+    return parser, list(commands.choices)
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    parser, names = _parser()
+    if argv and not argv[0].startswith("-") and argv[0] not in names:
+        raise unknown("command", argv[0], names)
+    args, rest = parser.parse_known_args(argv)
+    if args.command == "app":
+        port = ["--server.port", str(args.port)] if args.port else []
+        import_module("kgc_core.ui.server").serve(port + rest)
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    elif args.command:
+        getattr(import_module("kgc_core.cli.commands"), args.command)(args)
+        sys.stdout.flush()
+    else:
+        parser.print_help()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with plain_errors():
+            _dispatch(sys.argv[1:] if argv is None else argv)
+    except KgcError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

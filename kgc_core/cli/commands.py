@@ -1,0 +1,114 @@
+"""What each `kgc` command does. Results go to standard output, remarks to standard error."""
+
+import sys
+from argparse import Namespace
+
+import pandas as pd
+
+from kgc_core import api
+from kgc_core.cli.output import print_json, print_table, records
+from kgc_core.data import statistics
+from kgc_core.data.catalogue import SOURCES
+from kgc_core.errors import KgcError, lookup
+from kgc_core.models import MODELS, describe
+from kgc_core.runs.folder import RunFolder
+from kgc_core.training.presets import PRESETS, preset_values
+from kgc_core.training.settings import as_text, fields_of
+
+
+def datasets(args: Namespace) -> None:
+    rows = [{"name": name, "ready": s.ready, "about": s.about} for name, s in SOURCES.items()]
+    print_table(pd.DataFrame(rows), args.json)
+
+
+def models(args: Namespace) -> None:
+    print_table(pd.DataFrame({"name": list(MODELS), "about": map(describe, MODELS)}), args.json)
+
+
+def runs(args: Namespace) -> None:
+    print_table(api.runs_table(), args.json)
+
+
+def stats(args: Namespace) -> None:
+    data = api.load_dataset(args.dataset)
+    summary, relations = statistics.summary(data), statistics.relation_table(data)
+    if args.json:
+        print_json({"name": data.name, **summary, "by_relation": records(relations)})
+        return
+    print(SOURCES[data.name].about, SOURCES[data.name].credit, "", sep="\n")
+    print_table(pd.DataFrame([summary]))
+    print()
+    print_table(statistics.category_table(relations))
+    print()
+    print_table(relations)
+
+
+def settings(args: Namespace) -> None:
+    model, preset = lookup("model", args.model, MODELS), lookup("preset", args.preset, PRESETS)
+    fields = fields_of(model)
+    rows = [
+        {"name": key, "value": as_text(value), "about": fields[key].description, "source": source}
+        for key, (value, source) in preset_values(
+            preset, model, api.load_dataset(args.dataset)
+        ).items()
+    ]
+    print_table(pd.DataFrame(rows), args.json)
+
+
+def train(args: Namespace) -> None:
+    changes = {}
+    for pair in args.set:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise KgcError(f"Write a setting as KEY=VALUE, such as epochs=20, not {pair!r}.")
+        changes[key.strip().lower().replace("-", "_")] = value.strip().lower()
+    data = api.load_dataset(args.dataset)
+    _finish(
+        api.create_run(data, args.model, args.preset, changes, args.name, args.device), data, args
+    )
+
+
+def resume(args: Namespace) -> None:
+    run = api.load_run(args.run)
+    _finish(run.folder, api.load_dataset(run.dataset), args)
+
+
+def _finish(folder: RunFolder, data: api.Dataset, args: Namespace) -> None:
+    try:
+        run = api.finish(folder, data, args.device, progress=True)
+    except KeyboardInterrupt:
+        print(f"To go on: kgc resume {folder.name}", file=sys.stderr)
+        raise
+    if run.status != "done":
+        raise KgcError(f"The run was stopped; to go on: kgc resume {run.name}")
+    if not args.json:
+        print(f"Saved as {run.name}, with the weights of epoch {folder.state().best_epoch}.")
+    _print_metrics(run, [], "random", args.json)
+
+
+def evaluate(args: Namespace) -> None:
+    _print_metrics(api.load_run(args.run), args.by, args.ties, args.json)
+
+
+def _print_metrics(run: api.Run, by: list[str], ties: str, as_json: bool) -> None:
+    table, state = run.evaluate(by, ties), run.folder.state()
+    if as_json and not by:
+        print_json({"name": run.name, **records(table)[0], "sampled": state.sampled})
+    else:
+        print_table(table, as_json)
+    if state.sampled:
+        print(f"These are from a sample of {state.queries:,} test queries.", file=sys.stderr)
+
+
+def predict(args: Namespace) -> None:
+    run = api.load_run(args.run)
+    print_table(
+        run.predict(args.head, args.relation, args.tail, args.top, args.new_only), args.json
+    )
+
+
+def explain(args: Namespace) -> None:
+    if args.top < 1:
+        raise KgcError(f"The number of rows must be 1 or more, not {args.top}.")
+    table = api.load_run(args.run).explain(args.head, args.relation, args.tail)
+    print_table(table.groupby("attention").head(args.top), args.json)

@@ -1,0 +1,1 @@
+"""Run folders, and one experiment from start to end."""

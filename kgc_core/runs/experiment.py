@@ -1,0 +1,203 @@
+"""One experiment from start to end: warm start, training, ranking of the test split."""
+
+import platform
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import torch
+
+import kgc_core
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError, plain_errors
+from kgc_core.evaluation.metrics import per_query
+from kgc_core.evaluation.ranking import rank_model, sample_queries
+from kgc_core.evaluation.report import rank_test_split
+from kgc_core.files import replace_file
+from kgc_core.models.base import Model
+from kgc_core.runs import store, weights
+from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
+from kgc_core.runs.progress import Listener, Progress, StopRequested
+from kgc_core.runs.records import Record, State
+from kgc_core.training.devices import choose_device, seeded
+from kgc_core.training.estimate import count_parameters, estimate
+from kgc_core.training.loop import Trainer
+from kgc_core.training.settings import Recipe
+
+SAVE_SECONDS = 2
+
+
+def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
+    return Record(
+        id=uuid.uuid4().hex,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        dataset=data.name,
+        fingerprint=data.fingerprint,
+        preset=preset.lower(),
+        parameters=count_parameters(data, recipe),
+        versions={
+            "kgc": kgc_core.__version__,
+            "torch": torch.__version__,
+            "python": platform.python_version(),
+        },
+        **recipe.to_json(),
+    )
+
+
+def _can_start_from(folder: RunFolder, state: State, data: Dataset) -> bool:
+    """Shipped weights are rounded, so starting from them would change the result."""
+    if folder.shipped or state.status == "failed":
+        return False
+    if state.status == "done":
+        try:
+            weights.load_model(folder, data, torch.device("cpu"))
+        except KgcError:
+            return False
+    return True
+
+
+def warm_start_ready(data: Dataset, recipe: Recipe) -> bool:
+    """Whether the TransE run that this recipe starts from has been trained already."""
+    key = new_record(data, recipe.start, "").key if recipe.start else None
+    return any(
+        record.key == key and state.status == "done" and _can_start_from(folder, state, data)
+        for folder, record, state in store.readable_runs()
+    )
+
+
+def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) -> None:
+    """Take a run from where it is to done, stopped or failed. The caller holds its lock."""
+    progress = Progress(folder, listener)
+
+    def end(status: str, note: str, error: str | None = None) -> None:
+        with suppress(OSError, KgcError, StopRequested):  # on a full disk, it shows as interrupted
+            (folder.path / STOP).unlink(missing_ok=True)
+            progress.write(status=status, error=error, phase="", seconds_left=None)
+            folder.log(note)
+
+    try:
+        with plain_errors():
+            _Experiment(folder, data, progress).run()
+    except StopRequested:
+        end("stopped", "Stopped.")
+    except KeyboardInterrupt:
+        end("stopped", "Stopped.")
+        raise
+    except KgcError as error:
+        end("failed", str(error), str(error))
+        raise
+    except Exception as error:
+        end("failed", traceback.format_exc(), f"An unexpected error stopped the run: {error!r}.")
+        raise
+
+
+def save_results(
+    folder: RunFolder,
+    model: Model,
+    data: Dataset,
+    sample: int,
+    on_progress: Callable[[float], None],
+) -> dict[str, float]:
+    """Rank the test split and store the counts. Returns what the status says of them."""
+    counts, profiles = rank_test_split(model, data, sample, on_progress)
+    for name, table in ((COUNTS, counts), (PROFILES, profiles)):
+        content = table.to_parquet(compression="zstd", write_page_checksum=True)
+        replace_file(folder.path / name, content)
+    return {
+        "mrr": per_query(counts)["mrr"].mean(),
+        "queries": len(counts),
+        "sampled": len(counts) < len(data.graphs["test"].edges),
+    }
+
+
+class _Experiment:
+    def __init__(self, folder: RunFolder, data: Dataset, progress: Progress) -> None:
+        self.folder, self.data, self.progress = folder, data, progress
+        self.recipe = weights.recipe_of(folder)
+        self.settings = self.recipe.training
+        self.device = choose_device(folder.stored_state().device)
+
+    def run(self) -> None:
+        weights.check_data(self.folder, self.data)
+        self.progress.write(status="running", phase="starting", device=str(self.device))
+        self.folder.log(f"Running on {self.device}, with {torch.get_num_threads()} CPU threads.")
+        warm_ready = (self.folder.path / RESUME).exists() or warm_start_ready(
+            self.data, self.recipe
+        )
+        self.progress.forecast = estimate(self.data, self.recipe, self.device, warm_ready)
+        trainer = self._prepare()
+        self._train(trainer)
+        trainer.model.load_state_dict(trainer.best_weights)
+        weights.save_weights(self.folder, trainer.model)
+        advance = self.progress.phase("ranking")
+        sample = self.settings.test_sample
+        results = save_results(self.folder, trainer.model, self.data, sample, advance)
+        self.folder.log(f"Test MRR {results['mrr']:.4f} on {results['queries']:,} queries.")
+        self.progress.write(status="done", phase="", progress=1, seconds_left=None, **results)
+        for leftover in (RESUME, STOP):
+            (self.folder.path / leftover).unlink(missing_ok=True)
+
+    def _prepare(self) -> Trainer:
+        with seeded(self.device, self.settings.seed, 0):
+            model = self.recipe.build(self.data.graphs["train"].to(self.device))
+        trainer = Trainer(model, self.settings)
+        if (self.folder.path / RESUME).exists():
+            weights.load_resume_state(self.folder, trainer)
+            self.folder.log(f"Going on after epoch {len(trainer.history)}.")
+        elif self.recipe.start:
+            transe = weights.load_model(self._warm_start(self.recipe.start), self.data, self.device)
+            model.start_from(transe.entity.weight.data, transe.relation.weight.data)
+        return trainer
+
+    def _warm_start(self, recipe: Recipe) -> RunFolder:
+        """A finished TransE run with this recipe: found, waited for, or trained now."""
+        advance = self.progress.phase("warm_start")
+        start = store.create_folder(
+            new_record(self.data, recipe, self.folder.record().preset),
+            stem=f"{self.data.name}-transe-start",
+            reuse=lambda folder, state: _can_start_from(folder, state, self.data),
+        )
+        self.progress.note(warm_start=start.name)
+        self.folder.log(f"Starting from the TransE run {start.name}.")
+        while (state := start.state()).status != "done":
+            advance(state.progress)
+            with suppress(BusyError), start.claim(wait=0.5):
+                if start.stored_state().status != "done":
+                    start.reopen(str(self.device))
+                    execute(start, self.data, lambda inner: advance(inner.progress))
+                    if start.stored_state().status == "stopped":
+                        raise StopRequested
+        return start
+
+    def _train(self, trainer: Trainer) -> None:
+        epochs = self.settings.epochs
+        known = self.data.graphs["all"].to(self.device)
+        queries = sample_queries(self.data.graphs["valid"], self.settings.valid_sample)
+        queries = queries.to(self.device)
+        self._note_history(trainer)
+        advance = self.progress.phase("training", len(trainer.history) / epochs)
+
+        def validate() -> float:
+            done = (len(trainer.history) + 1) / epochs
+            counts = rank_model(trainer.model, queries, known, lambda _: advance(done))
+            return float(per_query(counts)["mrr"].mean())
+
+        saved = time.monotonic()
+        for epoch in trainer.epochs(validate, lambda done: advance(done / epochs)):
+            if trainer.finished or time.monotonic() - saved > SAVE_SECONDS:
+                weights.save_resume_state(self.folder, trainer)
+                saved = time.monotonic()
+            if epoch.valid_mrr is not None:
+                self.folder.log(
+                    f"Epoch {epoch.epoch}: loss {epoch.loss:.4f}, valid MRR {epoch.valid_mrr:.4f}."
+                )
+            if epoch is trainer.best:
+                weights.save_weights(self.folder, trainer.model)
+            self._note_history(trainer)
+
+    def _note_history(self, trainer: Trainer) -> None:
+        history = [epoch._asdict() for epoch in trainer.history]
+        self.progress.note(history=history, best_epoch=trainer.best and trainer.best.epoch)

@@ -1,0 +1,130 @@
+"""One run's folder: its records, its lock, and what may be done to it in each status."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from kgc_core import files
+from kgc_core.errors import KgcError
+from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
+
+RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"
+WEIGHTS, RESUME = "weights.safetensors", "resume.safetensors"
+COUNTS, PROFILES = "counts.parquet", "profiles.parquet"
+STOP = "stop"
+
+# Readers take a lock for an instant to see whether it is free, so a taker has to wait a little.
+LOCK_WAIT = 2
+
+
+class BusyError(KgcError):
+    """Another process holds the run's lock."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def shipped(self) -> bool:
+        return self.path.parent == files.EXAMPLES
+
+    @contextmanager
+    def reading(self, file: str) -> Iterator[Path]:
+        """The file's path. Whatever goes wrong in parsing it is reported as damage."""
+        try:
+            yield self.path / file
+        except (KgcError, MemoryError):
+            raise
+        except Exception as error:
+            if not self.path.exists():
+                raise KgcError(f"The run {self.name!r} has been deleted.") from error
+            fault = "cannot be read" if (self.path / file).exists() else "is missing"
+            raise KgcError(f"The run {self.name!r} is damaged: {file} {fault}.") from error
+
+    def record(self) -> Record:
+        with self.reading(RECORD) as path:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > FORMAT:
+                raise KgcError(f"The run {self.name!r} needs a newer version of KGC Explorer.")
+            return Record(**stored)
+
+    def stored_state(self) -> State:
+        with self.reading(STATUS) as path:
+            state = State.model_validate_json(path.read_bytes())
+            if "status" not in state.model_fields_set:
+                raise ValueError("no status")
+            return state
+
+    def state(self) -> State:
+        """The stored state, except that a run whose worker has died is interrupted."""
+        state = self.stored_state()
+        if state.status == "running":
+            with suppress(BusyError), self.claim(wait=0):
+                state = self.stored_state()
+                if state.status == "running":
+                    state.status = "interrupted"
+        return state
+
+    def update(self, **changes: Any) -> State:
+        """Change the stored state. The caller holds the lock."""
+        state = State(**self.stored_state().model_dump() | changes)
+        files.write_json(self.path / STATUS, state.model_dump())
+        return state
+
+    def log(self, message: str) -> None:
+        with (self.path / LOG).open("a", encoding="utf-8") as file:
+            print(f"{datetime.now():%Y-%m-%d %H:%M:%S}  {message}", file=file)
+
+    @contextmanager
+    def claim(self, wait: float = LOCK_WAIT) -> Iterator[None]:
+        """Hold the run's lock. It lies outside the folder, so it can guard a deletion too."""
+        if self.shipped:
+            raise KgcError(f"The run {self.name!r} ships with KGC Explorer and cannot be changed.")
+        lock = FileLock(self.path.parent / ".locks" / f"{self.name.casefold()}.lock")
+        try:
+            lock.acquire(wait)
+        except Timeout:
+            raise BusyError(f"The run {self.name!r} is running: stop it first, or wait.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def stop(self) -> None:
+        """Take a run out of the queue, or ask its worker to stop."""
+        try:
+            with self.claim(wait=0.2):
+                if self.stored_state().status in ACTIVE:
+                    self.update(status="stopped")
+        except BusyError:
+            (self.path / STOP).touch()
+
+    @property
+    def stop_requested(self) -> bool:
+        return (self.path / STOP).exists()
+
+    def reopen(self, device: str | None = None) -> None:
+        """Mark an unfinished run as queued again. The caller holds the lock."""
+        state = self.stored_state()
+        if state.status == "done":
+            raise KgcError(f"The run {self.name!r} is already done.")
+        (self.path / STOP).unlink(missing_ok=True)
+        self.update(status="queued", error=None, device=device or "auto")
+
+    def delete(self) -> None:
+        with self.claim():
+            doomed = self.path.rename(self.path.with_name(f".deleted-{uuid.uuid4().hex}"))
+        shutil.rmtree(doomed)

@@ -1,0 +1,63 @@
+"""A running run's heartbeat: it writes the status, says how long is left, and hears a stop."""
+
+import time
+from collections.abc import Callable
+from dataclasses import astuple, fields
+from typing import Any
+
+from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.records import State
+from kgc_core.training.estimate import Estimate
+
+Listener = Callable[[State], None]
+
+PHASES = [field.name for field in fields(Estimate)]
+BEAT_SECONDS = 0.5
+
+
+class StopRequested(Exception):
+    """The user asked the run to stop."""
+
+
+class Progress:
+    """Time left is the forecast at first, and more and more the pace seen in the phase so far."""
+
+    def __init__(self, folder: RunFolder, listener: Listener | None) -> None:
+        self.folder, self.listener = folder, listener
+        self.forecast = Estimate(0, 0, 0)
+        self._began = time.monotonic() - folder.stored_state().seconds
+        self._last_beat = 0.0
+        self._pending: dict[str, Any] = {}
+
+    def note(self, **changes: Any) -> None:
+        """Change the status with the next write."""
+        self._pending |= changes
+
+    def write(self, **changes: Any) -> None:
+        self._last_beat = time.monotonic()
+        seconds = round(self._last_beat - self._began, 1)
+        state = self.folder.update(**self._pending | changes, seconds=seconds)
+        self._pending = {}
+        if self.listener:
+            self.listener(state)
+
+    def phase(self, name: str, done_before: float = 0) -> Callable[[float], None]:
+        """Enter a phase. Call the result, as often as you like, with the share that is done."""
+        began = time.monotonic()
+        planned, *later = astuple(self.forecast)[PHASES.index(name) :]
+
+        def advance(done: float) -> None:
+            now = time.monotonic()
+            if now - self._last_beat < BEAT_SECONDS:
+                return
+            if self.folder.stop_requested:
+                raise StopRequested
+            prior = 0.02  # the forecast counts as much as this share of the phase
+            pace = (now - began + prior * planned) / (max(0, done - done_before) + prior)
+            left = pace * (1 - done) + sum(later)
+            share = (now - self._began) / (now - self._began + left)
+            self.write(phase=name.replace("_", " "), progress=share, seconds_left=round(left, 1))
+
+        self._last_beat = 0
+        advance(done_before)
+        return advance

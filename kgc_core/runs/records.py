@@ -1,0 +1,76 @@
+"""The two JSON files of a run folder: what was asked for, and how far it has come."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+FORMAT = 1
+
+Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"]
+ACTIVE = ("queued", "running")
+
+
+class Record(BaseModel):
+    """run.json, which never changes. `id` tells a run from an earlier one of the same name."""
+
+    format: int = FORMAT
+    id: str
+    created: str
+    dataset: str
+    fingerprint: str
+    preset: str
+    model: str
+    settings: dict[str, Any]
+    start: dict[str, Any] | None
+    parameters: int
+    versions: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        """Equal for runs that would compute the same thing, whatever they are called."""
+        content = [self.fingerprint, self.model, self.settings, self.start]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+class Line(BaseModel):
+    """One epoch of history."""
+
+    epoch: int
+    loss: float
+    valid_mrr: float | None
+
+
+class State(BaseModel):
+    """status.json. `mrr` is of the `queries` ranked, which are `sampled` or the whole test set."""
+
+    status: Status = "queued"
+    device: str = "auto"
+    phase: str = ""
+    progress: float = 0
+    seconds: float = 0
+    seconds_left: float | None = None
+    error: str | None = None
+    warm_start: str | None = None
+    best_epoch: int | None = None
+    split: str = "test"
+    queries: int | None = None
+    sampled: bool = False
+    mrr: float | None = None
+    history: list[Line] = []
+
+    @property
+    def activity(self) -> str:
+        """What a running run is doing, and for how much longer."""
+        if self.seconds_left is None:
+            return self.phase
+        return f"{self.phase}, about {duration(self.seconds_left)} left"
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time, in the unit that suits it."""
+    for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

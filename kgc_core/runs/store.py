@@ -1,0 +1,107 @@
+"""All the runs there are: finding, listing and creating their folders."""
+
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from kgc_core import files
+from kgc_core.errors import KgcError, lookup
+from kgc_core.runs.folder import RECORD, STATUS, RunFolder
+from kgc_core.runs.records import Record, State
+
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
+_RESERVED = re.compile(r"examples|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+LISTING = ["name", "dataset", "model", "preset", "status", "mrr", "seconds", "shipped", "error"]
+
+
+def _folders_in(parent: Path) -> list[RunFolder]:
+    paths = sorted(parent.glob("[!.]*")) if parent.is_dir() else []
+    return [RunFolder(path) for path in paths if path.is_dir() and path != files.EXAMPLES]
+
+
+def all_folders() -> list[RunFolder]:
+    """The user's runs, then the shipped ones. A user's run hides a shipped one of its name."""
+    own = _folders_in(files.runs_dir())
+    taken = {folder.name.casefold() for folder in own}
+    return own + [f for f in _folders_in(files.EXAMPLES) if f.name.casefold() not in taken]
+
+
+def find_folder(name: str) -> RunFolder:
+    folders = {folder.name: folder for folder in all_folders()}
+    return folders.get(name) or folders[lookup("run", name, folders)]
+
+
+def readable_runs() -> Iterator[tuple[RunFolder, Record, State]]:
+    for folder in all_folders():
+        with suppress(KgcError):
+            yield folder, folder.record(), folder.state()
+
+
+def describe(folder: RunFolder) -> dict[str, Any]:
+    """A run's line in a listing. One that cannot be read is failed, with the reason."""
+    row = dict.fromkeys(LISTING) | {"name": folder.name, "shipped": folder.shipped}
+    try:
+        row |= folder.record().model_dump(include=set(LISTING))
+        state = folder.state()
+    except KgcError as error:
+        return row | {"status": "failed", "error": str(error)}
+    whole_test_set = state.status == "done" and not state.sampled
+    return (
+        row
+        | state.model_dump(include=set(LISTING))
+        | {"mrr": state.mrr if whole_test_set else None}
+    )
+
+
+def _free_name(stem: str, taken: Container[str]) -> str:
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in names if name.casefold() not in taken)
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name) or _RESERVED.fullmatch(name):
+        raise KgcError(
+            f"{name!r} cannot name a run: use up to 80 letters (A to Z), digits, dots, hyphens "
+            "and underscores, and no reserved word such as 'examples' or 'con'."
+        )
+
+
+def create_folder(
+    record: Record,
+    device: str = "auto",
+    name: str | None = None,
+    stem: str | None = None,
+    reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
+) -> RunFolder:
+    """A new queued run under the name, or under the stem and a number. It never replaces one.
+
+    If `reuse` accepts a run with the same key, that run is returned instead.
+    """
+    if name is not None:
+        check_name(name)
+    parent = files.runs_dir()
+    parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(parent / ".locks" / ".create.lock"):
+        for folder, other, state in readable_runs():
+            if other.key == record.key and reuse(folder, state):
+                return folder
+        taken = {p.name.casefold() for p in chain(parent.iterdir(), files.EXAMPLES.glob("*"))}
+        name = name or _free_name(stem or f"{record.dataset}-{record.model}", taken)
+        if name.casefold() in taken:
+            raise KgcError(f"There is already a run called {name!r}: choose another name.")
+        draft = parent / f".new-{uuid.uuid4().hex}"
+        try:
+            draft.mkdir()
+            files.write_json(draft / RECORD, record.model_dump())
+            files.write_json(draft / STATUS, State(device=device).model_dump())
+            return RunFolder(draft.rename(parent / name))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
