@@ -46,10 +46,12 @@ def main() -> None:
     world = kgc.load_dataset("world")
     with tempfile.TemporaryDirectory() as home:
         os.environ["KGC_HOME"] = home
-        runs = {}
-        for name, (model, settings) in plan(world).items():
-            runs[name] = kgc.train("world", model, name=f"new-{name}", device="cpu", **settings)
-            make_compact(runs[name], world)
+        runs = {
+            name: kgc.train("world", model, name=f"new-{name}", device="cpu", **settings)
+            for name, (model, settings) in plan(world).items()
+        }
+        for run in runs.values():  # only now, or rounded weights would serve as a warm start
+            make_compact(run, world)
         shutil.rmtree(files.EXAMPLES)
         for name, run in runs.items():
             shutil.copytree(run.path, files.EXAMPLES / name)

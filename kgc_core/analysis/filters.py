@@ -2,9 +2,14 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 
+import pandas as pd
+
+from kgc_core.evaluation.metrics import summarise
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.records import Record
 
 Filters = tuple[int, int, int]
 FAMILY = ("convkb", "mf-convkb")
@@ -44,3 +49,24 @@ def studies(dataset: str) -> list[list[RunFolder]]:
 def _table_order(filters: Filters) -> tuple[int, list[int]]:
     """Single shapes first, short before tall."""
     return sum(map(bool, filters)), [-count for count in filters]
+
+
+def study_tables(
+    runs: Sequence[tuple[str, Record, pd.DataFrame]],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """From names, records and counts: a row for each mix and seed, and each mix's mean over its
+    seeds by relation, with the mix in the `run` column. A repeated run counts once.
+    """
+    overall, relations = [], []
+    distinct = {
+        (mix_label(r.settings["filters"]), r.settings["seed"]): (n, r, c) for n, r, c in runs
+    }
+    for (mix, seed), (name, record, counts) in distinct.items():
+        about = {"filters": mix, "seed": seed, "parameters": record.parameters, "run": name}
+        overall.append(summarise(counts).assign(**about))
+        relations.append(summarise(counts, "relation").assign(run=mix))
+    table = pd.concat(relations)
+    keys = [*table.select_dtypes(exclude="number").columns, "queries"]
+    return pd.concat(overall, ignore_index=True), table.groupby(
+        keys, sort=False
+    ).mean().reset_index()
