@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+import kgc_core as kgc
+from kgc_core.models import MODELS
+from tests.helpers import train_tiny
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_predictions_give_the_ranks_behind_the_metrics(model):
+    run = kgc.load_run(f"world-{model}")
+    for row in run.counts().sample(12, random_state=0).to_dict("records"):
+        query = {part: row[part] for part in ("head", "relation", "tail") if part != row["side"]}
+        answers = run.predict(**query, top=None).set_index("entity")
+        answer, rivals = answers.loc[row[row["side"]]], answers[~answers["known"]]["score"]
+        assert (answer["split"], len(rivals) + 1) == ("test", row["candidates"])
+        rounding = 1e-4
+        assert (rivals > answer["score"] + rounding).sum() <= row["better"]
+        assert (rivals >= answer["score"] - rounding).sum() >= row["better"] + row["tied"]
+
+
+def test_top_k_is_the_start_of_the_full_order_and_known_facts_can_be_hidden(world):
+    run, query = kgc.load_run("world-complex"), {"relation": "city_in_country", "tail": "Brazil"}
+    everything = run.predict(**query, top=None)
+    assert everything["score"].is_monotonic_decreasing
+    assert run.predict(**query, top=15).equals(everything[:15])
+    facts = world.facts.query("relation == 'city_in_country' and tail == 'Brazil'")
+    known = everything[everything["known"]].set_index("entity")["split"]
+    assert known.to_dict() == facts.set_index("head")["split"].to_dict()
+    new = run.predict(**query, top=5, new_only=True)
+    assert list(new["entity"]) == list(everything[~everything["known"]]["entity"][:5])
+
+
+@pytest.mark.parametrize("inverses", [False, True])
+def test_a_relation_query_combines_both_directions(inverses):
+    run = train_tiny("convkb", inverse_relations=inverses, score_scale=2)
+
+    def log_p(answer, **query):
+        scores = run.predict(**query, top=None).set_index("entity")["score"]
+        return log_softmax(2 * scores.to_numpy())[scores.index.get_loc(answer)]
+
+    for row in run.predict(head="Portugal", tail="Spain", top=None).itertuples():
+        tail = log_p("Spain", head="Portugal", relation=row.relation)
+        head = log_p("Portugal", tail="Spain", relation=row.relation)
+        assert row.score == pytest.approx(np.mean([tail, head]), abs=1e-4)
+        assert row.known == (row.relation == "borders")
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"head": "Lisbon"}, "exactly two"),
+        ({"head": "Lisbon", "relation": "near", "tail": "Porto"}, "exactly two"),
+        ({"head": "Lisbom", "relation": "near"}, "did you mean 'Lisbon'"),
+        ({"head": "Lisbon", "relation": "pays in"}, "did you mean 'pays_in'"),
+        ({"head": "Lisbon", "relation": "near", "top": -1}, "1 or more"),
+    ],
+)
+def test_bad_queries(query, message):
+    with pytest.raises(kgc.KgcError, match=message):
+        kgc.load_run("world-transe").predict(**query)

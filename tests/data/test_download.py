@@ -1,0 +1,75 @@
+import pytest
+
+import kgc_core as kgc
+from kgc_core.data.catalogue import SOURCES, load_dataset
+from tests.server import FILES
+
+
+def test_files_are_fetched_once_with_progress_and_names(server):
+    seen = []
+    data = load_dataset("codex-s", lambda *step: seen.append(step))
+    assert (len(data.train), data.entities.names[0], data.relations.names[0]) == (
+        8998,
+        "Ada",
+        "knows",
+    )
+    size = len(FILES["train.txt"])
+    assert seen[0] == ("codex-s/train.txt", 2**16, size)
+    assert ("codex-s/train.txt", size, size) in seen
+    assert load_dataset("codex-s").entities.names[0] == "Ada"
+    assert len(server.asked) == 5
+
+
+def test_a_terminal_gets_a_progress_bar(server, capsys):
+    kgc.load_dataset("codex-s")
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("cut", "Could not download"), ("missing", "Could not download"), ("corrupt", "checksum")],
+)
+def test_a_bad_download_leaves_nothing_and_can_be_retried(server, home, fault, message):
+    server.faults["train.txt"] = fault
+    with pytest.raises(kgc.KgcError, match=message):
+        kgc.load_dataset("codex-s")
+    assert [path for path in home.rglob("*") if path.is_file()] == []
+    server.faults.clear()
+    assert len(kgc.load_dataset("codex-s").test) == 1
+
+
+def test_offline_the_message_says_which_file_goes_where_and_that_works(server, home):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(kgc.KgcError) as caught:
+        kgc.load_dataset("codex-s")
+    for file in SOURCES["codex-s"].files:
+        assert file.url in str(caught.value)
+        file.path.write_bytes(FILES[file.path.name])
+    assert str(home / "datasets" / "codex-s") in str(caught.value)
+    assert len(kgc.load_dataset("codex-s").test) == 1
+
+
+def test_a_file_damaged_on_disk_is_fetched_again(server, home):
+    kgc.load_dataset("codex-s")
+    (home / "datasets/codex-s/test.txt").write_text("Q1\tP1\tQ1\n")
+    assert kgc.load_dataset("codex-s").test["head"].tolist() == ["Q3"]
+
+
+def test_without_its_optional_names_a_dataset_opens_with_ids(server, caplog):
+    server.faults["entities.json"] = "corrupt"
+    assert kgc.load_dataset("codex-s").entities.names[0] == "Q1"
+    assert "ids stand for names" in caplog.text
+
+
+def test_a_mirror_is_checked_and_never_written_to(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("KGC_DATA_MIRROR", str(tmp_path))
+    (tmp_path / "codex-s").mkdir()
+    for name, content in FILES.items():
+        (tmp_path / "codex-s" / name).write_bytes(content)
+    assert len(kgc.load_dataset("codex-s").valid) == 1
+    (tmp_path / "codex-s/valid.txt").write_text("other")
+    with pytest.raises(kgc.KgcError, match="KGC_DATA_MIRROR"):
+        kgc.load_dataset("codex-s")
+    assert (tmp_path / "codex-s/valid.txt").read_text() == "other"
+    assert server.asked == []

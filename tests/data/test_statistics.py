@@ -1,0 +1,61 @@
+import pandas as pd
+import pytest
+
+import kgc_core as kgc
+from kgc_core.data import statistics
+from tests.helpers import dataset_of
+
+
+def test_hand_counted_relations():
+    data = dataset_of(
+        ["a parent x", "a parent y", "x child a", "a wed b", "b wed a", "c wed d"],
+        valid=["b parent z"],
+        test=["y child a"],
+    )
+    table = statistics.relation_table(data).set_index("relation")
+    assert table["category"].to_dict() == {"child": "M-1", "parent": "1-M", "wed": "1-1"}
+    assert table["tails_per_head"].tolist() == [1, 1.5, 1]  # exactly 1.5 is many
+    assert table["heads_per_tail"].tolist() == [2, 1, 1]
+    assert table["symmetry"].tolist() == pytest.approx([0, 0, 2 / 3])
+    assert table["inverse"].tolist()[:2] == ["parent", "child"]
+    assert table["inverse_share"].tolist()[:2] == pytest.approx([1, 2 / 3])
+    assert pd.isna(table.loc["wed", "inverse"])
+    assert statistics.category_table(table)["test"].tolist() == [0, 0, 1, 0]
+    summary = statistics.summary(data)
+    assert (summary["max_degree"], summary["entities_not_in_train"]) == (5, 1)
+    assert len(statistics.facts_about(data, data.entities.find("a"))) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "max_degree", "by_category"),
+    [
+        ("FB15k-237", [14541, 237, 272115, 17535, 20466], 7614, [192, 1293, 4185, 14796]),
+        ("WN18RR", [40943, 11, 86835, 3034, 3134], 482, [42, 475, 1487, 1130]),
+        ("umls", [135, 46, 5216, 652, 661], 306, [0, 8, 5, 648]),
+        ("codex-s", [2034, 42, 32888, 1827, 1828], 1008, [8, 1, 403, 1416]),
+    ],
+)
+def test_benchmarks_have_their_known_figures(benchmarks, name, counts, max_degree, by_category):
+    data = kgc.load_dataset(name)
+    summary = statistics.summary(data)
+    assert [summary[key] for key in ("entities", "relations", "train", "valid", "test")] == counts
+    assert summary["max_degree"] == max_degree
+    assert (
+        statistics.category_table(statistics.relation_table(data))["test"].tolist() == by_category
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "key", "readable"),
+    [
+        ("wn18rr", "entities", "00001740", "take a breath"),
+        ("wn18rr", "entities", "10345015", "nan"),
+        ("wn18rr", "relations", "_has_part", "has part"),
+        ("fb15k-237", "entities", "/m/0bt23", "Jack London"),
+        ("codex-s", "relations", "P27", "country of citizenship"),
+    ],
+)
+def test_benchmarks_have_readable_names(benchmarks, name, kind, key, readable):
+    vocabulary = getattr(kgc.load_dataset(name), kind)
+    assert vocabulary.names[vocabulary.find(key)] == readable
+    assert vocabulary.labels.is_unique

@@ -1,0 +1,82 @@
+import subprocess
+import sys
+
+import kgc_core as kgc
+from kgc_core.jobs import queue
+from kgc_core.jobs.queue import TRAINING, Queue
+from kgc_core.jobs.submit import submit_resume, submit_training, tend_queues
+from kgc_core.jobs.worker import work
+from tests.helpers import ENDLESS, TINY, job_processes, stop_jobs, wait_until
+
+
+def until(folder, status):
+    wait_until(lambda: folder.state().status == status)
+
+
+def submit(world, name, settings=TINY, **changes):
+    return submit_training(world, "transe", "quick", settings | changes, name)
+
+
+def test_jobs_outlive_their_starter_run_in_turn_stop_and_resume():
+    script = f"""
+import os, kgc_core
+from kgc_core.jobs.submit import submit_training
+world = kgc_core.load_dataset("world")
+submit_training(world, "transe", "quick", {ENDLESS}, "first")
+submit_training(world, "transe", "quick", {TINY}, "second")
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    first, second = kgc.load_run("first"), kgc.load_run("second")
+    wait_until(lambda: len(first.history) > 0)
+    assert (first.status, second.status) == ("running", "queued")
+    first.stop()
+    until(second.folder, "done")
+    assert first.status == "stopped"
+    submit_resume(first.folder)
+    until(first.folder, "running")
+
+
+def test_a_killed_worker_holds_nobody_up(world, home):
+    first, second = submit(world, "first", ENDLESS), submit(world, "second")
+    until(first, "running")
+    (worker,) = job_processes(home, "kgc_core.jobs.worker")
+    worker.kill()
+    until(second, "done")
+    assert first.state().status == "interrupted"
+
+
+def test_a_restart_of_the_machine_with_jobs_queued(world, home):
+    first, second = submit(world, "first", ENDLESS), submit(world, "second")
+    until(first, "running")
+    stop_jobs(home)
+    assert (first.state().status, second.state().status) == ("interrupted", "queued")
+    tend_queues()
+    until(second, "done")
+    assert first.state().status == "interrupted"
+    wait_until(lambda: not job_processes(home))
+
+
+def test_stopped_and_deleted_runs_leave_the_queue_and_a_namesake_is_not_mistaken(
+    world, monkeypatch
+):
+    monkeypatch.setattr(Queue, "wake", lambda self: None)
+    stopped = submit(world, "stopped")
+    stopped.stop()
+    submit(world, "again", seed=1).delete()
+    again = submit(world, "again", seed=2)
+    *stale, current = TRAINING.tickets()
+    for ticket in stale:
+        work(TRAINING, ticket.name)
+    assert (stopped.state().status, again.state().status) == ("stopped", "queued")
+    work(TRAINING, current.name)
+    assert (again.state().status, TRAINING.tickets()) == ("done", [])
+
+
+def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
+    monkeypatch.setattr(Queue, "wake", lambda self: None)
+    monkeypatch.setattr(queue, "_python", lambda *_: {"args": [sys.executable, "-c", "exit(3)"]})
+    folder = submit(world, "doomed")
+    TRAINING.serve()
+    tend_queues()
+    assert folder.state().status == "failed"
+    assert "exit code 3" in folder.state().error

@@ -1,0 +1,151 @@
+"""Every model's scores against its paper's formula."""
+
+import numpy as np
+import pytest
+import torch
+
+from kgc_core.data.graph import Graph
+from kgc_core.models import MODELS
+from tests.helpers import all_scores, array, random_graph, random_model
+from tests.models import formulas
+
+E, R = 6, 2
+GRAPH = Graph(random_graph(E - 1, R, 12).triples, E, R)  # the last entity has no neighbours
+
+
+def assert_scores(model, formula):
+    """`formula` takes the vectors h, r and t."""
+    entity, relation = array(model.entity.weight), array(model.relation.weight)
+    expected = np.zeros((E, 2 * R, E))
+    for e, r, c in np.ndindex(expected.shape):
+        if r < len(relation):
+            expected[e, r, c] = formula(entity[e], relation[r], entity[c])
+        else:
+            expected[e, r, c] = formula(entity[c], relation[r - R], entity[e])
+    np.testing.assert_allclose(all_scores(model), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_transe_by_hand():
+    model = random_model("transe", Graph(torch.tensor([[0, 0, 1]]), 2, 1), dim=2)
+    model.entity.weight.data = torch.tensor([[0.0, 1], [3, -1]])
+    model.relation.weight.data = torch.tensor([[2.0, 0]])
+    assert all_scores(model).tolist() == [[[-2, -3], [-2, -7]], [[-7, -2], [-3, -2]]]
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_transe(norm):
+    model = random_model("transe", GRAPH, dim=5, norm=norm)
+    assert_scores(model, lambda h, r, t: -np.linalg.norm(h + r - t, norm))
+
+
+def test_transe_keeps_entities_in_the_unit_ball():
+    model = random_model("transe", Graph(torch.tensor([[0, 0, 1]]), 2, 1), dim=2)
+    model.entity.weight.data = torch.tensor([[3.0, 4], [0.3, 0.4]])
+    model.constrain()
+    np.testing.assert_allclose(array(model.entity.weight), [[0.6, 0.8], [0.3, 0.4]], rtol=1e-6)
+
+
+def as_complex(vector):
+    return vector[..., :5] + 1j * vector[..., 5:]
+
+
+def trilinear(h, r, t):
+    return np.sum(h * r * np.conj(t), -1).real
+
+
+@pytest.mark.parametrize(("name", "read"), [("distmult", np.asarray), ("complex", as_complex)])
+def test_bilinear_scores_and_penalties(name, read):
+    model = random_model(name, GRAPH, dim=5, n3=0.3, relation_prediction=0.7)
+    assert_scores(model, lambda *vectors: trilinear(*map(read, vectors)))
+    entity, relation = read(array(model.entity.weight)), read(array(model.relation.weight))
+    penalties = []
+    for h, r, t in GRAPH.edges.tolist():
+        n3 = sum(np.sum(np.abs(v) ** 3) for v in (entity[h], relation[r], entity[t]))
+        scores = trilinear(entity[h], relation, entity[t])
+        penalties.append(0.3 * n3 + 0.7 * (np.log(np.exp(scores).sum()) - scores[r]))
+    assert model.penalty(GRAPH.edges).item() == pytest.approx(np.mean(penalties), rel=1e-5)
+
+
+@pytest.mark.parametrize("inverses", [False, True])
+@pytest.mark.parametrize(
+    ("name", "filters"),
+    [("convkb", "3"), *(("mf-convkb", f) for f in ["3,2,1", "0,2", "0,0,2", "0,1,2", "2,0,1"])],
+)
+def test_convkb_and_mf_convkb(name, filters, inverses):
+    model = random_model(
+        name, GRAPH, dim=5, filters=filters, inverse_relations=inverses, input_scale=2
+    )
+    counts = [int(count) for count in filters.split(",")]
+    assert [(b.kernel_size[0], len(b.bias)) for b in model.banks] == [
+        x for x in enumerate(counts, 1) if x[1]
+    ]
+    assert_scores(model, lambda *hrt: -formulas.mf_convkb(model, 2 * np.column_stack(hrt)))
+
+
+@pytest.mark.parametrize(
+    ("filters", "dim", "features"), [("500,500,500", 50, 73500), ("100,40,20", 100, 15920)]
+)
+def test_mf_convkb_has_a_weight_for_each_filter_and_position(filters, dim, features):
+    model = random_model("mf-convkb", GRAPH, dim=dim, filters=filters, l2=0.5)
+    weights = array(model.output.weight)
+    assert weights.size == features
+    assert model.penalty(GRAPH.edges).item() == pytest.approx(0.25 * np.sum(weights**2), rel=1e-4)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 7, 8, 9, 25])
+def test_dp_convkb(dim):
+    model = random_model("dp-convkb", GRAPH, dim=dim, filters=3)
+    assert_scores(model, lambda *hrt: -formulas.dp_convkb(model, np.column_stack(hrt)))
+
+
+def assert_queries(model, encode, grid):
+    answers = array((model.answer if model.options.separate_answers else model.entity).weight)
+    expected = [[answers @ encode(model, e, r, grid) for r in range(2 * R)] for e in range(E)]
+    assert np.ptp(expected) > 0.1
+    np.testing.assert_allclose(all_scores(model), expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("extras", [False, True])
+@pytest.mark.parametrize(("dim", "grid"), [(12, (3, 4)), (7, (1, 7))])
+def test_inceptione(dim, grid, extras):
+    options = {
+        "layer_norm": extras,
+        "separate_answers": extras,
+        "dropout": 0.5,
+        "query_dropout": 0.5,
+    }
+    model = random_model("inceptione", GRAPH, dim=dim, channels=2, **options)
+    assert_queries(model, formulas.inception, grid)
+
+
+def test_inceptione_has_the_size_of_xies():
+    net = random_model("inceptione", GRAPH, dim=100, channels=32).inception
+    sizes = [sum(p.numel() for p in part.parameters()) for part in (net.branches, net.dense)]
+    assert sizes == [32_256, 1_280_100]
+
+
+@pytest.mark.parametrize("local", [False, True])
+@pytest.mark.parametrize("overall", [False, True])
+def test_reinceptione_and_its_ablations(local, overall):
+    switches = {"local_attention": local, "global_attention": overall}
+    model = random_model("reinceptione", GRAPH, dim=6, channels=2, **switches)
+    assert_queries(model, formulas.reinception, (2, 3))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_training_and_ranking_see_the_same_scores(name):
+    model = random_model(name, GRAPH, dim=6)
+    entity, relation, _ = GRAPH.edges.T
+    candidates = torch.randint(E, (len(entity), 4))
+    context = model.encode_graph(entity)
+    everyone = model(entity, relation, None, context)
+    chosen = model(entity, relation, candidates, context)
+    torch.testing.assert_close(chosen, everyone.gather(1, candidates), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("triples", [1, 4, 13])
+def test_chunking_changes_no_score(monkeypatch, triples):
+    model = random_model("mf-convkb", GRAPH, dim=4, filters="2,2,2")
+    whole = all_scores(model)
+    monkeypatch.setattr(model, "floats_per_triple", lambda: 2**20 // triples)
+    np.testing.assert_allclose(all_scores(model), whole, atol=1e-5)

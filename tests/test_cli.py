@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import kgc_core as kgc
+from kgc_core.cli import main
+from kgc_core.models import MODELS
+from tests.helpers import TINY, as_flags
+
+
+@pytest.fixture
+def text(capsys):
+    def run(line, *more):
+        assert main([*line.split(), *more]) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def parsed(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return lambda line, *more: json.loads(text(line, *more, "--json"), parse_constant=refuse)
+
+
+def test_listings(parsed):
+    names = [row["name"] for row in parsed("datasets")]
+    assert names == ["world", "wn18rr", "fb15k-237", "umls", "codex-s"]
+    assert [row["name"] for row in parsed("models")] == list(MODELS)
+    runs = {row["name"]: row for row in parsed("runs")}
+    expected = {"dataset": "world", "model": "convkb", "preset": "quick", "status": "done"}
+    assert runs["world-convkb"].items() >= expected.items()
+    assert runs["world-convkb"]["mrr"] == pytest.approx(parsed("evaluate world-convkb")["mrr"])
+
+
+def test_stats_and_settings(parsed, text):
+    stats = parsed("stats WORLD")
+    counts = [stats[key] for key in ("entities", "relations", "train", "valid", "test")]
+    assert counts == [3361, 11, 14250, 1781, 1781]
+    assert "GeoNames" in text("stats world")
+    settings = {row["name"]: row for row in parsed("settings world mf-convkb --preset paper")}
+    assert settings["filters"]["value"] == "100,40,20"
+    assert "Miao" in settings["filters"]["source"]
+
+
+def test_train_evaluate_predict(parsed, text, capsys):
+    assert (
+        main(["train", "world", "TransE", "--name", "mine", *as_flags(TINY), "--set", "seed=5"])
+        == 0
+    )
+    out, err = capsys.readouterr()
+    assert "Saved as mine" in out
+    assert "100%" in err
+    assert "sample of 100" in err
+    run = kgc.load_run("mine")
+    assert (run.settings["seed"], run.settings["dim"]) == (5, 4)
+    result = parsed("evaluate mine --ties bottom")
+    assert result.items() >= run.evaluate(ties="bottom").iloc[0].to_dict().items()
+    assert parsed("evaluate mine --by category side") == parsed(
+        "evaluate mine --by category --by side"
+    )
+    assert "city_in_country" in text("evaluate mine --by relation")
+    answers = parsed("predict world-complex --relation pays_in --head Lisbon --top 3")
+    assert (len(answers), answers[0]["entity"], answers[0]["known"]) == (3, "Euro (EUR)", True)
+    assert "Euro (EUR)" not in text(
+        "predict world-complex --relation pays_in --head Lisbon --new-only"
+    )
+
+
+def test_explain(parsed, text):
+    line = "explain world-reinceptione --head Portugal --relation speaks --top 2"
+    assert [row["attention"] for row in parsed(line)] == [
+        *["neighbours"] * 2,
+        *["heads"] * 2,
+        *["tails"] * 2,
+    ]
+    assert "weight" in text(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trian world transe", "did you mean 'train'"),
+        ("stats wrold", "did you mean 'world'"),
+        ("stats umls", "umls.tar.gz"),
+        ("train world transe --preset fast", "choose from quick, paper"),
+        ("train world transe --set epochs", "KEY=VALUE"),
+        ("train world transe --set name=x", "no transe setting called 'name'"),
+        ("train world transe --device tpu", "no device called 'tpu'"),
+        ("evaluate world-trans", "did you mean 'world-transe'"),
+        ("evaluate world-transe --by relations", "did you mean 'relation'"),
+        ("evaluate world-transe --ties best", "random, top, bottom"),
+        ("explain world-reinceptione --head Spain --tail France", "Give the relation"),
+        ("resume world-transe", "cannot be changed"),
+    ],
+)
+def test_mistakes_get_one_line_and_leave_nothing(capsys, home, line, message):
+    assert main(line.split()) == 1
+    out, err = capsys.readouterr()
+    assert message in err
+    assert (out, err.count("\n"), home.exists()) == ("", 1, False)
+
+
+def test_training_imports_nothing_that_draws():
+    script = f"""
+import sys
+from kgc_core.cli import main
+assert main({["train", "world", "transe", *as_flags(TINY)]}) == 0
+assert not {{"streamlit", "plotly", "umap", "numba", "sklearn"}} & set(sys.modules)"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,79 @@
+import tomllib
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from kgc_core import KgcError
+from kgc_core.models import MODELS
+from kgc_core.training.presets import PRESETS, preset_values, resolve
+from kgc_core.training.settings import Recipe, as_text, fields_of
+from tests.helpers import ROOT
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("model", MODELS)
+def test_presets_are_valid_sourced_and_survive_text_and_json(world, model, preset):
+    large = replace(world, name="wn18rr", train=pd.concat([world.train] * 20))
+    for data in (world, large):
+        recipe, values = resolve(data, model, preset, {}), preset_values(preset, model, data)
+        for key in ("dim", "epochs", "lr", "batch_size", "loss", "negatives"):
+            assert values[key].source != "default"
+        typed = {key: as_text(value) for key, value in recipe.settings.items()}
+        assert resolve(data, model, preset, typed) == recipe == Recipe.from_json(recipe.to_json())
+        assert (recipe.start is not None) == MODELS[model].starts_warm
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_presets_name_only_real_models(preset):
+    groups = tomllib.loads((ROOT / f"kgc_core/training/presets/{preset}.toml").read_text())["group"]
+    assert {model for group in groups for model in group["models"]} == set(MODELS)
+
+
+def test_the_paper_preset_follows_the_dataset(world):
+    on_wordnet = resolve(replace(world, name="wn18rr"), "MF-ConvKB", "paper", {})
+    assert (on_wordnet.options.filters, on_wordnet.training.lr) == ((500, 500, 500), 1e-4)
+    assert (on_wordnet.start.options.dim, on_wordnet.start.training.margin) == (50, 5)
+    assert resolve(world, "mf-convkb", "paper", {}).options.filters == (100, 40, 20)
+
+
+def test_the_warm_start_follows_dim_seed_and_length(world):
+    start = resolve(world, "convkb", "quick", {"dim": "7", "seed": 3, "warm_epochs": 9}).start
+    assert (start.model, start.options.dim, start.training.seed) == ("transe", 7, 3)
+    assert start.training.epochs == 9
+    assert resolve(world, "convkb", "quick", {"warm_epochs": 0}).start is None
+
+
+@pytest.mark.parametrize(
+    ("model", "changes", "message"),
+    [
+        ("trasne", {}, "did you mean 'transe'"),
+        ("transe", {"epoch": 3}, "did you mean 'epochs'"),
+        ("transe", {"filters": 3}, "no transe setting called 'filters'"),
+        ("transe", {"epochs": "many"}, "epochs=many is not valid"),
+        ("transe", {"epochs": 0}, "greater than or equal to 1"),
+        ("transe", {"dim": 2.5}, "dim=2.5 is not valid"),
+        ("transe", {"lr": "nan"}, "finite"),
+        ("transe", {"loss": "hinge"}, "'margin', 'softplus' or 'softmax'"),
+        ("transe", {"negatives": "-1"}, "count of 1 or more"),
+        ("complex", {"loss": "margin"}, "needs sampled negatives"),
+        ("convkb", {"negatives": "all", "loss": "softmax"}, "as a count"),
+        ("mf-convkb", {"filters": "0,0,0"}, "not all zero"),
+        ("mf-convkb", {"filters": "1,2,3,4"}, "one to three counts"),
+        ("mf-convkb", {"filters": "4,-1"}, "one to three counts"),
+        ("mf-convkb", {"filters": "0,0,1", "dim": 2}, "taller than dim=2"),
+        ("dp-convkb", {"filters": "4,4"}, "only 1x3"),
+    ],
+)
+def test_a_bad_setting_gets_one_sentence(world, model, changes, message):
+    with pytest.raises(KgcError, match=message) as caught:
+        resolve(world, model, "quick", changes)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_setting_is_documented(model):
+    manual = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    for name, field in fields_of(model).items():
+        assert field.description
+        assert f"`{name}`" in manual
