@@ -14,6 +14,7 @@ from kgc_core.data import catalogue
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.evaluation.metrics import summarise
+from kgc_core.evaluation.report import COUNT_COLUMNS
 from kgc_core.runs import store
 from kgc_core.runs.experiment import execute, new_record
 from kgc_core.runs.folder import COUNTS, RunFolder
@@ -72,7 +73,7 @@ class Run:
             advice = "wait for it" if status in ("queued", "running") else "resume it"
             raise KgcError(f"The run {self.name!r} has no results yet ({status}): {advice}.")
         with self.folder.reading(COUNTS) as path:
-            return pd.read_parquet(path, page_checksum_verification=True)
+            return pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
 
     def evaluate(self, by: str | Sequence[str] | None = None, ties: str = "random") -> pd.DataFrame:
         """Test metrics: overall, or by any of relation, category and side."""
@@ -142,9 +143,7 @@ def create_run(
     """Check everything that can be checked, then make a queued run's folder."""
     recipe = resolve(data, model, preset, settings)
     check_memory(data, recipe, choose_device(device))
-    return store.create_folder(
-        new_record(data, recipe, preset), device or "auto", name, reuse=reuse
-    )
+    return store.create_folder(new_record(data, recipe, preset), name, reuse=reuse)
 
 
 def train(
@@ -171,7 +170,7 @@ def resume(name: str, *, device: str | None = None, progress: bool = True) -> Ru
 @plain_errors()
 def finish(folder: RunFolder, data: Dataset, device: str | None, progress: bool) -> Run:
     """Run an unfinished run in this process."""
-    choose_device(device)
+    device = device and str(choose_device(device))
     with folder.claim():
         folder.reopen(device)
         with _progress_bar(folder.name, progress) as listener:

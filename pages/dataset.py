@@ -25,8 +25,8 @@ with shell.page("Dataset", "What the graph holds. Choose another one in the side
     with relations_tab:
         st.markdown(
             "A side of a relation is **M**any when it averages 1.5 or more entities, over all "
-            "splits: M-1 has many heads for a tail, and one tail for a head. The many side is usually "
-            "the harder one to predict."
+            "splits: M-1 has many heads for a tail, and one tail for a head. The many side is "
+            "usually the harder one to predict."
         )
         left, right = st.columns(2)
         with left:

@@ -14,7 +14,7 @@ from kgc_core.training.presets import PRESETS, preset_values, resolve
 from kgc_core.ui import caches, pickers, shell, widgets
 from kgc_core.ui.monitor import monitor
 from kgc_core.ui.settings_form import settings_form
-from kgc_core.ui.text import prose
+from kgc_core.ui.text import code, prose
 
 
 def new_run(data: Dataset) -> None:
@@ -35,9 +35,10 @@ def new_run(data: Dataset) -> None:
     forecast = st.empty()
     if st.button("Start", type="primary", icon=":material/play_arrow:"):
         with shell.showing_errors():
-            st.session_state["watch"] = submit_training(
-                data, model, preset, changes, name or None
-            ).name
+            started = submit_training(data, model, preset, changes, name or None).name
+            st.session_state["watch"] = started
+            if name and name != started:
+                st.info(f"The same settings are already under way as {code(started)}.")
     command = ["kgc", "train", data.name, model]
     command += ["--preset", preset] * (preset != "quick") + ["--name", name] * bool(name)
     command += ["--set", *(f"{key}={value}" for key, value in changes.items())] * bool(changes)

@@ -1,6 +1,7 @@
 """The `kgc` command: its arguments. What each command does is in `commands`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -49,8 +50,8 @@ def _parser() -> tuple[_Parser, list[str]]:
     many = {"nargs": "+", "action": "extend", "default": []}
     train.add_argument("--set", metavar="KEY=VALUE", help="see kgc settings", **many)  # type: ignore[arg-type]
     train.add_argument("--name", metavar="RUN", help="default: DATASET-MODEL, numbered if taken")
-    for sub in (train, resume):
-        sub.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
+    train.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
+    resume.add_argument("--device", help="default: the one it ran on, if this machine has it")
     evaluate.add_argument("--by", help="relation, category or side, or several", **many)  # type: ignore[arg-type]
     evaluate.add_argument("--ties", default="random", help="random (the default), top or bottom")
     for sub in (predict, explain):
@@ -79,6 +80,8 @@ def _dispatch(argv: Sequence[str]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with plain_errors():
             _dispatch(sys.argv[1:] if argv is None else argv)

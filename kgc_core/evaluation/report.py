@@ -13,6 +13,10 @@ from kgc_core.evaluation.baselines import frequency_scorer
 from kgc_core.evaluation.ranking import rank, rank_model, sample_queries, scorer_for
 from kgc_core.models.base import Model
 
+COUNT_COLUMNS = (
+    *("head", "relation", "tail", "relation_name", "side", "category", "degree", "answer_degree"),
+    *("candidates", "better", "tied", "own", "frequency_better", "frequency_tied"),
+)
 PROFILE_QUERIES = 3
 PROFILE_POINTS = 400
 

@@ -22,7 +22,7 @@ from kgc_core.runs import store, weights
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
 from kgc_core.runs.progress import Listener, Progress, StopRequested
 from kgc_core.runs.records import Record, State
-from kgc_core.training.devices import choose_device, seeded
+from kgc_core.training.devices import available_devices, choose_device, seeded
 from kgc_core.training.estimate import count_parameters, estimate
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
@@ -118,7 +118,8 @@ class _Experiment:
         self.folder, self.data, self.progress = folder, data, progress
         self.recipe = weights.recipe_of(folder)
         self.settings = self.recipe.training
-        self.device = choose_device(folder.stored_state().device)
+        last_used = folder.stored_state().device  # perhaps on another machine
+        self.device = choose_device(last_used if last_used in available_devices() else None)
 
     def run(self) -> None:
         weights.check_data(self.folder, self.data)

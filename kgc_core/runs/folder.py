@@ -121,8 +121,9 @@ class RunFolder:
         state = self.stored_state()
         if state.status == "done":
             raise KgcError(f"The run {self.name!r} is already done.")
-        (self.path / STOP).unlink(missing_ok=True)
-        self.update(status="queued", error=None, device=device or "auto")
+        for leftover in (self.path / STOP, *self.path.glob(".*.tmp")):
+            leftover.unlink(missing_ok=True)
+        self.update(status="queued", error=None, device=device or state.device)
 
     def delete(self) -> None:
         with self.claim():

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 FORMAT = 1
 
@@ -16,7 +16,7 @@ class Record(BaseModel):
     """run.json, which never changes. `id` tells a run from an earlier one of the same name."""
 
     format: int = FORMAT
-    id: str
+    id: str = Field(pattern="^[0-9a-f]{32}$")  # it becomes part of file names
     created: str
     dataset: str
     fingerprint: str

@@ -76,7 +76,6 @@ def check_name(name: str) -> None:
 
 def create_folder(
     record: Record,
-    device: str = "auto",
     name: str | None = None,
     stem: str | None = None,
     reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
@@ -101,7 +100,10 @@ def create_folder(
         try:
             draft.mkdir()
             files.write_json(draft / RECORD, record.model_dump())
-            files.write_json(draft / STATUS, State(device=device).model_dump())
-            return RunFolder(draft.rename(parent / name))
+            files.write_json(draft / STATUS, State().model_dump())
+            folder = RunFolder(parent / name)
+            with folder.claim():  # the worker of a folder that was deleted by hand may live on
+                draft.rename(folder.path)
+            return folder
         finally:
             shutil.rmtree(draft, ignore_errors=True)

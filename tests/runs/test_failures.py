@@ -167,3 +167,17 @@ def test_replacing_waits_for_a_reader_as_on_windows(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", reluctant)
     files.replace_file(tmp_path / "file", b"new")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new"]
+
+
+def test_a_name_is_not_given_out_while_its_deleted_runs_worker_lives(copy):
+    with kgc.load_run("copy").folder.claim():
+        shutil.rmtree(copy)
+        with pytest.raises(kgc.KgcError, match="is running"):
+            train_tiny(name="copy")
+    assert train_tiny(name="copy").status == "done"
+
+
+def test_a_run_from_another_machines_gpu_resumes_here(world):
+    folder = api.create_run(world, "transe", "quick", TINY)
+    folder.update(status="running", device="cuda:99")
+    assert kgc.resume(folder.name, progress=False).status == "done"
