@@ -4,16 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgc_core.api import (
-        Dataset,
-        KgcError,
-        Run,
-        load_dataset,
-        load_run,
-        resume,
-        runs_table,
-        train,
-    )
+    from kgc_core.api import Run, load_dataset, load_run, resume, runs_table, train
+    from kgc_core.data.dataset import Dataset
+    from kgc_core.errors import KgcError
 
 __version__ = "0.1.0"
 __all__ = [

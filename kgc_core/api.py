@@ -25,17 +25,6 @@ from kgc_core.training.devices import choose_device
 from kgc_core.training.estimate import check_memory
 from kgc_core.training.presets import resolve
 
-__all__ = [
-    "Dataset",
-    "KgcError",
-    "Run",
-    "load_dataset",
-    "load_run",
-    "resume",
-    "runs_table",
-    "train",
-]
-
 
 class Run:
     """A run folder. Entities and relations are given as ids, or as names that only one bears."""

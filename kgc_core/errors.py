@@ -33,13 +33,18 @@ def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
     raise unknown(kind, name, choices)
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """torch says so with a RuntimeError, in words that depend on the device."""
+    return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn the machine's refusals (memory, disk, permissions) into KgcError."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not any(s in str(error) for s in _OUT_OF_MEMORY):
+        if not is_out_of_memory(error):
             raise
         raise KgcError(
             "There is not enough memory for these settings: "

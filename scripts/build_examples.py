@@ -50,7 +50,7 @@ def main() -> None:
             name: kgc.train("world", model, name=f"new-{name}", device="cpu", **settings)
             for name, (model, settings) in plan(world).items()
         }
-        for run in runs.values():  # only now, or rounded weights would serve as a warm start
+        for run in runs.values():
             make_compact(run, world)
         shutil.rmtree(files.EXAMPLES)
         for name, run in runs.items():

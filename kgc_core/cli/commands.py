@@ -9,6 +9,7 @@ from kgc_core import api
 from kgc_core.cli.output import print_json, print_table, records
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import SOURCES
+from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.models import MODELS, describe
 from kgc_core.runs.folder import RunFolder
@@ -73,7 +74,7 @@ def resume(args: Namespace) -> None:
     _finish(run.folder, api.load_dataset(run.dataset), args)
 
 
-def _finish(folder: RunFolder, data: api.Dataset, args: Namespace) -> None:
+def _finish(folder: RunFolder, data: Dataset, args: Namespace) -> None:
     try:
         run = api.finish(folder, data, args.device, progress=True)
     except KeyboardInterrupt:

@@ -31,7 +31,7 @@ class Source:
     @property
     def ready(self) -> bool:
         """Whether it opens without a download."""
-        return all(file.path.is_file() for file in self.files)
+        return all(file.is_whole() for file in self.files)
 
 
 def _world() -> Dataset:
@@ -165,6 +165,7 @@ def load_dataset(name: str, on_progress: OnProgress | None = None) -> Dataset:
         if first_use or extra.is_whole():
             try:
                 paths += fetch([extra], on_progress)
-            except KgcError as error:
-                logging.getLogger(__name__).warning("%s Until then, ids stand for names.", error)
+            except KgcError:
+                note = "Could not get the names, so ids stand for names until you save %s as %s."
+                logging.getLogger(__name__).warning(note, extra.url, extra.path)
     return source.read(*paths)

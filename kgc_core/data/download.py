@@ -70,7 +70,8 @@ def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) ->
         try:
             _download(file, on_progress)
         except requests.RequestException as error:
-            message = f"Could not download {file.name}: try again when online, or {by_hand}."
+            bad_copy = ", and the copy here fails its checksum" * file.path.exists()
+            message = f"Could not download {file.name}{bad_copy}: retry when online, or {by_hand}."
             raise KgcError(message) from error
         except _ChecksumError:
             message = f"The download of {file.name} fails its checksum: try again, or {by_hand}."
@@ -91,5 +92,5 @@ def _download(file: RemoteFile, on_progress: OnProgress | None) -> None:
         if not file.matches(Path(draft).read_bytes()):
             raise _ChecksumError
 
-    file.path.unlink(missing_ok=True)
-    pooch.retrieve(file.url, None, file.path.name, file.path.parent, downloader=checked)
+    fresh = pooch.retrieve(file.url, None, f"{file.path.name}.new", file.path.parent, None, checked)
+    Path(fresh).replace(file.path)

@@ -17,7 +17,8 @@ class Groups:
 
     def __init__(self, keys: Tensor, members: Tensor, member_count: int) -> None:
         self._base = member_count
-        self._codes = torch.unique(keys * member_count + members)
+        # On the CPU, since MPS has been known to cut integers to 32 bits here.
+        self._codes = torch.unique((keys * member_count + members).cpu()).to(keys.device)
 
     def _slices(self, keys: Tensor) -> tuple[Tensor, Tensor]:
         start = torch.searchsorted(self._codes, keys * self._base)

@@ -1,5 +1,6 @@
 """What the app asks of the queue."""
 
+import time
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
@@ -9,8 +10,11 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.jobs.queue import MAPS, TRAINING, Queue
 from kgc_core.runs import store
-from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.folder import STATUS, RunFolder
 from kgc_core.runs.records import ACTIVE
+
+# A new run is queued for a moment before it gets its ticket, or is claimed by `kgc train`.
+HANDOVER_SECONDS = 30
 
 
 def _put(queue: Queue, folder: RunFolder) -> None:
@@ -41,7 +45,7 @@ def submit_resume(folder: RunFolder) -> None:
     if folder.state().status not in ACTIVE:
         with folder.claim():
             folder.reopen()
-        _put(TRAINING, folder)
+            _put(TRAINING, folder)
 
 
 @plain_errors()
@@ -56,11 +60,19 @@ def map_pending(folder: RunFolder) -> bool:
 
 @plain_errors()
 def tend_queues() -> None:
-    """Pick up jobs left by a reboot, and fail runs whose worker died before it could say so."""
+    """Pick up jobs left by a reboot, and settle queued runs that no job will ever come for."""
     for queue in (TRAINING, MAPS):
         queue.wake()
     for folder, record, state in store.readable_runs():
-        if state.status == "queued" and (reason := TRAINING.failure(record.id)):
+        if state.status == "queued" and not TRAINING.tickets(record.id):
             with suppress(KgcError), folder.claim(wait=0):
-                if folder.stored_state().status == "queued" and not TRAINING.tickets(record.id):
-                    folder.update(status="failed", error=reason)
+                _settle(folder, record.id)
+
+
+def _settle(folder: RunFolder, run_id: str) -> None:
+    if folder.stored_state().status != "queued" or TRAINING.tickets(run_id):
+        return
+    if reason := TRAINING.failure(run_id):
+        folder.update(status="failed", error=reason)
+    elif time.time() - (folder.path / STATUS).stat().st_mtime > HANDOVER_SECONDS:
+        folder.update(status="interrupted")

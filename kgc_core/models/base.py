@@ -157,6 +157,8 @@ class TripleModel(Model):
         table = self.entity.weight
         floats = 2**20 if table.device.type == "cpu" else 2**27
         triples = max(1, floats // self.floats_per_triple())
+        if table.device.type == "mps":  # the widest convolution before macOS 15.1
+            triples = min(triples, 2**16)
         rows = max(1, triples // len(table))
         scores = table.new_empty(len(entity), len(table))
         for row in range(0, len(entity), rows):

@@ -73,10 +73,12 @@ def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) 
     progress = Progress(folder, listener)
 
     def end(status: str, note: str, error: str | None = None) -> None:
-        with suppress(OSError, KgcError, StopRequested):  # on a full disk, it shows as interrupted
+        """If even this cannot be written, the free lock will tell that the run is over."""
+        with suppress(OSError, KgcError, StopRequested):
             (folder.path / STOP).unlink(missing_ok=True)
-            progress.write(status=status, error=error, phase="", seconds_left=None)
-            folder.log(note)
+            if folder.stored_state().status != "done":
+                progress.write(status=status, error=error, phase="", seconds_left=None)
+                folder.log(note)
 
     try:
         with plain_errors():
@@ -163,14 +165,14 @@ class _Experiment:
         )
         self.progress.note(warm_start=start.name)
         self.folder.log(f"Starting from the TransE run {start.name}.")
-        while (state := start.state()).status != "done":
-            advance(state.progress)
+        while start.state().status != "done":
             with suppress(BusyError), start.claim(wait=0.5):
                 if start.stored_state().status != "done":
                     start.reopen(str(self.device))
                     execute(start, self.data, lambda inner: advance(inner.progress))
                     if start.stored_state().status == "stopped":
                         raise StopRequested
+            advance(start.state().progress)
         return start
 
     def _train(self, trainer: Trainer) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from kgc_core import files
-from kgc_core.errors import KgcError
+from kgc_core.errors import KgcError, is_out_of_memory
 from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
 
 RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"
@@ -46,9 +46,9 @@ class RunFolder:
         """The file's path. Whatever goes wrong in parsing it is reported as damage."""
         try:
             yield self.path / file
-        except (KgcError, MemoryError):
-            raise
         except Exception as error:
+            if isinstance(error, KgcError) or is_out_of_memory(error):
+                raise
             if not self.path.exists():
                 raise KgcError(f"The run {self.name!r} has been deleted.") from error
             fault = "cannot be read" if (self.path / file).exists() else "is missing"

@@ -34,10 +34,11 @@ def choose_device(name: str | None = None) -> torch.device:
     raise unknown("device", name, choices)
 
 
-def free_memory(device: torch.device) -> int:
+def total_memory(device: torch.device) -> int:
+    """Not what is free now, which says little about the moment when a queued run starts."""
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    return psutil.virtual_memory().available
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
 
 
 @contextmanager

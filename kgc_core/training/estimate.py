@@ -12,7 +12,7 @@ from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import NotFiniteError, rank_model, sample_queries
 from kgc_core.models import MODELS
 from kgc_core.models.base import Model, TripleModel
-from kgc_core.training.devices import free_memory, seeded
+from kgc_core.training.devices import seeded, total_memory
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
 
@@ -52,11 +52,11 @@ def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
     candidates = None if settings.negatives == "all" else settings.negatives + 1
     queries = min(settings.batch_size, 2 * len(data.train))
     floats = queries * _outline(data, recipe).training_floats(candidates)
-    needed, free = 4 * (floats + COPIES * count_parameters(data, recipe)), free_memory(device)
-    if needed > free:
+    needed, limit = 4 * (floats + COPIES * count_parameters(data, recipe)), total_memory(device)
+    if needed > limit:
         raise KgcError(
             f"There is not enough memory for these settings (about {needed / 1e9:,.1f} GB needed, "
-            f"{free / 1e9:,.1f} GB free): lower dim, batch_size, negatives or filters."
+            f"{limit / 1e9:,.1f} GB in all): lower dim, batch_size, negatives or filters."
         )
 
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import streamlit as st
+import torch
 
 from kgc_core.api import Run
 from kgc_core.data import catalogue, statistics
@@ -33,4 +34,6 @@ def counts(run: Run) -> pd.DataFrame:
 
 @st.cache_data(show_spinner="Timing a few steps…", ttl=300, hash_funcs={Recipe: repr})
 def forecast(name: str, recipe: Recipe, warm_ready: bool) -> Estimate:
-    return estimate(dataset(name), recipe, choose_device(), warm_ready)
+    seconds = estimate(dataset(name), recipe, choose_device(), warm_ready)
+    torch.cuda.empty_cache()  # the worker, another process, will need it
+    return seconds

@@ -53,6 +53,11 @@ def test_offline_the_message_says_which_file_goes_where_and_that_works(server, h
 def test_a_file_damaged_on_disk_is_fetched_again(server, home):
     kgc.load_dataset("codex-s")
     (home / "datasets/codex-s/test.txt").write_text("Q1\tP1\tQ1\n")
+    server.faults["test.txt"] = "missing"
+    with pytest.raises(kgc.KgcError, match="the copy here fails its checksum"):
+        kgc.load_dataset("codex-s")
+    assert (home / "datasets/codex-s/test.txt").read_text() == "Q1\tP1\tQ1\n"
+    server.faults.clear()
     assert kgc.load_dataset("codex-s").test["head"].tolist() == ["Q3"]
 
 

@@ -1,7 +1,9 @@
+import os
 import subprocess
 import sys
 
 import kgc_core as kgc
+from kgc_core import api
 from kgc_core.jobs import queue
 from kgc_core.jobs.queue import TRAINING, Queue
 from kgc_core.jobs.submit import submit_resume, submit_training, tend_queues
@@ -80,3 +82,12 @@ def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
     tend_queues()
     assert folder.state().status == "failed"
     assert "exit code 3" in folder.state().error
+
+
+def test_a_queued_run_that_never_got_its_job_becomes_resumable(world):
+    folder = api.create_run(world, "transe", "quick", TINY)
+    tend_queues()
+    assert folder.state().status == "queued"
+    os.utime(folder.path / "status.json", (0, 0))
+    tend_queues()
+    assert folder.state().status == "interrupted"

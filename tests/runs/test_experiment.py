@@ -146,7 +146,7 @@ def test_a_run_stopped_in_any_phase_resumes_to_the_same_result(world, monkeypatc
     with folder.claim():
         execute(folder, world, stop_at_fourth_beat)
     assert folder.state().status == "stopped"
-    assert "running" not in set(own_runs()["status"])
+    assert set(own_runs()["status"]) <= {"stopped", "done"}
     monkeypatch.setattr(progress, "BEAT_SECONDS", 0.5)
     assert_same_result(kgc.resume(folder.name, progress=False), train_tiny("convkb"))
 

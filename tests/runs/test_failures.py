@@ -181,3 +181,9 @@ def test_a_run_from_another_machines_gpu_resumes_here(world):
     folder = api.create_run(world, "transe", "quick", TINY)
     folder.update(status="running", device="cuda:99")
     assert kgc.resume(folder.name, progress=False).status == "done"
+
+
+def test_running_out_of_memory_while_loading_is_not_taken_for_damage(copy, monkeypatch):
+    monkeypatch.setattr(TransE, "load_state_dict", lambda *_: out_of_gpu_memory())
+    with pytest.raises(kgc.KgcError, match="not enough memory"):
+        kgc.load_run("copy").predict(**QUERY)

@@ -40,7 +40,7 @@ def test_the_paper_preset_follows_the_dataset(world):
 def test_the_warm_start_follows_dim_seed_and_length(world):
     start = resolve(world, "convkb", "quick", {"dim": "7", "seed": 3, "warm_epochs": 9}).start
     assert (start.model, start.options.dim, start.training.seed) == ("transe", 7, 3)
-    assert start.training.epochs == 9
+    assert (start.training.epochs, start.training.patience) == (9, 0)
     assert resolve(world, "convkb", "quick", {"warm_epochs": 0}).start is None
 
 

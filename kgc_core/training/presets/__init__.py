@@ -51,6 +51,7 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
         "dim": recipe.options.dim,
         "seed": recipe.training.seed,
         "epochs": recipe.warm.warm_epochs,
+        "patience": 0,
         "margin": recipe.warm.warm_margin,
     }
     return replace(recipe, start=resolve(data, "transe", preset, start))
