@@ -4,7 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kgc_core.api import Run, load_dataset, load_run, resume, runs_table, train
+    from kgc_core.api import (
+        Run,
+        compare,
+        empty_trash,
+        load_dataset,
+        load_run,
+        restore,
+        resume,
+        runs_table,
+        train,
+    )
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
 
@@ -13,8 +23,11 @@ __all__ = [
     "Dataset",
     "KgcError",
     "Run",
+    "compare",
+    "empty_trash",
     "load_dataset",
     "load_run",
+    "restore",
     "resume",
     "runs_table",
     "train",

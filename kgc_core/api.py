@@ -1,6 +1,7 @@
 """The public functions, and `Run`. The command line and the app's jobs call these too."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,15 +10,16 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from kgc_core.analysis.attention import attention_table
-from kgc_core.analysis.completions import Query, complete
+from kgc_core.analysis.comparison import Comparison, Result
+from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
 from kgc_core.data import catalogue
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
-from kgc_core.evaluation.metrics import summarise
+from kgc_core.evaluation.metrics import By, summarise
 from kgc_core.evaluation.report import COUNT_COLUMNS
-from kgc_core.runs import store
+from kgc_core.runs import store, trash
 from kgc_core.runs.experiment import execute, new_record
-from kgc_core.runs.folder import COUNTS, RunFolder
+from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
 from kgc_core.runs.progress import Listener
 from kgc_core.runs.records import Record, State
 from kgc_core.runs.trained import load_trained
@@ -64,8 +66,17 @@ class Run:
         with self.folder.reading(COUNTS) as path:
             return pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
 
-    def evaluate(self, by: str | Sequence[str] | None = None, ties: str = "random") -> pd.DataFrame:
-        """Test metrics: overall, or by any of relation, category and side."""
+    def profiles(self) -> pd.DataFrame:
+        """For a few rows of `counts` (`query`): the sorted `score` at each of some `place`s."""
+        with self.folder.reading(PROFILES) as path:
+            table = pd.read_parquet(path, page_checksum_verification=True)
+            return table[["query", "place", "score", "answer_score"]]
+
+    def result(self) -> Result:
+        return Result(self.name, self.record, self.folder.state(), self.counts())
+
+    def evaluate(self, by: By = None, ties: str = "random") -> pd.DataFrame:
+        """Test metrics: overall, or by any of relation, category, side, degree, answer_degree."""
         return summarise(self.counts(), by, ties)
 
     @plain_errors()
@@ -76,10 +87,16 @@ class Run:
         tail: str | None = None,
         top: int | None = 10,
         new_only: bool = False,
+        plausible_only: bool = False,
     ) -> pd.DataFrame:
         """Give two parts of a fact, and get candidates for the third, best first."""
+        if top is not None and top < 1:
+            raise KgcError(f"The number of answers must be 1 or more, not {top}.")
         trained = load_trained(self.folder)
-        return complete(trained, Query.parse(trained.data, head, relation, tail), top, new_only)
+        query = Query.parse(trained.data, head, relation, tail)
+        answers = answers_table(trained.data, query, query_scores(trained, query))
+        answers = shortlist(trained.data, query, answers, new_only, plausible_only)
+        return answers[:top].reset_index(drop=True)
 
     @plain_errors()
     def explain(
@@ -96,8 +113,8 @@ class Run:
 
     @plain_errors()
     def delete(self) -> None:
-        """Remove the run's folder for good."""
-        self.folder.delete()
+        """Move the run to the trash, from where `restore` brings it back."""
+        trash.discard(self.folder)
 
 
 @plain_errors()
@@ -110,6 +127,41 @@ def load_dataset(name: str) -> Dataset:
 def load_run(name: str) -> Run:
     """One of the user's runs, or a shipped one."""
     return Run(store.find_folder(name))
+
+
+@plain_errors()
+def compare(
+    runs: Sequence[Run | str],
+    by: By = None,
+    ties: str = "random",
+    paired: bool = False,
+    metric: str = "mrr",
+) -> pd.DataFrame:
+    """Runs and baselines with 95% intervals, on the queries that they share; a warning says so if
+    those are not all. With `paired`, the differences in one metric between two runs.
+    """
+    opened = [run if isinstance(run, Run) else load_run(run) for run in runs]
+    comparison = Comparison([run.result() for run in opened])
+    for caveat in comparison.caveats:
+        warnings.warn(caveat, stacklevel=3)
+    if not paired:
+        return comparison.table(by, ties)
+    if len(comparison.sides) != 2:
+        raise KgcError("Paired differences need two runs, or two sets of runs over seeds.")
+    first, second = comparison.sides
+    return comparison.paired(first, second, by, ties, metric)
+
+
+@plain_errors()
+def restore(name: str) -> Run:
+    """Undo a deletion. If another run has taken the name, this one gets a number."""
+    return Run(trash.restore(name))
+
+
+@plain_errors()
+def empty_trash() -> None:
+    """Remove all deleted runs for good."""
+    trash.empty()
 
 
 @plain_errors()
@@ -127,12 +179,13 @@ def create_run(
     settings: Mapping[str, Any],
     name: str | None = None,
     device: str | None = None,
+    stem: str | None = None,
     reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
 ) -> RunFolder:
     """Check everything that can be checked, then make a queued run's folder."""
     recipe = resolve(data, model, preset, settings)
     check_memory(data, recipe, choose_device(device))
-    return store.create_folder(new_record(data, recipe, preset), name, reuse=reuse)
+    return store.create_folder(new_record(data, recipe, preset), name, stem, reuse)
 
 
 def train(

@@ -1,34 +1,205 @@
 """Several runs side by side, on the queries that all of them ranked."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from kgc_core.data.dataset import COLUMNS
+from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
-from kgc_core.evaluation.metrics import summarise
+from kgc_core.evaluation.intervals import interval
+from kgc_core.evaluation.metrics import METRICS, By, group_labels, per_query
+from kgc_core.runs.records import Record, State
 
-QUERY = ["head", "relation", "tail", "side"]
-
-
-def on_shared_queries(counts: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """Each run's counts, without the queries that another run left out of its sample."""
-    queries = {name: pd.MultiIndex.from_frame(table[QUERY]) for name, table in counts.items()}
-    shared, *others = queries.values()
-    for other in others:
-        shared = shared[shared.isin(other)]
-    return {name: table[queries[name].isin(shared)] for name, table in counts.items()}
+MICRO, MACRO = "(micro mean)", "(macro mean)"
+NOISE, TOO_FEW = "noise", "too few facts"
+_MEANS = [*METRICS, "tie_rate"]
 
 
-def compare(
-    counts: Mapping[str, pd.DataFrame],
-    by: str | Sequence[str] | None = None,
-    ties: str = "random",
-    baselines: bool = False,
-) -> pd.DataFrame:
-    """Metrics with a `run` column. Baselines always break ties at random: they are all ties."""
-    shared = on_shared_queries(counts)
-    tables = {name: summarise(table, by, ties) for name, table in shared.items()}
-    if baselines:
-        for name, table in baseline_counts(next(iter(shared.values()))).items():
-            tables[f"{name} baseline"] = summarise(table, by)
-    return pd.concat(tables, names=["run"]).reset_index(0).reset_index(drop=True)
+class Result(NamedTuple):
+    """All that a comparison needs of a run: neither its weights nor its dataset."""
+
+    name: str
+    record: Record
+    state: State
+    counts: pd.DataFrame
+
+
+def _on_shared_queries(results: Sequence[Result]) -> dict[str, pd.DataFrame]:
+    """Each run's counts, row for row about the same queries."""
+    columns = [*COLUMNS, "side"]
+    queries = [result.counts[columns] for result in results]
+    if all(other.equals(queries[0]) for other in queries):
+        return {result.name: result.counts for result in results}
+    shared = reduce(pd.merge, [table.drop_duplicates() for table in queries])
+    if shared.empty:
+        raise KgcError("These runs have no test query in common, so they cannot be compared.")
+    return {r.name: shared.merge(r.counts.drop_duplicates(columns)) for r in results}
+
+
+def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
+    """Runs that differ in nothing but their seed, under a name for their mean."""
+    groups: dict[str, dict[Any, str]] = defaultdict(dict)
+    for name, record, _, _ in results:
+        rest = [record.fingerprint, record.model, record.preset, record.settings | {"seed": None}]
+        groups[json.dumps(rest, sort_keys=True)].setdefault(record.settings.get("seed"), name)
+    seeded = (list(runs.values()) for runs in groups.values() if len(runs) > 1)
+    return {f"{runs[0]} (mean of {len(runs)} seeds)": runs for runs in seeded}
+
+
+class Comparison:
+    """An *entry* is a run, the mean of runs that differ only in their seed, or a baseline."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        if not results:
+            raise KgcError("Choose at least one run.")
+        datasets = sorted({result.record.dataset for result in results})
+        if len(datasets) > 1:
+            raise KgcError(f"Compare runs on one dataset; these are on {' and '.join(datasets)}.")
+        self.results = {result.name: result for result in results}
+        self._counts = _on_shared_queries(results)
+        #: A row for each shared query.
+        self.queries = next(iter(self._counts.values()))
+        #: Each entry's runs, baselines aside.
+        self.entries = {name: [name] for name in self.results} | _seed_groups(results)
+        self._fact = self.queries.groupby(COLUMNS).ngroup().to_numpy()
+
+    @property
+    def caveats(self) -> list[str]:
+        """Whatever makes these figures other than those of one protocol on a whole test set."""
+        results, caveats = self.results.values(), []
+        if any(r.state.sampled or len(r.counts) > len(self.queries) for r in results):
+            caveats.append(
+                "Not every run here ranked the same whole test set. "
+                f"All figures are for the {len(self.queries):,} queries that they share."
+            )
+        candidates = {c["candidates"].to_numpy(np.int64).tobytes() for c in self._counts.values()}
+        protocols = {(r.record.fingerprint, r.state.split) for r in results}
+        if len(protocols) > 1 or len(candidates) > 1:
+            caveats.append(
+                "These runs differ in their facts, their split or the candidates that they ranked, "
+                "so a gap between them may come from the protocol and not from the model."
+            )
+        return caveats
+
+    @property
+    def sides(self) -> list[str]:
+        """The entries to set against each other: means over seeds stand for their runs."""
+        means = {run: entry for entry, runs in self.entries.items() for run in runs}
+        sides = list(dict.fromkeys(means.values()))
+        return sides if len(sides) > 1 else list(self.results)
+
+    def _values(self, entry: str, ties: str) -> np.ndarray:
+        """(seeds, queries, metrics)"""
+        return np.stack(
+            [
+                per_query(self._counts[run], ties)[_MEANS].to_numpy(float)
+                for run in self.entries[entry]
+            ]
+        )
+
+    def _groups(self, by: By) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
+        """The labels and the rows of each group that has queries."""
+        labels = group_labels(self.queries, by)
+        if labels.columns.empty:
+            yield {}, np.arange(len(labels))
+            return
+        for key, group in labels.reset_index(drop=True).groupby(list(labels.columns)):
+            yield dict(zip(labels.columns, key, strict=True)), group.index.to_numpy()
+
+    def table(self, by: By = None, ties: str = "random") -> pd.DataFrame:
+        """A row for each group and entry. Each metric comes with `_low` and `_high`, its 95%
+        interval, and `_sd`, its standard deviation over seeds.
+
+        Baselines always break ties at random, since they are little but ties.
+        """
+        values = {entry: self._values(entry, ties) for entry in self.entries}
+        for name, counts in baseline_counts(self.queries).items():
+            values[f"{name} baseline"] = per_query(counts)[_MEANS].to_numpy(float)[None]
+        means = np.concatenate([seeds.mean(0) for seeds in values.values()], 1)
+        rows = []
+        for labels, members in self._groups(by):
+            bounds = interval(means[members], self._fact[members]).reshape(2, len(values), -1)
+            for (entry, seeds), low, high in zip(values.items(), *bounds, strict=True):
+                each = seeds[:, members].mean(1)
+                sd = each.std(0, ddof=1) if len(each) > 1 else np.full(len(_MEANS), np.nan)
+                row = {**labels, "run": entry, "seeds": len(each), "queries": len(members)}
+                for name, *figures in zip(METRICS, each.mean(0), low, high, sd, strict=False):
+                    columns = name, f"{name}_low", f"{name}_high", f"{name}_sd"
+                    row |= zip(columns, figures, strict=True)
+                rows.append(row | {"tie_rate": each[:, -1].mean()})
+        table = pd.DataFrame(rows)
+        if not labels:
+            return table.join(self._costs(), on="run")
+        return _with_means(table) if set(labels) - {"relation_name"} == {"relation"} else table
+
+    def _costs(self) -> pd.DataFrame:
+        costs = {}
+        for entry, runs in self.entries.items():
+            results = [self.results[run] for run in runs]
+            seconds = np.mean([r.state.seconds - r.state.warm_seconds for r in results])
+            costs[entry] = {"seconds": seconds, "parameters": results[0].record.parameters}
+        return pd.DataFrame.from_dict(costs, "index").astype({"parameters": "Int64"})
+
+    def paired(
+        self, first: str, second: str, by: By = None, ties: str = "random", metric: str = "mrr"
+    ) -> pd.DataFrame:
+        """In each group, the first entry's mean less the second's, query by query.
+
+        `better` names the winner if the 95% interval leaves out zero. `flips` says that it is
+        not the one that leads over all queries.
+        """
+        column = METRICS.index(metric := lookup("metric", metric, METRICS))
+        one, other = (self._values(entry, ties).mean(0)[:, column] for entry in (first, second))
+        gap, sign = one - other, -1 if metric == "mr" else 1
+        rows = []
+        for labels, members in self._groups(by):
+            low, high = interval(gap[members, None], self._fact[members])[:, 0]
+            mean, clear = gap[members].mean(), bool(low > 0 or high < 0)
+            winner = first if sign * mean > 0 else second
+            rows.append(
+                {
+                    **labels,
+                    "queries": len(members),
+                    "first": first,
+                    "second": second,
+                    f"first_{metric}": one[members].mean(),
+                    f"second_{metric}": other[members].mean(),
+                    "difference": mean,
+                    "difference_low": low,
+                    "difference_high": high,
+                    "better": winner if clear else TOO_FEW if np.isnan(low) else NOISE,
+                    "flips": clear and bool(mean * gap.mean() < 0),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def ranks(self, entries: Sequence[str], ties: str, **group: str) -> pd.DataFrame:
+        """The queries of one group, such as relation="near", with a column of ranks for each entry.
+
+        A rank is the mean of those that the tie rule allows. The columns are numbered from 0.
+        """
+        labels = group_labels(self.queries, list(group))
+        inside = (labels[list(group)].astype(str) == list(group.values())).all(axis=1)
+        table = self.queries[[*COLUMNS, "relation_name", "side"]].copy()
+        for place, entry in enumerate(entries):
+            table[place] = self._values(entry, ties).mean(0)[:, METRICS.index("mr")]
+        return table[inside].reset_index(drop=True)
+
+
+def _with_means(by_relation: pd.DataFrame) -> pd.DataFrame:
+    """Two more rows for each entry: every query weighs the same, then every relation does."""
+    rows = []
+    for label in (MICRO, MACRO):
+        for entry, part in by_relation.groupby("run", sort=False):
+            weights = part["queries"] if label == MICRO else None
+            means = np.average(part[_MEANS], 0, weights)
+            row = dict.fromkeys(by_relation.filter(like="relation"), label) | {"run": entry}
+            sizes = {"seeds": part["seeds"].iloc[0], "queries": part["queries"].sum()}
+            rows.append(row | sizes | dict(zip(_MEANS, means, strict=True)))
+    return pd.concat([by_relation, pd.DataFrame(rows)], ignore_index=True)

@@ -1,5 +1,6 @@
 """Answers to a query with one part missing, from the scores that the ranker sees."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kgc_core.data.dataset import COLUMNS, Dataset
+from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import scorer_for
 from kgc_core.runs.trained import Trained
+
+OnProgress = Callable[[float], None]
 
 
 class Query(NamedTuple):
@@ -35,6 +38,9 @@ class Query(NamedTuple):
     def missing(self) -> str:
         return COLUMNS[self.index(None)]
 
+    def candidates(self, data: Dataset) -> Vocabulary:
+        return data.relations if self.relation is None else data.entities
+
     def directed(self, trained: Trained) -> tuple[Tensor, Tensor]:
         """As a model takes it: an entity (1,) and a directed relation (1,)."""
         match self:
@@ -47,7 +53,7 @@ class Query(NamedTuple):
         raise KgcError("Give the relation, with either the head or the tail.")
 
 
-def fact_scores(trained: Trained, triples: Tensor) -> Tensor:
+def fact_scores(trained: Trained, triples: Tensor, on_progress: OnProgress) -> Tensor:
     """(N,) for triples (N, 3): the mean of log p(t | h, r) and log p(h | r, t).
 
     Raw scores compare only within a query. These compare across queries.
@@ -57,48 +63,85 @@ def fact_scores(trained: Trained, triples: Tensor) -> Tensor:
     queries = torch.cat([triples, torch.stack([tail, model.graph.inverse(relation), head], 1)])
     score = scorer_for(model, queries[:, 0])
     scale = trained.recipe.training.score_scale
-    log_p = [
-        (scale * score(chunk[:, 0], chunk[:, 1])).log_softmax(1).gather(1, chunk[:, 2:])
-        for chunk in queries.split(model.queries_at_once())
-    ]
+    chunks, log_p = queries.split(model.queries_at_once()), []
+    for done, chunk in enumerate(chunks, 1):
+        log_p.append(
+            (scale * score(chunk[:, 0], chunk[:, 1])).log_softmax(1).gather(1, chunk[:, 2:])
+        )
+        on_progress(done / len(chunks))
     return torch.cat(log_p).view(2, -1).mean(0)
 
 
-def _scores(trained: Trained, query: Query) -> Tensor:
+def query_scores(
+    trained: Trained, query: Query, on_progress: OnProgress = lambda share: None
+) -> Tensor:
+    """A score for each candidate, in index order."""
     match query:
         case int(head), None, int(tail):
             relations = range(len(trained.data.relations))
             triples = [trained.tensor([head, relation, tail]) for relation in relations]
-            return fact_scores(trained, torch.stack(triples))
+            return fact_scores(trained, torch.stack(triples), on_progress)
     entity, relation = query.directed(trained)
     return scorer_for(trained.model, entity)(entity, relation)[0]
 
 
-def _splits(data: Dataset, query: Query, size: int) -> np.ndarray:
+def known_in(data: Dataset, query: Query) -> np.ndarray:
     """For each candidate, the split that holds the completed fact, or an empty text."""
-    split_of = np.full(size, "", dtype=object)
+    split_of = np.full(len(query.candidates(data)), "", dtype=object)
     given = [column for column, index in enumerate(query) if index is not None]
     for split in ("test", "valid", "train"):
         triples = data.graphs[split].triples.numpy()
-        matching = (triples[:, given] == [query[column] for column in given]).all(1)
-        split_of[triples[matching, query.index(None)]] = split
+        for column in given:
+            triples = triples[triples[:, column] == query[column]]
+        split_of[triples[:, query.index(None)]] = split
     return split_of
 
 
-def complete(trained: Trained, query: Query, top: int | None, new_only: bool) -> pd.DataFrame:
-    """Candidates, best first. `known` says whether the fact is in the data, `split` where."""
-    if top is not None and top < 1:
-        raise KgcError(f"The number of answers must be 1 or more, not {top}.")
-    data = trained.data
-    candidates = data.relations if query.missing == "relation" else data.entities
-    split = _splits(data, query, len(candidates))
-    table = pd.DataFrame(
+def plausible(data: Dataset, query: Query) -> np.ndarray:
+    """For each candidate, whether training has its type in the missing place of this relation.
+
+    Where entities have no types, each is a type of its own. A relation is plausible if it has
+    the types of both the head and the tail.
+    """
+    kind = data.type_codes
+    head, relation, tail = data.graphs["train"].triples.numpy().T
+    if query.relation is not None:
+        fillers = (tail if query.tail is None else head)[relation == query.relation]
+        return np.isin(kind, kind[fillers])
+    fits = relation[kind[head] == kind[query.head]], relation[kind[tail] == kind[query.tail]]
+    return np.isin(np.arange(len(data.relations)), np.intersect1d(*fits))
+
+
+def filtered_rank(data: Dataset, query: Query, scores: Tensor, answer: int) -> np.ndarray:
+    """The answer's rank (...) under scores (..., candidates), as the metrics have it: other true
+    answers are left out, and it stands in the middle of its ties.
+    """
+    rivals = known_in(data, query) == ""
+    rivals[answer] = False
+    values = scores.cpu().numpy()
+    others, own = values[..., rivals], values[..., [answer]]
+    return 1 + (others > own).sum(-1) + (others == own).sum(-1) / 2
+
+
+def answers_table(data: Dataset, query: Query, scores: Tensor, **more: Tensor) -> pd.DataFrame:
+    """Candidates by index, best first. A `known` fact is in the data, in this `split`."""
+    candidates, split = query.candidates(data), known_in(data, query)
+    return pd.DataFrame(
         {
             candidates.kind: candidates.ids,
             "name": candidates.names,
-            "score": _scores(trained, query).cpu().numpy(),
+            "score": scores.cpu().numpy(),
             "known": split != "",
             "split": split,
+            **{name: values.cpu().numpy() for name, values in more.items()},
         }
     ).sort_values("score", ascending=False, kind="stable")
-    return (table[~table["known"]] if new_only else table)[:top].reset_index(drop=True)
+
+
+def shortlist(
+    data: Dataset, query: Query, answers: pd.DataFrame, new_only: bool, plausible_only: bool
+) -> pd.DataFrame:
+    """The rows of `answers_table` that the two restrictions leave."""
+    if plausible_only:
+        answers = answers[plausible(data, query)[answers.index]]
+    return answers[~answers["known"]] if new_only else answers

@@ -1,16 +1,18 @@
 """What each `kgc` command does. Results go to standard output, remarks to standard error."""
 
 import sys
+import warnings
 from argparse import Namespace
 
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.cli.output import print_json, print_table, records
+from kgc_core.cli.output import print_csv, print_json, print_table, records, with_intervals
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
+from kgc_core.evaluation.metrics import METRICS
 from kgc_core.models import MODELS, describe
 from kgc_core.runs.folder import RunFolder
 from kgc_core.training.presets import PRESETS, preset_values
@@ -101,11 +103,29 @@ def _print_metrics(run: api.Run, by: list[str], ties: str, as_json: bool) -> Non
         print(f"These are from a sample of {state.queries:,} test queries.", file=sys.stderr)
 
 
+def compare(args: Namespace) -> None:
+    metric = lookup("metric", args.metric, METRICS)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        table = api.compare(args.runs, args.by, args.ties, args.paired, metric)
+    caveats = [str(warning.message) for warning in caught]
+    if args.csv:
+        print_csv(table)
+    elif args.json:
+        print_json(records(table))
+    else:
+        if args.latex:
+            print(*(f"% {caveat}\n" for caveat in caveats), sep="", end="")
+        print_table(
+            with_intervals(table, "difference" if args.paired else metric), latex=args.latex
+        )
+    for caveat in caveats:
+        print(caveat, file=sys.stderr)
+
+
 def predict(args: Namespace) -> None:
+    query = args.head, args.relation, args.tail
     run = api.load_run(args.run)
-    print_table(
-        run.predict(args.head, args.relation, args.tail, args.top, args.new_only), args.json
-    )
+    print_table(run.predict(*query, args.top, args.new_only, args.plausible_only), args.json)
 
 
 def explain(args: Namespace) -> None:

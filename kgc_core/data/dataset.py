@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import torch
+from anyascii import anyascii
 
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError, unknown
@@ -17,7 +18,8 @@ COLUMNS = ["head", "relation", "tail"]
 
 
 def _fold(texts: pd.Index) -> pd.Index:
-    return texts.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True).str.lower()
+    """Plain lower-case ASCII, so that "lodz" finds Łódź."""
+    return texts.map(anyascii).str.lower()
 
 
 class Vocabulary:
@@ -40,21 +42,24 @@ class Vocabulary:
     def _folded(self) -> pd.Index:
         return _fold(self.labels)
 
-    def search(self, text: str, weight: np.ndarray, limit: int) -> np.ndarray:
-        """Indices whose label contains the text, forgiving case and accents.
-
-        Exact matches of label or id come first, then those that begin so, each by weight.
-        """
+    def matches(self, text: str) -> np.ndarray:
+        """Whether each label contains the text, forgiving case and accents, or its id is it."""
         wanted = _fold(pd.Index([text.strip()]))[0]
-        exact = (self._folded == wanted) | (self.ids == text.strip())
-        found = np.flatnonzero(exact | self._folded.str.contains(wanted, regex=False))
+        return (self.ids == text.strip()) | self._folded.str.contains(wanted, regex=False)
+
+    def search(self, text: str, weight: np.ndarray, limit: int) -> np.ndarray:
+        """Indices that match: exact ones first, then those that begin so, each by weight."""
+        wanted, found = _fold(pd.Index([text.strip()]))[0], np.flatnonzero(self.matches(text))
+        exact = (self._folded[found] == wanted) | (self.ids[found] == text.strip())
         begins = self._folded[found].str.startswith(wanted)
-        return found[np.lexsort((-weight[found], ~begins, ~exact[found]))][:limit]
+        return found[np.lexsort((-weight[found], ~begins, ~exact))][:limit]
 
     def find(self, text: str) -> int:
         """The index for an id, or for a name that only one bears, in any letter case."""
         if not isinstance(text, str):
             raise KgcError(f"Give the {self.kind} as text, not as {text!r}.")
+        if text in self.ids:
+            return int(self.ids.get_indexer(pd.Index([text]))[0])
         for spellings in (self.ids, self.labels, self.names):
             for matches in (spellings == text, spellings.str.lower() == text.lower()):
                 found = np.flatnonzero(matches)
@@ -96,6 +101,12 @@ class Dataset:
     @cached_property
     def relations(self) -> Vocabulary:
         return Vocabulary("relation", self.facts["relation"], self.relation_names)
+
+    @cached_property
+    def type_codes(self) -> np.ndarray:
+        """(E,): equal for entities of one type. An entity without a type has a code of its own."""
+        codes, types = pd.factorize(self.entities.ids.map(dict(self.entity_types).get))
+        return np.where(codes < 0, len(types) + np.arange(len(codes)), codes)
 
     @cached_property
     def graphs(self) -> dict[str, Graph]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pooch
 import requests
 
+from kgc_core import access
 from kgc_core.errors import KgcError
 from kgc_core.files import datasets_dir
 
@@ -67,6 +68,7 @@ def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) ->
         by_hand = f"put {' and '.join(f.url for f in wanted[place:])} in {file.path.parent}"
         if _mirror():
             raise KgcError(f"KGC_DATA_MIRROR has no sound copy of {file.name}: {by_hand}.")
+        access.require_writable(f"download {file.name}")
         try:
             _download(file, on_progress)
         except requests.RequestException as error:

@@ -53,7 +53,10 @@ class Graph:
     num_relations: int
 
     def to(self, device: torch.device) -> "Graph":
-        return Graph(self.triples.to(device), self.num_entities, self.num_relations)
+        moved = self.triples.to(device)
+        return (
+            self if moved is self.triples else Graph(moved, self.num_entities, self.num_relations)
+        )
 
     @cached_property
     def edges(self) -> Tensor:

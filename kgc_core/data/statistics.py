@@ -84,25 +84,21 @@ def category_table(relations: pd.DataFrame) -> pd.DataFrame:
     return totals.reindex(CATEGORIES, fill_value=0).reset_index()
 
 
-def facts_about(data: Dataset, entity: int) -> pd.DataFrame:
-    """An entity's facts in all splits, by label: head, relation, tail and split."""
-    tables = []
-    for split in SPLITS:
-        triples = data.graphs[split].triples.numpy()
-        head, relation, tail = triples[(triples[:, ::2] == entity).any(1)].T
-        labels = (
-            data.entities.labels[head],
-            data.relations.labels[relation],
-            data.entities.labels[tail],
-        )
-        tables.append(pd.DataFrame(dict(zip(COLUMNS, labels, strict=True))).assign(split=split))
-    return pd.concat(tables).sort_values(["relation", "head", "tail"], ignore_index=True)
+def giveaways(data: Dataset) -> pd.DataFrame:
+    """Test facts that can be read straight off a training fact between the same two entities.
 
-
-def example_fact(data: Dataset) -> tuple[int, int, int]:
-    """A test fact to open a page on: the commonest M-1 relation, with its best-known head."""
-    test, degree = data.graphs["test"].triples.numpy(), data.graphs["train"].degree.numpy()
-    relation = test[:, 1]
-    one_answer = categories(data)[relation] == "M-1"
-    best = np.lexsort((degree[test[:, 0]], np.bincount(relation)[relation], one_answer))[-1]
-    return int(test[best, 0]), int(test[best, 1]), int(test[best, 2])
+    (h, r, t) can if train has (t, s, h), or (h, s, t), and at least half of the training facts
+    of s come with such a fact of r. Columns are indices: `head`, `relation`, `tail`, and `via`,
+    the directed relation s. Only train is used to find the rules, as a model would have to.
+    """
+    train, columns = data.graphs["train"], ["head", "via", "tail"]
+    edges = pd.DataFrame(train.edges.numpy(), columns=columns)
+    facts, test = (
+        pd.DataFrame(data.graphs[split].triples.numpy(), columns=COLUMNS)
+        for split in ("train", "test")
+    )
+    rules = facts.merge(edges).value_counts(["relation", "via"]).rename("share").reset_index()
+    rules["share"] /= np.bincount(edges["via"])[rules["via"]]
+    found = test.merge(edges).merge(rules[rules["share"] >= INVERSE_SHARE])
+    surest = found.sort_values("share", ascending=False, kind="stable").drop_duplicates(COLUMNS)
+    return surest[[*COLUMNS, "via"]]

@@ -8,8 +8,20 @@ import pandas as pd
 from kgc_core.errors import lookup
 
 TIE_RULES = ("random", "top", "bottom")
-GROUPINGS = ("relation", "category", "side")
+GROUPINGS = ("relation", "category", "side", "degree", "answer_degree")
 METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10")
+DEGREE_BANDS = {
+    "0": 0,
+    "1-2": 2,
+    "3-5": 5,
+    "6-10": 10,
+    "11-30": 30,
+    "31-100": 100,
+    "101-1000": 1000,
+    "1001+": np.inf,
+}
+
+By = str | Sequence[str] | None
 
 
 def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
@@ -35,16 +47,21 @@ def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
     )
 
 
-def summarise(
-    counts: pd.DataFrame, by: str | Sequence[str] | None = None, ties: str = "random"
-) -> pd.DataFrame:
-    """Mean metrics and the number of queries: one row, or one for each group that has queries."""
-    values = per_query(counts, ties)
+def group_labels(counts: pd.DataFrame, by: By) -> pd.DataFrame:
+    """Each query's group: a column for each grouping, and relations' names if they have any."""
     names = [by] if isinstance(by, str) else by or []
     columns = list(dict.fromkeys(lookup("grouping", name, GROUPINGS) for name in names))
-    if not columns:
-        return values.mean().to_frame().T.assign(queries=len(values))
     if "relation" in columns and (counts["relation"] != counts["relation_name"]).any():
         columns.insert(columns.index("relation") + 1, "relation_name")
-    groups = values.groupby([counts[column] for column in columns])
+    edges, bands = [-1, *DEGREE_BANDS.values()], list(DEGREE_BANDS)
+    banded = {c: pd.cut(counts[c], edges, labels=bands) for c in columns if "degree" in c}
+    return counts[columns].assign(**banded)
+
+
+def summarise(counts: pd.DataFrame, by: By = None, ties: str = "random") -> pd.DataFrame:
+    """Mean metrics and the number of queries: one row, or one for each group that has queries."""
+    values, labels = per_query(counts, ties), group_labels(counts, by)
+    if labels.columns.empty:
+        return values.mean().to_frame().T.assign(queries=len(values))
+    groups = values.groupby([labels[column] for column in labels])
     return groups.mean().assign(queries=groups.size()).reset_index()

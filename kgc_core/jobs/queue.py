@@ -18,7 +18,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from kgc_core import files
+from kgc_core import access, files
 
 
 def _python(module: str, *arguments: str) -> dict[str, Any]:
@@ -49,6 +49,7 @@ class Queue:
 
     def put(self, key: str, **job: str) -> None:
         """Add a job, and see that it will be run."""
+        access.require_writable("start a job")
         self.path.mkdir(parents=True, exist_ok=True)
         self._failure(key).unlink(missing_ok=True)
         files.write_json(self.path / f"{time.time_ns()}.{key}.json", job)
@@ -69,7 +70,7 @@ class Queue:
 
     def wake(self) -> None:
         """Start a dispatcher, if there are jobs and none is at work."""
-        if not self.tickets():
+        if access.read_only() or not self.tickets():
             return
         try:
             with self._lock("dispatcher").acquire(0):
@@ -79,7 +80,7 @@ class Queue:
         detached: dict[str, Any] = {"start_new_session": True}
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-            detached = {"creationflags": flags}
+            detached = {"creationflags": flags | subprocess.BELOW_NORMAL_PRIORITY_CLASS}
         with (self.path / "log.txt").open("ab") as log:
             subprocess.Popen(**_python(__name__, self.kind), **detached, stdout=log, stderr=log)
 
@@ -110,4 +111,6 @@ class Queue:
 TRAINING, MAPS = Queue("training"), Queue("maps")
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        os.nice(10)  # the app comes first
     Queue(sys.argv[1]).serve()

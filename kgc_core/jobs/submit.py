@@ -5,21 +5,22 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
 
-from kgc_core import api
+from kgc_core import access, api
+from kgc_core.analysis.projections import MapSettings
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
-from kgc_core.jobs.queue import MAPS, TRAINING, Queue
+from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.runs import store
 from kgc_core.runs.folder import STATUS, RunFolder
-from kgc_core.runs.records import ACTIVE
+from kgc_core.runs.records import ACTIVE, State
 
 # A new run is queued for a moment before it gets its ticket, or is claimed by `kgc train`.
 HANDOVER_SECONDS = 30
 
 
-def _put(queue: Queue, folder: RunFolder) -> None:
+def _queue_training(folder: RunFolder) -> None:
     run_id = folder.record().id
-    queue.put(run_id, run=folder.name, id=run_id)
+    TRAINING.put(run_id, run=folder.name, id=run_id)
 
 
 @plain_errors()
@@ -30,13 +31,20 @@ def submit_training(
     settings: Mapping[str, Any],
     name: str | None = None,
     unless: Container[str] = ACTIVE,
+    stem: str | None = None,
 ) -> RunFolder:
     """Queue a run. If an equal one has a status in `unless`, as after a double click, return it."""
     folder = api.create_run(
-        data, model, preset, settings, name, reuse=lambda _, state: state.status in unless
+        data,
+        model,
+        preset,
+        settings,
+        name,
+        stem=stem,
+        reuse=lambda _, state: state.status in unless,
     )
     if folder.state().status == "queued":
-        _put(TRAINING, folder)
+        _queue_training(folder)
     return folder
 
 
@@ -45,22 +53,34 @@ def submit_resume(folder: RunFolder) -> None:
     if folder.state().status not in ACTIVE:
         with folder.claim():
             folder.reopen()
-            _put(TRAINING, folder)
+            _queue_training(folder)
+
+
+def map_key(folder: RunFolder, settings: MapSettings) -> str:
+    """What the queue of maps knows this job by."""
+    return f"{folder.record().id}-{settings.name}"
 
 
 @plain_errors()
-def submit_map(folder: RunFolder) -> None:
-    if not map_pending(folder):
-        _put(MAPS, folder)
+def submit_map(folder: RunFolder, settings: MapSettings) -> None:
+    key = map_key(folder, settings)
+    if not MAPS.tickets(key):
+        MAPS.put(key, run=folder.name, id=folder.record().id, map=settings.model_dump_json())
 
 
-def map_pending(folder: RunFolder) -> bool:
-    return bool(MAPS.tickets(folder.record().id))
+def under_way() -> dict[str, State]:
+    """The running and queued runs by name, in the order of their turns."""
+    turn = {ticket.name.split(".")[1]: place for place, ticket in enumerate(TRAINING.tickets())}
+    active = [run for run in store.readable_runs() if run[2].status in ACTIVE]
+    active.sort(key=lambda run: (run[2].status != "running", turn.get(run[1].id, len(turn))))
+    return {folder.name: state for folder, _, state in active}
 
 
 @plain_errors()
 def tend_queues() -> None:
     """Pick up jobs left by a reboot, and settle queued runs that no job will ever come for."""
+    if access.read_only():
+        return
     for queue in (TRAINING, MAPS):
         queue.wake()
     for folder, record, state in store.readable_runs():

@@ -4,14 +4,14 @@ import sys
 from contextlib import suppress
 
 from kgc_core import api
-from kgc_core.analysis.projections import save_umap, saved_umap
+from kgc_core.analysis.projections import MapSettings, save_umap, saved_umap
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.jobs.queue import MAPS, TRAINING, Queue
 from kgc_core.runs.experiment import execute
 from kgc_core.runs.folder import BusyError
 
 
-def _train(run: api.Run) -> None:
+def _train(run: api.Run, job: dict[str, str]) -> None:
     """Do nothing if the run was stopped, or resumed by hand, while it waited."""
     with suppress(BusyError), run.folder.claim():
         if run.folder.stored_state().status != "queued":
@@ -24,9 +24,10 @@ def _train(run: api.Run) -> None:
         execute(run.folder, data)
 
 
-def _map(run: api.Run) -> None:
-    if saved_umap(run.folder) is None:
-        save_umap(run.folder)
+def _map(run: api.Run, job: dict[str, str]) -> None:
+    settings = MapSettings.model_validate_json(job["map"])
+    if saved_umap(run.folder, settings) is None:
+        save_umap(run.folder, settings)
 
 
 def work(queue: Queue, ticket_name: str) -> None:
@@ -35,7 +36,7 @@ def work(queue: Queue, ticket_name: str) -> None:
         try:
             with plain_errors():
                 if job and (run := api.load_run(job["run"])).record.id == job["id"]:
-                    {TRAINING: _train, MAPS: _map}[queue](run)
+                    {TRAINING: _train, MAPS: _map}[queue](run, job)
         except KgcError as error:
             queue.fail(ticket, str(error))
 

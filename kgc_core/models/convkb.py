@@ -7,6 +7,8 @@ N triples go through the layers as one image (1, channels, rows, N): each triple
 it, and no filter is wider than one. With the channels last in memory, that is the fastest layout.
 """
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import torch
@@ -93,10 +95,14 @@ class ConvKB(TripleModel):
         """The image (1, 3, k, N) to the feature maps that make up the vector V."""
         return [bank(matrix).relu_() for bank in self.banks]
 
+    def image(self, *vectors: Tensor) -> Tensor:
+        """Head, relation and tail, each (..., k) of one shape, as the image (1, 3, k, N)."""
+        matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
+        return matrix[None].permute(0, 3, 1, 2)
+
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
         vectors = torch.broadcast_tensors(head, relation, tail)
-        matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
-        parts = self.features(matrix[None].permute(0, 3, 1, 2))
+        parts = self.features(self.image(*vectors))
         f = self.output.bias
         for maps, weights in zip(parts, self.output.weight[0].split(self.sizes), strict=True):
             rows = maps[0].permute(1, 2, 0)  # (rows, N, filters)
@@ -149,9 +155,11 @@ class DPConvKB(ConvKB):
     def feature_counts(self, shapes: list[tuple[int, int]]) -> list[int]:
         return [self.options.filters[0]]
 
+    def levels(self, matrix: Tensor) -> Iterator[Tensor]:
+        """ConvKB's feature maps, then each block's output, all (1, filters, rows, N)."""
+        yield (x := self.banks[0](matrix).relu_())
+        for depth, block in enumerate(self.blocks):
+            yield (x := block(F.max_pool2d(x, (2, 1), ceil_mode=True) if depth else x))
+
     def features(self, matrix: Tensor) -> list[Tensor]:
-        first, *rest = self.blocks
-        x = first(self.banks[0](matrix).relu_())
-        for block in rest:
-            x = block(F.max_pool2d(x, (2, 1), ceil_mode=True))
-        return [x]
+        return list(deque(self.levels(matrix), maxlen=1))

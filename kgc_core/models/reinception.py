@@ -23,6 +23,9 @@ class ReInceptionOptions(InceptionOptions):
     global_attention: bool = Field(
         True, description="Attend to the relation's heads and tails (off: Xie's w/o E)."
     )
+    query_attention: bool = Field(
+        False, description="Ours: let the query reorder what is attended to, as Equation 5 cannot."
+    )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
     )
@@ -41,6 +44,12 @@ class Neighbours(NamedTuple):
     vectors: Tensor
     answers: Tensor | None = None
 
+    def without(self, hidden: Sequence[int]) -> "Neighbours":
+        """The same, less the edges at these places."""
+        kept = torch.ones(len(self.edges), dtype=torch.bool, device=self.edges.device)
+        kept[list(hidden)] = False
+        return self._replace(edges=self.edges[kept], vectors=self.vectors[kept])
+
 
 class Attention(NamedTuple):
     """What was on offer (P,) or (P, 3), which of it each query saw (B, P), and with what weight."""
@@ -51,13 +60,19 @@ class Attention(NamedTuple):
 
 
 class ReAtt(nn.Module):
-    """Equations 5 to 7. With nothing to attend to, the sum is empty and W2 q remains."""
+    """Equations 5 to 7. With nothing to attend to, the sum is empty and W2 q remains.
 
-    def __init__(self, dim: int) -> None:
+    Equation 5 is LeakyReLU(a(query) + b(item)), which rises with b whatever a is: every query
+    puts the items in the same order. `by_query` adds a scaled dot product of the two, as in
+    Vaswani et al. 2017, which lets the order depend on the query.
+    """
+
+    def __init__(self, dim: int, by_query: bool) -> None:
         super().__init__()
         self.w1 = nn.Linear(2 * dim, 1, bias=False)
         self.w2 = nn.Linear(dim, dim, bias=False)
         self.w3 = nn.Linear(dim, dim, bias=False)
+        self.w4 = nn.Linear(dim, dim, bias=False) if by_query else None
         nn.init.eye_(self.w2.weight)
 
     def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,6 +80,8 @@ class ReAtt(nn.Module):
         query, items = self.w2(query), self.w3(items)
         for_query, for_item = self.w1.weight[0].chunk(2)
         s = F.leaky_relu((query @ for_query)[:, None] + items @ for_item, LEAKY_SLOPE)
+        if self.w4 is not None:
+            s = s + self.w4(query) @ items.T / query.shape[1] ** 0.5
         weights = s.masked_fill(~visible, torch.finfo(s.dtype).min).softmax(1) * visible
         return (weights @ items).relu() + query, weights
 
@@ -84,7 +101,9 @@ class ReInceptionE(InceptionE):
         super().__init__(graph, options)
         kinds = ["neighbours"] * options.local_attention
         kinds += ["heads", "tails"] * options.global_attention
-        self.attention = nn.ModuleDict({kind: ReAtt(options.dim) for kind in kinds})
+        self.attention = nn.ModuleDict(
+            {kind: ReAtt(options.dim, options.query_attention) for kind in kinds}
+        )
         parts = max(1, len(kinds))
         self.join = nn.Linear(parts * options.dim, options.dim)
         # Start near the mean of the parts, which is near InceptionE.
@@ -110,10 +129,15 @@ class ReInceptionE(InceptionE):
             seen[kind] = Attention(items, visible, weights)
         return self.join(torch.cat(parts or [query], 1)), seen
 
+    def attend_locally(self, entity: Tensor, relation: Tensor, context: Neighbours) -> Tensor:
+        """Only the neighbours' weights (B, P), which spares the global attention's cost."""
+        _, vectors, visible = self._neighbours(entity, context)
+        return self.attention["neighbours"](self.encode(entity, relation), vectors, visible)[1]
+
     def _neighbours(
         self, entity: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        edges, vectors, answers = context or self._encode_neighbours(entity)
+        edges, vectors, answers = context or self.encode_neighbours(entity)
         if answers is None:
             wanted = torch.isin(edges[:, 2], entity)
             edges, vectors = edges[wanted], vectors[wanted]
@@ -133,13 +157,12 @@ class ReInceptionE(InceptionE):
             owner = distinct[row]
         return members, self.entity(members), owner == relation[:, None]
 
-    def encode_graph(self, entities: Tensor, hidden: Tensor | None = None) -> Neighbours | None:
-        """Every neighbour of these entities, less the `hidden` rows of the graph's edges."""
-        return self._encode_neighbours(entities, hidden) if self.options.local_attention else None
+    def encode_graph(self, entities: Tensor) -> Neighbours | None:
+        return self.encode_neighbours(entities) if self.options.local_attention else None
 
-    def _encode_neighbours(self, entities: Tensor, hidden: Tensor | None = None) -> Neighbours:
-        _, rows = self.graph.incoming.members(entities.unique())
-        edges = self.graph.edges[rows if hidden is None else rows[~torch.isin(rows, hidden)]]
+    def encode_neighbours(self, entities: Tensor) -> Neighbours:
+        """Every neighbour of these entities, in the order of the graph's edges."""
+        edges = self.graph.edges[self.graph.incoming.members(entities.unique())[1]]
         keys, place = self.graph.query_key(edges[:, 0], edges[:, 1]).unique(return_inverse=True)
         count = self.graph.num_entities
         vectors = self.entity.weight.new_empty(len(keys), self.options.dim)

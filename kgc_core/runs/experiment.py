@@ -21,7 +21,7 @@ from kgc_core.models.base import Model
 from kgc_core.runs import store, weights
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
 from kgc_core.runs.progress import Listener, Progress, StopRequested
-from kgc_core.runs.records import Record, State
+from kgc_core.runs.records import Record, State, run_key
 from kgc_core.training.devices import available_devices, choose_device, seeded
 from kgc_core.training.estimate import count_parameters, estimate
 from kgc_core.training.loop import Trainer
@@ -61,7 +61,7 @@ def _can_start_from(folder: RunFolder, state: State, data: Dataset) -> bool:
 
 def warm_start_ready(data: Dataset, recipe: Recipe) -> bool:
     """Whether the TransE run that this recipe starts from has been trained already."""
-    key = new_record(data, recipe.start, "").key if recipe.start else None
+    key = run_key(data.fingerprint, **recipe.start.to_json()) if recipe.start else None
     return any(
         record.key == key and state.status == "done" and _can_start_from(folder, state, data)
         for folder, record, state in store.readable_runs()
@@ -157,7 +157,7 @@ class _Experiment:
 
     def _warm_start(self, recipe: Recipe) -> RunFolder:
         """A finished TransE run with this recipe: found, waited for, or trained now."""
-        advance = self.progress.phase("warm_start")
+        advance, began = self.progress.phase("warm_start"), time.monotonic()
         start = store.create_folder(
             new_record(self.data, recipe, self.folder.record().preset),
             stem=f"{self.data.name}-transe-start",
@@ -173,6 +173,7 @@ class _Experiment:
                     if start.stored_state().status == "stopped":
                         raise StopRequested
             advance(start.state().progress)
+        self.progress.note(warm_seconds=round(time.monotonic() - began, 1))
         return start
 
     def _train(self, trainer: Trainer) -> None:

@@ -1,10 +1,8 @@
 """One run's folder: its records, its lock, and what may be done to it in each status."""
 
 import json
-import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from kgc_core import files
+from kgc_core import access, files
 from kgc_core.errors import KgcError, is_out_of_memory
 from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
 
@@ -40,6 +38,10 @@ class RunFolder:
     @property
     def shipped(self) -> bool:
         return self.path.parent == files.EXAMPLES
+
+    @property
+    def has_weights(self) -> bool:
+        return (self.path / WEIGHTS).exists()
 
     @contextmanager
     def reading(self, file: str) -> Iterator[Path]:
@@ -72,7 +74,7 @@ class RunFolder:
         """The stored state, except that a run whose worker has died is interrupted."""
         state = self.stored_state()
         if state.status == "running":
-            with suppress(BusyError), self.claim(wait=0):
+            with suppress(BusyError), self._locked(wait=0):
                 state = self.stored_state()
                 if state.status == "running":
                     state.status = "interrupted"
@@ -88,11 +90,16 @@ class RunFolder:
         with (self.path / LOG).open("a", encoding="utf-8") as file:
             print(f"{datetime.now():%Y-%m-%d %H:%M:%S}  {message}", file=file)
 
-    @contextmanager
-    def claim(self, wait: float = LOCK_WAIT) -> Iterator[None]:
-        """Hold the run's lock. It lies outside the folder, so it can guard a deletion too."""
+    def claim(self, wait: float = LOCK_WAIT) -> AbstractContextManager[None]:
+        """Hold the run's lock, as every change to the run must."""
+        access.require_writable("change a run")
         if self.shipped:
             raise KgcError(f"The run {self.name!r} ships with KGC Explorer and cannot be changed.")
+        return self._locked(wait)
+
+    @contextmanager
+    def _locked(self, wait: float) -> Iterator[None]:
+        """The lock lies outside the folder, so it can guard a deletion too."""
         lock = FileLock(self.path.parent / ".locks" / f"{self.name.casefold()}.lock")
         try:
             lock.acquire(wait)
@@ -124,8 +131,3 @@ class RunFolder:
         for leftover in (self.path / STOP, *self.path.glob(".*.tmp")):
             leftover.unlink(missing_ok=True)
         self.update(status="queued", error=None, device=device or state.device)
-
-    def delete(self) -> None:
-        with self.claim():
-            doomed = self.path.rename(self.path.with_name(f".deleted-{uuid.uuid4().hex}"))
-        shutil.rmtree(doomed)

@@ -12,6 +12,14 @@ Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"
 ACTIVE = ("queued", "running")
 
 
+def run_key(
+    fingerprint: str, model: str, settings: dict[str, Any], start: dict[str, Any] | None
+) -> str:
+    """Equal for runs that would compute the same thing, whatever they are called."""
+    content = [fingerprint, model, settings, start]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
 class Record(BaseModel):
     """run.json, which never changes. `id` tells a run from an earlier one of the same name."""
 
@@ -29,9 +37,7 @@ class Record(BaseModel):
 
     @property
     def key(self) -> str:
-        """Equal for runs that would compute the same thing, whatever they are called."""
-        content = [self.fingerprint, self.model, self.settings, self.start]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+        return run_key(self.fingerprint, self.model, self.settings, self.start)
 
 
 class Line(BaseModel):
@@ -43,13 +49,17 @@ class Line(BaseModel):
 
 
 class State(BaseModel):
-    """status.json. `mrr` is of the `queries` ranked, which are `sampled` or the whole test set."""
+    """status.json. `mrr` is of the `queries` ranked, which are `sampled` or the whole test set.
+
+    `seconds` include `warm_seconds`, which were spent on the warm start or waiting for it.
+    """
 
     status: Status = "queued"
     device: str = "auto"
     phase: str = ""
     progress: float = 0
     seconds: float = 0
+    warm_seconds: float = 0
     seconds_left: float | None = None
     error: str | None = None
     warm_start: str | None = None

@@ -3,7 +3,7 @@
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from kgc_core import files
+from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
 from kgc_core.runs.folder import RECORD, STATUS, RunFolder
 from kgc_core.runs.records import Record, State
@@ -29,7 +29,7 @@ def _folders_in(parent: Path) -> list[RunFolder]:
 
 def all_folders() -> list[RunFolder]:
     """The user's runs, then the shipped ones. A user's run hides a shipped one of its name."""
-    own = _folders_in(files.runs_dir())
+    own = [folder for folder in _folders_in(files.runs_dir()) if access.may_show(folder.name)]
     taken = {folder.name.casefold() for folder in own}
     return own + [f for f in _folders_in(files.EXAMPLES) if f.name.casefold() not in taken]
 
@@ -61,9 +61,24 @@ def describe(folder: RunFolder) -> dict[str, Any]:
     )
 
 
-def _free_name(stem: str, taken: Container[str]) -> str:
+def naming() -> FileLock:
+    """The lock to hold from choosing a name until the folder bears it."""
+    return FileLock(files.runs_dir() / ".locks" / ".create.lock")
+
+
+def free_name(stem: str) -> str:
+    """The stem, numbered if it is taken."""
+    paths = chain(files.runs_dir().iterdir(), files.EXAMPLES.glob("*"))
+    taken = {path.name.casefold() for path in paths}
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     return next(name for name in names if name.casefold() not in taken)
+
+
+def move_in(path: Path, name: str) -> RunFolder:
+    folder = RunFolder(files.runs_dir() / name)
+    with folder.claim():  # the worker of a folder that was deleted by hand may live on
+        path.rename(folder.path)
+    return folder
 
 
 def check_name(name: str) -> None:
@@ -84,26 +99,21 @@ def create_folder(
 
     If `reuse` accepts a run with the same key, that run is returned instead.
     """
+    access.require_writable("train")
     if name is not None:
         check_name(name)
-    parent = files.runs_dir()
-    parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(parent / ".locks" / ".create.lock"):
+    with naming():
         for folder, other, state in readable_runs():
             if other.key == record.key and reuse(folder, state):
                 return folder
-        taken = {p.name.casefold() for p in chain(parent.iterdir(), files.EXAMPLES.glob("*"))}
-        name = name or _free_name(stem or f"{record.dataset}-{record.model}", taken)
-        if name.casefold() in taken:
+        free = free_name(name or stem or f"{record.dataset}-{record.model}")
+        if name not in (None, free):
             raise KgcError(f"There is already a run called {name!r}: choose another name.")
-        draft = parent / f".new-{uuid.uuid4().hex}"
+        draft = files.runs_dir() / f".new-{uuid.uuid4().hex}"
         try:
             draft.mkdir()
             files.write_json(draft / RECORD, record.model_dump())
             files.write_json(draft / STATUS, State().model_dump())
-            folder = RunFolder(parent / name)
-            with folder.claim():  # the worker of a folder that was deleted by hand may live on
-                draft.rename(folder.path)
-            return folder
+            return move_in(draft, free)
         finally:
             shutil.rmtree(draft, ignore_errors=True)

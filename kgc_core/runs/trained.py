@@ -1,12 +1,12 @@
 """A run's model together with its dataset, in a cache that is bounded in bytes."""
 
 from dataclasses import dataclass
-from threading import Lock
+from threading import Condition
 
 import torch
 from cachetools import LRUCache, cached
 
-from kgc_core.data.catalogue import load_dataset
+from kgc_core.data.catalogue import SOURCES, load_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.models.base import Model
 from kgc_core.runs import weights
@@ -15,6 +15,7 @@ from kgc_core.training.devices import choose_device
 from kgc_core.training.settings import Recipe
 
 CACHE_BYTES = 2**30
+DATASETS_KEPT = 5
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,13 @@ class Trained:
 
 
 def _size(trained: Trained) -> int:
-    facts = 200 * len(trained.data.facts)  # roughly: the tables, tensors and indexes of a fact
-    return facts + sum(parameter.nbytes for parameter in trained.model.parameters())
+    return min(CACHE_BYTES, sum(parameter.nbytes for parameter in trained.model.parameters()))
+
+
+@cached(LRUCache(DATASETS_KEPT), key=lambda name: (name, SOURCES.get(name)), condition=Condition())
+def shared_dataset(name: str) -> Dataset:
+    """One copy for all runs and tabs, so nothing may change it."""
+    return load_dataset(name)
 
 
 def weights_version(folder: RunFolder) -> str:
@@ -40,8 +46,10 @@ def weights_version(folder: RunFolder) -> str:
     return f"{folder.record().id}-{path.stat().st_mtime_ns if path.exists() else 0}"
 
 
-@cached(LRUCache(CACHE_BYTES, _size), key=lambda f: (f.path, weights_version(f)), lock=Lock())
+@cached(
+    LRUCache(CACHE_BYTES, _size), key=lambda f: (f.path, weights_version(f)), condition=Condition()
+)
 def load_trained(folder: RunFolder) -> Trained:
-    data = load_dataset(folder.record().dataset)
+    data = shared_dataset(folder.record().dataset)
     model = weights.load_model(folder, data, choose_device())
     return Trained(data, weights.recipe_of(folder), model)

@@ -83,7 +83,7 @@ def check_data(folder: RunFolder, data: Dataset) -> None:
 def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
     """The run's best model, ready to score."""
     check_data(folder, data)
-    if not (folder.path / WEIGHTS).exists():
+    if not folder.has_weights:
         status = folder.state().status
         raise KgcError(f"The run {folder.name!r} has no weights (its status is {status}).")
     with seeded(device, 0, 0):

@@ -89,13 +89,18 @@ def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bo
     settings = recipe.training
     with seeded(device, settings.seed, 0):
         trainer = Trainer(recipe.build(data.graphs["train"].to(device)), settings)
-        try:
-            query = _seconds_a_query(trainer.model, data)
-        except NotFiniteError:  # the run itself will say so
-            query = 0
-        trainer.model.train()
         batches = trainer.batches()
-        epoch = len(batches) * _seconds(lambda: trainer.step(batches[0]).item())
+    try:
+        query = _seconds_a_query(trainer.model, data)
+    except NotFiniteError:  # the run itself will say so
+        query = 0
+
+    def step() -> None:
+        with seeded(device, settings.seed, 0):  # briefly, as other threads wait for it
+            trainer.step(batches[0]).item()
+
+    trainer.model.train()
+    epoch = len(batches) * _seconds(step)
     valid = len(sample_queries(data.graphs["valid"], settings.valid_sample))
     test = len(sample_queries(data.graphs["test"], settings.test_sample))
     validations = math.ceil(settings.epochs / settings.validate_every)

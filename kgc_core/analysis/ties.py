@@ -1,0 +1,45 @@
+"""How much a run's figures owe to the tie rule, and what a tie looks like."""
+
+import numpy as np
+import pandas as pd
+
+from kgc_core.evaluation.metrics import summarise
+
+_BANDS = {"0": 0, "1": 1, "2-9": 9, "10-99": 99, "100-999": 999, "1000+": np.inf}
+
+
+def under_each_rule(counts: pd.DataFrame) -> pd.DataFrame:
+    """A row of metrics for each `rule`, from the kindest to the harshest."""
+    rules = ["top", "random", "bottom"]
+    tables = [summarise(counts, ties=rule).assign(rule=rule) for rule in rules]
+    return pd.concat(tables, ignore_index=True)
+
+
+def typical(counts: pd.DataFrame) -> int:
+    """The row of a query with a middling number of ties, of those that have any."""
+    tied = counts["tied"].sort_values(kind="stable")
+    tied = tied[tied > 0] if tied.any() else tied
+    return int(tied.index[len(tied) // 2])
+
+
+def ties_per_query(counts: pd.DataFrame) -> pd.DataFrame:
+    """How many `queries` have so many wrong candidates `tied` with their answer, with the row of
+    an `example`.
+    """
+    bands = pd.cut(counts["tied"], [-1, *_BANDS.values()], labels=list(_BANDS))
+    examples = {band: str(typical(rows)) for band, rows in counts.groupby(bands)}
+    table = bands.value_counts(sort=False).rename("queries").reset_index()
+    return table.assign(example=[examples.get(band, "") for band in _BANDS])
+
+
+def profile(answers: pd.DataFrame, answer: str) -> pd.DataFrame:
+    """From all of a query's completions: the `place` and `score` of those that the ranker keeps."""
+    kept = answers[~answers["known"] | (answers["entity"] == answer)]
+    return pd.DataFrame(
+        {
+            "place": np.arange(1, len(kept) + 1),
+            "score": kept["score"].to_numpy(),
+            "name": kept["name"].to_numpy(),
+            "answer_score": kept.loc[kept["entity"] == answer, "score"].item(),
+        }
+    )

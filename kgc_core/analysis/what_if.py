@@ -1,0 +1,76 @@
+"""Experiments on ReInceptionE's neighbours: hide some, or ask about another relation."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kgc_core.analysis.attention import describe_items
+from kgc_core.analysis.completions import Query, answers_table, filtered_rank
+from kgc_core.errors import KgcError
+from kgc_core.evaluation.ranking import exact
+from kgc_core.models.reinception import ReInceptionE
+from kgc_core.runs.trained import Trained
+
+
+class Neighbourhood:
+    """A query's neighbours, encoded once. Each has a *place*: its number among the training facts
+    of the query's entity, which is the same for every run and relation.
+
+    Hiding a neighbour takes it out of the local attention and nothing else. What the vectors
+    learnt from that fact in training stays.
+    """
+
+    def __init__(self, trained: Trained, query: Query) -> None:
+        model = trained.model
+        if not (isinstance(model, ReInceptionE) and model.options.local_attention):
+            raise KgcError("This run does not attend to neighbours.")
+        self._trained, self._model, self._query = trained, model, query
+        self._entity, self._relation = query.directed(trained)
+        with exact():
+            self._context = model.encode_neighbours(self._entity)
+        #: By place, heaviest first: the columns of `Run.explain`.
+        self.table = (
+            describe_items(trained.data, query, self._context.edges.cpu().numpy())
+            .assign(weight=self._weights(self._relation)[0].cpu().numpy())
+            .sort_values("weight", ascending=False, kind="stable")
+        )
+
+    def _weights(self, relations: Tensor) -> Tensor:
+        """(B, P) for directed relations (B,)."""
+        with exact():
+            return self._model.attend_locally(
+                self._entity.expand(len(relations)), relations, self._context
+            )
+
+    def _scores(self, hidden: Sequence[int]) -> Tensor:
+        """(E,)"""
+        with exact():
+            return self._model(self._entity, self._relation, None, self._context.without(hidden))[0]
+
+    def answers(self, hidden: Sequence[int] = ()) -> pd.DataFrame:
+        """Like `Run.predict`, with each answer's `probability` under the softmax of training."""
+        scores = self._scores(hidden)
+        probability = (scores * self._trained.recipe.training.score_scale).softmax(0)
+        return answers_table(self._trained.data, self._query, scores, probability=probability)
+
+    def effects(self, answer: int, places: Sequence[int]) -> pd.DataFrame:
+        """Rows of `table`, each with what hiding it alone does to the answer.
+
+        `effect` is the probability that the answer loses, so it is positive for a neighbour that
+        helps. `rank_without` is the answer's filtered rank then.
+        """
+        scale = self._trained.recipe.training.score_scale
+        scores = torch.stack([self._scores(hidden) for hidden in [[], *([p] for p in places)]])
+        before, *after = (scores * scale).softmax(1)[:, answer].tolist()
+        ranks = filtered_rank(self._trained.data, self._query, scores[1:], answer)
+        lost = [before - probability for probability in after]
+        return self.table.loc[list(places)].assign(effect=lost, rank_without=ranks)
+
+    def by_relation(self, relations: Sequence[int]) -> pd.DataFrame:
+        """The weights, by place, had each of these relations been asked for on the same side."""
+        offset = int(self._relation) - int(self._relation) % len(self._trained.data.relations)
+        weights = self._weights(self._trained.tensor([offset + r for r in relations]))
+        names = self._trained.data.relations.labels[list(relations)]
+        return pd.DataFrame(weights.T.cpu().numpy(), columns=names).loc[self.table.index]

@@ -1,0 +1,46 @@
+"""Deleted runs wait in a hidden folder beside the others, until they are restored or dropped."""
+
+import shutil
+import time
+from pathlib import Path
+
+from kgc_core import access, files
+from kgc_core.errors import lookup
+from kgc_core.runs import store
+from kgc_core.runs.folder import RunFolder
+
+
+def _bin() -> Path:
+    return files.runs_dir() / ".trash"
+
+
+def discard(folder: RunFolder) -> None:
+    with folder.claim():
+        _bin().mkdir(exist_ok=True)
+        folder.path.rename(_bin() / f"{time.time_ns()}-{folder.name}")
+
+
+def deleted() -> dict[str, Path]:
+    """By name, the newest first. Of runs that bore one name, the last comes back first."""
+    paths = [] if access.read_only() else sorted(_bin().glob("[0-9]*-*"), reverse=True)
+    newest: dict[str, Path] = {}
+    for path in paths:
+        newest.setdefault(path.name.partition("-")[2], path)
+    return newest
+
+
+def restore(name: str) -> RunFolder:
+    """Bring a run back: under its name, or numbered if another run has taken that."""
+    access.require_writable("restore a run")
+    with store.naming():
+        paths = deleted()
+        name = lookup("deleted run", name, paths)
+        return store.move_in(paths[name], store.free_name(name))
+
+
+def empty() -> None:
+    """Remove the deleted runs for good."""
+    access.require_writable("empty the trash")
+    with store.naming():
+        for path in _bin().glob("*"):
+            shutil.rmtree(path)
