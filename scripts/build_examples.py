@@ -1,7 +1,8 @@
 """Train the runs that ship in checkpoints/examples, and replace them.
 
-Each is its model's `quick` preset on the world graph. Weights are rounded to float16, and the
-test split is then ranked again, so that the shipped counts are those of the shipped weights.
+Each is its model's `quick` preset on the world graph, with the changes below. Weights are rounded
+to float16, and the test split is then ranked again, so that the shipped counts are those of the
+shipped weights. Further seeds of the filter study ship without weights.
 
 Usage: python scripts/build_examples.py
 """
@@ -15,21 +16,48 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import files
-from kgc_core.analysis.filters import table_4_mixes
-from kgc_core.analysis.projections import SHIPPED_MAP, umap_map
+from kgc_core.analysis import projections
+from kgc_core.analysis.filters import model_for, table_4_mixes
 from kgc_core.models import MODELS
 from kgc_core.runs import weights
 from kgc_core.runs.experiment import save_results
+from kgc_core.runs.folder import WEIGHTS
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.presets import resolve
 
+STUDY_SEEDS = (0, 1, 2)
+
+# The filter start, loss and sampling of ConvKB's own code, on vectors short enough that all the
+# ReLUs of a fact can switch off together.
+TIES = {
+    "filter_init": "translation",
+    "input_scale": 1,
+    "inverse_relations": False,
+    "own_negative": 0,
+    "negatives": 1,
+    "sides": "bernoulli",
+    "schedule": "constant",
+    "l2": 0.001,
+    "filters": 50,
+    "dim": 10,
+    "lr": 0.001,
+    "epochs": 20,
+    "validate_every": 20,
+    "warm_margin": 4,
+}
+
 
 def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Every model, and the three rows of Miao's Table 4 that lie between ConvKB and MF-ConvKB."""
     runs: dict[str, tuple[str, dict[str, Any]]] = {f"world-{m}": (m, {}) for m in MODELS}
-    total = sum(resolve(world, "convkb", "quick", {}).settings["filters"])
-    for mix in table_4_mixes(total)[1:-1]:
-        runs["world-filters-{}-{}-{}".format(*mix)] = "mf-convkb", {"filters": mix}
+    runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
+    runs["world-convkb-ties"] = "convkb", TIES
+    quick = [resolve(world, model, "quick", {}) for model in ("convkb", "mf-convkb")]
+    full = quick[1].settings
+    for seed in STUDY_SEEDS:
+        for mix in table_4_mixes(tuple(full["filters"]), full["dim"], equal_size=True):
+            model, changes = model_for(mix), {"filters": mix, "seed": seed}
+            if resolve(world, model, "quick", changes) not in quick:
+                runs["world-filters-{}-{}-{}-seed{}".format(*mix, seed)] = model, changes
     return runs
 
 
@@ -39,7 +67,17 @@ def make_compact(run: kgc.Run, world: kgc.Dataset) -> None:
     results = save_results(run.folder, model, world, 0, lambda share: None)
     run.folder.update(**results, warm_start=None)
     run.folder.log(f"Weights rounded to float16: test MRR {results['mrr']:.4f}.")
-    umap_map(load_trained(run.folder)).to_parquet(run.path / SHIPPED_MAP)
+
+
+def add_maps(run: kgc.Run) -> None:
+    for of in ("entities", "relations"):
+        vectors = projections.directions(load_trained(run.folder), of)
+        for axes in (2, 3):
+            settings = projections.MapSettings(of=of, axes=axes)
+            path = projections.shipped_map_path(run.folder, settings)
+            path.parent.mkdir(exist_ok=True)
+            table = projections.umap_map(vectors, settings).astype("float16")
+            table.to_parquet(path, compression="zstd", use_dictionary=False)
 
 
 def main() -> None:
@@ -52,6 +90,10 @@ def main() -> None:
         }
         for run in runs.values():
             make_compact(run, world)
+            if run.settings["seed"] == 0:
+                add_maps(run)
+            else:
+                (run.path / WEIGHTS).unlink()
         shutil.rmtree(files.EXAMPLES)
         for name, run in runs.items():
             shutil.copytree(run.path, files.EXAMPLES / name)
