@@ -2,48 +2,62 @@
 
 import streamlit as st
 
-from kgc_core import api
-from kgc_core.data.statistics import example_fact
+from kgc_core import access, api
+from kgc_core.analysis.completions import Query, answers_table
+from kgc_core.jobs.submit import under_way
 from kgc_core.training.devices import choose_device
-from kgc_core.ui import caches, shell, widgets
-from kgc_core.ui.text import code
+from kgc_core.ui import caches, pickers, shell, url
+from kgc_core.ui.views import answers
 
 EXAMPLE_RUN = "world-reinceptione"
 TOUR = {
-    "Dataset": "Browse a graph: its relations, their categories, any entity's facts.",
-    "Train": "Train any of the models, and watch the curves.",
-    "Compare": "See which model wins on which relation.",
-    "Filter shapes": "Find out whether taller filters help ConvKB.",
-    "Query": "Ask for completions, and see what ReInceptionE attends to.",
-    "Embeddings": "Look at a map of the entities' vectors.",
+    "Dataset": "What does the graph hold?",
+    "Train": "How does a model learn it?",
+    "Compare": "Which model wins, and where?",
+    "Filter shapes": "What does a ConvKB filter see?",
+    "Query": "What is missing from the graph?",
+    "Attention": "Which neighbours matter?",
+    "Embeddings": "Which entities end up alike?",
+    "Ties": "How were published figures inflated?",
 }
 
+
+def live_query() -> None:
+    url.put({"dataset": None})
+    world = pickers.dataset("world")
+    head, relation, _ = caches.example_fact(world)
+    left, right = st.columns([2, 1], gap="xsmall")
+    with left:
+        head = pickers.entity(world, "Head", "head", head)
+    with right:
+        query = Query(head, pickers.relation(world, relation), None)
+    st.markdown(f"The model ReInceptionE answers {answers.asked(world, query)}")
+    scores = answers.scores(api.load_run(EXAMPLE_RUN), query)
+    answers.answers_table(world, query, answers_table(world, query, scores)[:5], "answers")
+    st.caption(f"{answers.LEGEND} The others are its guesses.")
+    shell.link("Query", "Look into this answer", **pickers.as_params(world, query))
+
+
+def this_computer() -> None:
+    active = under_way()
+    mode = "This app is read-only." if access.read_only() else "No job is running." * (not active)
+    st.caption(f"Models run on this computer's {choose_device().type.upper()}. {mode}")
+    if active:
+        shell.job_bars(list(active))
+
+
 with shell.page(
-    "KGC Explorer",
-    "A knowledge graph is a list of facts: *head, relation, tail*. **Completion** is guessing the "
-    "facts that are missing, by scoring every entity as the answer to a question.",
+    "Home",
+    "A knowledge graph is a list of facts: *head, relation, tail*. **Completion** guesses the "
+    "missing ones, by scoring every entity as the answer to a question. Try another city below.",
 ):
-    example, tour = st.columns(2, gap="large")
+    example, tour = st.columns([5, 4], gap="large")
     with tour:
-        st.subheader("Where to go", anchor=False)
-        for name, summary in TOUR.items():
-            left, right = st.columns([2, 4], vertical_alignment="center")
-            with left:
-                shell.link(name)
-            right.markdown(summary)
-        st.caption(f"Models train on this computer's {choose_device().type.upper()}.")
+        st.subheader("A short tour", anchor=False)
+        with st.container(gap="xxsmall"):
+            for name, question in TOUR.items():
+                shell.link(name, f"**{name}.** {question}")
+        this_computer()
     with example:
-        st.subheader("An example", anchor=False)
-        world = caches.dataset("world")
-        h, r, t = example_fact(world)
-        head, relation, tail = world.entities.ids[h], world.relations.ids[r], world.entities.ids[t]
-        st.markdown(
-            f"The fact {code(head)} {code(relation)} {code(tail)} was hidden from the model "
-            "ReInceptionE. Asked for the tail, it answers:"
-        )
-        widgets.answers_table(api.load_run(EXAMPLE_RUN).predict(head, relation, top=5))
-        st.markdown(
-            "A model is judged by where it ranks such hidden answers. Several published figures "
-            "were inflated by putting the true answer first among equal scores. Here a tie counts "
-            "as a fair draw, and no model ever sees a test fact."
-        )
+        st.subheader("Ask a question", anchor=False)
+        live_query()

@@ -1,61 +1,156 @@
 import streamlit as st
 
-from kgc_core.data import statistics
+from kgc_core.data import browsing, statistics
 from kgc_core.data.catalogue import SOURCES
-from kgc_core.ui import caches, pickers, shell, widgets
+from kgc_core.data.dataset import SPLITS, Dataset
+from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import dataset as charts
+from kgc_core.ui.charts import network
 
-COUNTS = {
-    "entities": "Entities",
-    "relations": "Relations",
-    "train": "Training facts",
-    "valid": "Validation facts",
-    "test": "Test facts",
+VIEWS = {
+    "categories": "Categories",
+    "splits": "Train and test",
+    "degrees": "Degrees",
+    "mirrors": "Symmetry and leaks",
+    "facts": "Facts",
+    "neighbourhood": "Neighbourhood",
 }
+RELATIONS_A_PAGE = 12
+FACTS_DRAWN = 16
+
+
+def show_facts(point: list[str]) -> None:
+    url.put({"view": "facts", "relation": point[0]}, resets=["search", "split", "page"])
+
+
+def show_entity(data: Dataset, label: str) -> None:
+    entity = data.entities.ids[list(data.entities.labels).index(label)]
+    url.put({"view": "neighbourhood", "entity": entity})
+
+
+def categories(data: Dataset) -> None:
+    st.markdown(
+        "M-1 means **m**any heads for a tail, and **one** tail for a head. Few relations can hold "
+        "most of the facts, and so decide the figures. Click a dot for that relation's facts."
+    )
+    relations = caches.relation_table(data)
+    left, right = st.columns(2)
+    with left:
+        widgets.chart(charts.category_shares(statistics.category_table(relations)), "categories")
+    with right:
+        widgets.chart(charts.cardinalities(relations), "heads-and-tails", show_facts)
+    table = relations.sort_values("train", ascending=False)
+    row = widgets.table(
+        table.drop(columns="relation"),
+        "relations",
+        rows=11,
+        clickable=True,
+        download=table,
+        name="Relation",
+        heads_per_tail=widgets.number("Heads per tail", "%.2f"),
+        tails_per_head=widgets.number("Tails per head", "%.2f"),
+        symmetry=widgets.number("Symmetry", "percent"),
+        inverse_share=widgets.number("Inverse share", "percent"),
+    )
+    if row is not None:
+        show_facts([table["relation"].iloc[row]])
+        st.rerun()
+
+
+def splits(data: Dataset) -> None:
+    table = caches.relation_table(data).sort_values("train", ascending=False)
+    table = table.assign(**{f"{s}_share": table[s] / table[s].sum() for s in ("train", "test")})
+    st.markdown(
+        f"The two commonest relations make up **{table['test_share'][:2].sum():.0%}** "
+        "of the test, so a model's overall figure leans on them. Click a bar for the facts."
+    )
+    place = st.container()
+    shown = widgets.page_of(table, RELATIONS_A_PAGE)
+    with place:
+        widgets.chart(charts.split_shares(shown), "train-and-test-shares", show_facts)
+    with st.expander("As a table"):
+        widgets.table(table[["name", *SPLITS, "train_share", "test_share"]], "split-shares")
+
+
+def degrees(data: Dataset) -> None:
+    summary, entities = statistics.summary(data), caches.entity_table(data)
+    st.markdown(
+        f"Half the entities are in **{summary['median_degree']:g}** training facts or fewer, the "
+        f"largest hub is in **{summary['max_degree']:,}**, and "
+        f"{summary['entities_not_in_train']:,} are in none. Click a dot for its entities."
+    )
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        widgets.chart(charts.degrees(entities), "degrees", lambda p: url.put({"degree": p[0]}))
+    with right:
+        present = {str(d): f"{d:,}" for d in sorted(entities["degree"].unique(), reverse=True)}
+        degree = url.choice("Degree", "degree", {"any": "Any, hubs first"} | present)
+        table = entities if degree == "any" else entities[entities["degree"] == int(degree)]
+        table = table.sort_values("degree", ascending=False, kind="stable")
+        columns = ["name", *["type"] * bool(data.entity_types), "degree"]
+        row = widgets.table(table[columns], "entities", rows=7, clickable=True, download=table)
+        if row is not None:
+            show_entity(data, table["name"].iloc[row])
+            st.rerun()
+
+
+def mirrors(data: Dataset) -> None:
+    given, table = caches.giveaways(data), caches.relation_table(data)
+    st.markdown(
+        "If a test fact is a training fact turned round, a model needs no insight to find it. "
+        f"Here **{len(given):,} of {len(data.test):,} test facts** "
+        f"({len(given) / len(data.test):.0%}) can be read straight off train."
+    )
+    table = table.assign(giveaway_share=given["relation"].value_counts() / table["test"])
+    shares = table[["symmetry", "inverse_share", "giveaway_share"]].fillna(0)
+    table = table.loc[shares.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+    place = st.container()
+    shown = widgets.page_of(table, RELATIONS_A_PAGE)
+    with place:
+        widgets.chart(charts.mirrors(shown), "symmetry-and-leaks", show_facts)
+    if len(given):
+        widgets.table(browsing.beside_their_sources(data, given), "test-facts-given-away")
+
+
+def facts(data: Dataset) -> None:
+    first, second, third = st.columns([2, 2, 1])
+    with first:
+        options = {"placeholder": "Part of a name", "type": "search", "live": True}
+        text = url.text("Head or tail", "search", **options)  # type: ignore[arg-type]
+    with second:
+        known = dict(zip(data.relations.ids, data.relations.labels, strict=True))
+        relation = url.choice("Relation", "relation", {"": "Any"} | known, filter_mode="contains")
+    with third:
+        split = url.choice("Split", "split", {"": "Any"} | {split: split for split in SPLITS})
+    table = browsing.find_facts(
+        data, text, data.relations.find(relation) if relation else None, split
+    )
+    st.markdown(f"**{len(table):,}** facts. Click one for its head's neighbourhood.")
+    if (row := widgets.table(table, "facts", rows=8, clickable=True)) is not None:
+        show_entity(data, table["head"].iloc[row])
+        st.rerun()
+
+
+def neighbourhood(data: Dataset) -> None:
+    left, right = st.columns([4, 3], gap="large")
+    with right:
+        entity = pickers.entity(data, "Entity", "entity", caches.example_fact(data)[0])
+        table = browsing.facts_about(data, entity)
+        widgets.table(table, "neighbourhood", rows=8)
+    with left:
+        some = f"{FACTS_DRAWN} of its {len(table):,} facts. " * (len(table) > FACTS_DRAWN)
+        st.markdown(f"{some}Dotted facts are hidden from models. Click an entity to walk there.")
+        figure = network.neighbourhood(table[:FACTS_DRAWN], data.entities.labels[entity])
+        widgets.chart(figure, "neighbourhood-graph", lambda point: show_entity(data, point[0]))
+
 
 with shell.page("Dataset", "What the graph holds. Choose another one in the sidebar."):
-    name = pickers.dataset_name()
-    data = pickers.dataset(name)
-    st.caption(f"{SOURCES[name].about} {SOURCES[name].credit}")
-    summary, relations = statistics.summary(data), caches.relation_table(name)
-    for column, (key, label) in zip(st.columns(len(COUNTS)), COUNTS.items(), strict=True):
-        column.metric(label, f"{summary[key]:,}")
-
-    relations_tab, entities_tab = st.tabs(["Relations", "Entities and their facts"])
-    with relations_tab:
-        st.markdown(
-            "A side of a relation is **M**any when it averages 1.5 or more entities, over all "
-            "splits: M-1 has many heads for a tail, and one tail for a head. The many side is "
-            "usually the harder one to predict."
-        )
-        left, right = st.columns(2)
-        with left:
-            widgets.chart(charts.category_shares(statistics.category_table(relations)))
-        with right:
-            widgets.chart(charts.cardinalities(relations))
-        number = st.column_config.NumberColumn
-        widgets.table(
-            relations.drop(columns="relation").sort_values("train", ascending=False),
-            name="Relation",
-            heads_per_tail=number("Heads per tail", format="%.2f"),
-            tails_per_head=number("Tails per head", format="%.2f"),
-            symmetry=number(
-                "Symmetry", help="Share of facts that also hold turned round.", format="percent"
-            ),
-            inverse_share=number(
-                "Inverse share",
-                help="Share of facts that hold turned round under the inverse relation.",
-                format="percent",
-            ),
-        )
-    with entities_tab:
-        left, right = st.columns([3, 2], gap="large")
-        with right:
-            st.markdown(
-                f"The median entity is in **{summary['median_degree']:g}** training facts, and the "
-                f"largest hub in **{summary['max_degree']:,}**."
-            )
-            widgets.chart(charts.degrees(caches.entity_table(name)))
-        with left:
-            entity = pickers.entity(data, "Entity", "browse", statistics.example_fact(data)[0])
-            widgets.table(statistics.facts_about(data, entity))
+    data = pickers.dataset(pickers.dataset_name())
+    st.markdown(
+        f"**{len(data.entities):,}** entities and **{len(data.relations):,}** relations, in "
+        f"**{len(data.train):,}** training, **{len(data.valid):,}** validation and "
+        f"**{len(data.test):,}** test facts."
+    )
+    views = [categories, splits, degrees, mirrors, facts, neighbourhood]
+    dict(zip(VIEWS, views, strict=True))[url.tabs(VIEWS, resets=["page"])](data)
+    st.caption(f"{SOURCES[data.name].about} {SOURCES[data.name].credit}")

@@ -1,78 +1,112 @@
 import pandas as pd
 import streamlit as st
+from torch import Tensor
 
+from kgc_core.analysis import completions
 from kgc_core.analysis.attention import attends
-from kgc_core.data.statistics import example_fact
-from kgc_core.runs.trained import load_trained
-from kgc_core.ui import pickers, shell, widgets
+from kgc_core.analysis.completions import Query
+from kgc_core.analysis.paths import training_paths
+from kgc_core.api import Run
+from kgc_core.data.dataset import Dataset
+from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
-from kgc_core.ui.charts.style import BLUE, GREEN, ORANGE
 from kgc_core.ui.text import code
+from kgc_core.ui.views import answers
 
-ATTENTIONS = {
-    "neighbours": ("Neighbours", BLUE, "training facts about this entity"),
-    "heads": ("Relation's heads", ORANGE, "entities that are a head of this relation"),
-    "tails": ("Relation's tails", GREEN, "entities that are a tail of this relation"),
-}
+MOST_RUNS = 3
+LISTED = 50
 
 
-def show_attention(weights: pd.DataFrame, entity: str) -> None:
-    tabs = st.tabs([title for title, _, _ in ATTENTIONS.values()])
-    for tab, (kind, (_, colour, what)) in zip(tabs, ATTENTIONS.items(), strict=True):
-        rows = weights[weights["attention"] == kind]
-        with tab:
-            if rows.empty:
-                st.info(f"This run attends to no {what}.")
-                continue
-            widgets.chart(attention.weights(rows, entity, colour))
-            st.caption(
-                f"The heaviest of {len(rows):,} {what}. Weights add up to 100%. They show where "
-                "the model looked, which is no proof of why it answered so."
-            )
+def restrictions(data: Dataset) -> tuple[bool, bool]:
+    what = "of a type that training has" if data.entity_types else "that training has"
+    with st.container(gap="xxsmall"):
+        return (
+            url.switch("Hide known facts", "new"),
+            url.switch("Plausible types only", "plausible", help=f"Entities {what} in this place."),
+        )
 
 
-with shell.page("Query", "Leave out one part of a fact, and see how a model fills it in."):
+def one_run(
+    run: Run, data: Dataset, query: Query, scores: Tensor, answer: int, *only: bool
+) -> None:
+    everything = completions.answers_table(data, query, scores)
+    rank = completions.filtered_rank(data, query, scores, answer)
+    label = query.candidates(data).labels[answer]
+    st.markdown(f"**{code(run.name)}** ranks {code(label)} **{rank:,g}**")
+    listed = completions.shortlist(data, query, everything, *only)[:LISTED]
+    clicked = answers.answers_table(
+        data, query, listed, f"answers-{run.record.id[:8]}", clickable=True
+    )
+    if clicked is not None:
+        url.put({query.missing: query.candidates(data).ids[clicked]})
+        st.rerun()
+
+
+def chain(path: pd.DataFrame) -> str:
+    steps = [
+        f" {'—' if forward else '←'} {code(relation)} {'→' if forward else '—'} **{code(target)}**"
+        for relation, target, forward in path[["relation", "target", "forward"]].to_numpy()
+    ]
+    return f"- **{code(path['source'].iloc[0])}**{''.join(steps)}"
+
+
+def evidence(data: Dataset, query: Query, answer: int) -> None:
+    st.subheader("Evidence in the graph", anchor=False)
+    head, _, tail = (answer if index is None else index for index in query)
+    paths = training_paths(data, *((tail, head) if query.missing == "head" else (head, tail)))
+    st.caption("Chains of training facts, found by search. They are not the model's reasoning.")
+    if paths.empty:
+        st.markdown("No chain of up to three training facts joins the two.")
+    else:
+        st.markdown("\n".join(chain(path) for _, path in paths.groupby("path")))
+
+
+def looked_at(runs: list[Run], data: Dataset, query: Query, answer: int) -> None:
+    st.subheader("Attention", anchor=False)
+    run = next((run for run in runs if attends(run.record)), None)
+    if run is None or query.missing == "relation":
+        st.markdown("Ask a ReInceptionE run for a head or a tail, to see where it looks.")
+        return
+    if run.settings["local_attention"]:
+        with st.spinner("Encoding the neighbours…"):
+            neighbours = caches.neighbourhood(run, query).table
+        if len(neighbours):
+            widgets.chart(attention.weights(neighbours, limit=5), "attention")
+    params = pickers.as_params(data, query, answer)
+    shell.link("Attention", "See where it looks, and what that changes", run=run.name, **params)
+
+
+with shell.page(
+    "Query",
+    "Leave out one part of a fact, and see how models fill it in. Click an answer to follow it.",
+):
     dataset = pickers.dataset_name()
-    left, right = st.columns(2)
-    with left:
-        run = pickers.run(dataset, "query-run", "reinceptione")
-    missing = right.radio("Ask for the", ["tail", "head", "relation"], horizontal=True)
+    runs = pickers.finished_runs(dataset, with_weights=True)
     data = pickers.dataset(dataset)
-
-    example = dict(zip(("head", "relation", "tail"), example_fact(data), strict=True))
-    given = [part for part in example if part != missing]
-    ids, labels = {}, dict.fromkeys(example, "?")
-    for part, column in zip(given, st.columns(2), strict=True):
-        with column:
-            if part == "relation":
-                known = data.relations
-                label = st.selectbox(
-                    "Relation",
-                    list(known.labels),
-                    example[part],
-                    key=f"relation-{dataset}",
-                    persist_state="session",
-                )
-                index = list(known.labels).index(label)
-            else:
-                known = data.entities
-                index = pickers.entity(data, part.capitalize(), part, example[part])
-            ids[part], labels[part] = known.ids[index], known.labels[index]
-
-    answers, looked_at = st.columns(2)
-    with answers:
-        st.markdown("**Answers** to " + " ".join(map(code, labels.values())))
-        place = st.empty()
-        new_only = st.toggle("Hide facts that are in the data")
-        with place, st.spinner("Scoring every candidate…"):
-            found = run.predict(**ids, top=10, new_only=new_only)
-        with place:
-            widgets.answers_table(found)
-    with looked_at:
-        if not attends(load_trained(run.folder)):
-            st.info("This run has no attention. Choose a ReInceptionE run to see where it looks.")
-        elif missing == "relation":
-            st.info("Attention belongs to a query for a head or a tail.")
-        else:
-            st.markdown("**Attention**")
-            show_attention(run.explain(**ids), labels["head" if missing == "tail" else "tail"])
+    query = pickers.query(data, ["tail", "head", "relation"])
+    options, following, choosing = st.columns([3, 5, 6], vertical_alignment="bottom")
+    with options:
+        only = restrictions(data)
+    with choosing:
+        preferred = [f"{dataset}-{model}" for model in ("reinceptione", "transe")]
+        chosen = pickers.several_runs(runs, preferred, MOST_RUNS)
+    columns, scores = st.columns(len(chosen)), {}
+    for run, column in zip(chosen, columns, strict=True):
+        with column, shell.showing_errors():
+            scores[run] = answers.scores(run, query)
+    if not scores:
+        raise shell.PageEnds
+    with following:
+        answer = pickers.answer(
+            data, query, answers.notable_answer(data, query, next(iter(scores.values())))
+        )
+    for run, column in zip(chosen, columns, strict=True):
+        if run in scores:
+            with column:
+                one_run(run, data, query, scores[run], answer, *only)
+    st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        evidence(data, query, answer)
+    with right:
+        looked_at(list(scores), data, query, answer)

@@ -2,72 +2,96 @@ import shlex
 
 import streamlit as st
 
-from kgc_core import api
+from kgc_core import access, api
 from kgc_core.data.dataset import Dataset
-from kgc_core.jobs.submit import submit_training
+from kgc_core.jobs.submit import submit_training, under_way
 from kgc_core.models import MODELS, describe
 from kgc_core.runs import store
 from kgc_core.runs.experiment import warm_start_ready
-from kgc_core.runs.records import ACTIVE, duration
+from kgc_core.runs.records import duration
 from kgc_core.training.estimate import count_parameters
 from kgc_core.training.presets import PRESETS, preset_values, resolve
-from kgc_core.ui import caches, pickers, shell, widgets
-from kgc_core.ui.monitor import monitor
-from kgc_core.ui.settings_form import settings_form
+from kgc_core.training.settings import Recipe
+from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, prose
+from kgc_core.ui.views import monitor
+from kgc_core.ui.views.settings_form import EVERY_SETTING, settings_form
 
 
-def new_run(data: Dataset) -> None:
+def new_run(data: Dataset) -> Recipe:
     left, right = st.columns(2)
-    model = left.selectbox("Model", list(MODELS), key="model", persist_state="session")
-    preset = right.selectbox(
-        "Preset",
-        PRESETS,
-        help="quick is made for a laptop. paper is as published, and can take days.",
-    )
+    with left:
+        model = url.choice("Model", "model", MODELS, resets=EVERY_SETTING)
+    with right:
+        about = "quick is made for a laptop. paper is as published, and can take days."
+        preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)
     st.caption(prose(describe(model)))
-    changes = settings_form(
-        model, preset_values(preset, model, data), f"{data.name}-{model}-{preset}"
-    )
-    name = st.text_input("Name", placeholder="Optional").strip()
+    changes = settings_form(model, preset_values(preset, model, data))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        locked = access.read_only()
+        name = st.text_input("Name", placeholder="Optional", disabled=locked).strip()
+        start = st.button("Start", type="primary", icon=":material/play_arrow:", disabled=locked)
     recipe = resolve(data, model, preset, changes)
-
-    forecast = st.empty()
-    if st.button("Start", type="primary", icon=":material/play_arrow:"):
+    if start:
         with shell.showing_errors():
             started = submit_training(data, model, preset, changes, name or None).name
-            st.session_state["watch"] = started
+            url.put({"run": started})
             if name and name != started:
                 st.info(f"The same settings are already under way as {code(started)}.")
     command = ["kgc", "train", data.name, model]
     command += ["--preset", preset] * (preset != "quick") + ["--name", name] * bool(name)
     command += ["--set", *(f"{key}={value}" for key, value in changes.items())] * bool(changes)
     st.code(shlex.join(command), language=None, wrap_lines=True)
-    with forecast.container():
-        time = caches.forecast(data.name, recipe, warm_start_ready(data, recipe))
-        warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
-        size = count_parameters(data, recipe)
-        st.markdown(f"{size:,} parameters. About **{duration(time.total)}**{warm}.")
+    return recipe
 
 
-with shell.page("Train", "Runs are queued, and go on when you close this page or the app."):
-    dataset = pickers.dataset_name()
-    data = pickers.dataset(dataset)
-    form, watch = st.columns(2, gap="large")
+def cost(data: Dataset, recipe: Recipe) -> None:
+    size = f"**{count_parameters(data, recipe):,}** parameters."
+    if access.read_only():
+        st.markdown(f"{size} This app is read-only: run the command on your own computer.")
+        return
+    with st.spinner("Timing a few steps…"):
+        time = caches.forecast(data, recipe, warm_start_ready(data, recipe))
+    warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
+    st.markdown(f"{size} About **{duration(time.total)}**{warm}.")
+
+
+def watch(data: Dataset, names: list[str]) -> None:
+    monitor.undo_offer()
+    if not names:
+        st.info("A run's curves will show here.")
+        return
+    url.read("run", names, why_not=pickers.why_not)
+    first = [*under_way(), f"{data.name}-{url.get('model') or 'transe'}"]
+    name = url.choice("Run to watch", "run", names, next((n for n in first if n in names), None))
+    if name in under_way():
+        url.put({"run": name})  # to stay with it when it ends
+    monitor.monitor(store.find_folder(name), data)
+
+
+with shell.page(
+    "Train",
+    "The loss should fall and the validation MRR rise; the starred epoch is kept. Runs wait in a "
+    "queue, and go on when you close the app.",
+):
+    data = pickers.dataset(pickers.dataset_name())
+    form, curves = st.columns(2, gap="large")
+    recipe = None
     with form, shell.showing_errors():
-        new_run(data)
+        recipe = new_run(data)
     runs = api.runs_table()
-    runs = runs[runs["dataset"].isna() | (runs["dataset"] == dataset)]
-    with watch:
-        if runs.empty:
-            st.info("A run's curves will show here.")
-            raise shell.PageEnds
-        names = runs.sort_values("status", key=lambda s: ~s.isin(ACTIVE), kind="stable")["name"]
-        monitor(
-            store.find_folder(
-                st.selectbox("Run to watch", list(names), key="watch", persist_state="session")
-            )
-        )
-    st.subheader("Runs", anchor=False)
-    seconds = st.column_config.NumberColumn("Seconds", format="%.0f")
-    widgets.table(runs.drop(columns=["dataset", "error"]), seconds=seconds)
+    runs = runs[runs["dataset"].isna() | (runs["dataset"] == data.name)]
+    turn = {name: place for place, name in enumerate(under_way(), 1)}
+    runs.insert(1, "turn", runs["name"].map(turn).astype("Int64"))
+    runs = runs.sort_values("turn", kind="stable").drop(columns=["dataset", "error"])
+    with curves, shell.showing_errors():
+        watch(data, list(runs["name"]))
+    st.subheader("The queue, and all runs", anchor=False)
+    seconds = widgets.number("Seconds", "%.0f", "With any warm start.")
+    if (row := widgets.table(runs, "runs", clickable=True, seconds=seconds)) is not None:
+        url.put({"run": runs["name"].iloc[row]})
+        st.rerun()
+    monitor.trash_list()
+    with form, shell.showing_errors():  # last, since it can take a moment
+        if recipe:
+            cost(data, recipe)

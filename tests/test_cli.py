@@ -1,13 +1,16 @@
+import io
 import json
+import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import kgc_core as kgc
 from kgc_core.cli import main
 from kgc_core.models import MODELS
-from tests.helpers import TINY, as_flags
+from tests.helpers import TINY, as_flags, train_tiny
 
 
 @pytest.fixture
@@ -71,6 +74,31 @@ def test_train_evaluate_predict(parsed, text, capsys):
     )
 
 
+def test_compare_gives_one_table_in_four_layouts(parsed, text):
+    line = "compare world-convkb world-filters-16-0-0-seed1 world-transe --by relation"
+    table = pd.DataFrame(parsed(line))
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(text(line, "--csv"))), table)
+    row = table.query("seeds == 2 and relation == 'pays_in'").iloc[0]
+    cells = [
+        f"{row['mrr']:.3f}",
+        f"{row['mrr_low']:.3f} to {row['mrr_high']:.3f}",
+        f"{row['mrr_sd']:.3f}",
+    ]
+    assert re.search(" +".join(cells), text(line))
+    latex = text(line, "--latex")
+    assert re.search(r"pays\\_in .*" + " +& +".join(cells), latex)
+    assert latex.startswith("\\begin{tabular}")
+    assert not re.search(r"(?<!\\)[_%]", latex)
+
+
+def test_compare_flags_a_sample_outside_the_table(capsys):
+    sample = train_tiny()
+    assert main(["compare", sample.name, "world-transe", "--paired", "--csv"]) == 0
+    out, err = capsys.readouterr()
+    assert pd.read_csv(io.StringIO(out))["better"].tolist() == ["world-transe"]
+    assert "100 queries that they share" in err
+
+
 def test_explain(parsed, text):
     line = "explain world-reinceptione --head Portugal --relation speaks --top 2"
     assert [row["attention"] for row in parsed(line)] == [
@@ -95,6 +123,10 @@ def test_explain(parsed, text):
         ("evaluate world-transe --by relations", "did you mean 'relation'"),
         ("evaluate world-transe --ties best", "random, top, bottom"),
         ("explain world-reinceptione --head Spain --tail France", "Give the relation"),
+        ("compare world-transe world-compex", "did you mean 'world-complex'"),
+        ("compare world-transe --paired", "need two runs"),
+        ("compare world-transe world-complex --metric auc", "no metric called 'auc'"),
+        ("app --read-only world-trans", "did you mean 'world-transe'"),
         ("resume world-transe", "cannot be changed"),
     ],
 )

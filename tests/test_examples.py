@@ -3,7 +3,8 @@
 import pytest
 
 import kgc_core as kgc
-from kgc_core.analysis.projections import saved_umap
+from kgc_core.analysis.projections import MapSettings, saved_umap
+from kgc_core.analysis.ties import profile
 from kgc_core.evaluation.metrics import summarise
 from kgc_core.evaluation.ranking import rank_model, sample_queries
 from kgc_core.files import EXAMPLES
@@ -23,10 +24,24 @@ def test_each_model_ships_as_its_quick_preset_trains_it(world, model):
     assert result["queries"] == 2 * len(world.test)
     assert result["mrr"] == pytest.approx(run.folder.state().mrr)
     assert result["mrr"] >= LEAST_MRR.get(model, 0.44)
-    assert len(saved_umap(run.folder)) == len(world.entities)
+    for axes in (2, 3):
+        assert saved_umap(run.folder, MapSettings(axes=axes)).shape == (len(world.entities), axes)
+        assert len(saved_umap(run.folder, MapSettings(of="relations", axes=axes))) in (11, 22)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.iterdir()))
+def test_the_tying_run_ties_and_its_plateau_is_the_bias():
+    run = kgc.load_run("world-convkb-ties")
+    assert run.evaluate(ties="top")["mrr"][0] > run.evaluate()["mrr"][0] + 0.1
+    counts = run.counts()
+    row = counts.loc[counts["tied"].idxmax()]
+    query = {part: row[part] for part in ("head", "relation", "tail") if part != row["side"]}
+    curve = profile(run.predict(**query, top=None), row[row["side"]])
+    level = curve[curve["score"] == curve["answer_score"]]
+    assert list(level["place"]) == list(range(row["better"] + 1, row["better"] + row["tied"] + 2))
+    assert level["score"].iloc[0] == -load_trained(run.folder).model.output.bias.item()
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in EXAMPLES.glob("*/weights.*")))
 def test_stored_counts_come_from_the_stored_weights(world, name):
     run = kgc.load_run(name)
     model = load_trained(run.folder).model

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.app_server import browser_page, free_port, running_app
+from benchmarks.browser import free_port, running_app
+from tests.browsing import browser_page
 from tests.helpers import ROOT
 
 

@@ -1,39 +1,102 @@
-"""What is worth keeping between reruns. Nothing here is keyed on a run's name alone."""
+"""What is worth keeping between reruns, for all tabs. Nothing is keyed on a run's name alone.
+
+Values are shared and must not be changed. A tab that wants what another is computing waits for
+it; no other tab does.
+"""
+
+from collections.abc import Callable, Hashable
+from threading import Condition
+from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
-import streamlit as st
 import torch
+from cachetools import TTLCache, cached
 
+from kgc_core.analysis import completions, convolutions, filters, points, projections
+from kgc_core.analysis.comparison import Comparison, Result
+from kgc_core.analysis.completions import Query
+from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
-from kgc_core.data import catalogue, statistics
+from kgc_core.data import browsing, statistics
 from kgc_core.data.dataset import Dataset
+from kgc_core.runs.trained import load_trained, weights_version
 from kgc_core.training.devices import choose_device
 from kgc_core.training.estimate import Estimate, estimate
 from kgc_core.training.settings import Recipe
 
-
-@st.cache_resource(show_spinner="Reading the dataset…", max_entries=5)
-def dataset(name: str) -> Dataset:
-    return catalogue.load_dataset(name)
-
-
-@st.cache_data(show_spinner=False, max_entries=5)
-def relation_table(name: str) -> pd.DataFrame:
-    return statistics.relation_table(dataset(name))
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+SECONDS = 3600
 
 
-@st.cache_data(show_spinner=False, max_entries=5)
-def entity_table(name: str) -> pd.DataFrame:
-    return statistics.entity_table(dataset(name))
+def _key(*arguments: Any, **_: Any) -> Hashable:
+    """Keywords are no part of it."""
+    return tuple(
+        (a.name, weights_version(a.folder)) if isinstance(a, Run) else a for a in arguments
+    )
 
 
-@st.cache_data(show_spinner=False, max_entries=32, hash_funcs={Run: lambda run: run.record.id})
-def counts(run: Run) -> pd.DataFrame:
-    return run.counts()
+def _kept(entries: int) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
+    return cached(TTLCache(entries, SECONDS), _key, condition=Condition())
 
 
-@st.cache_data(show_spinner="Timing a few steps…", ttl=300, hash_funcs={Recipe: repr})
-def forecast(name: str, recipe: Recipe, warm_ready: bool) -> Estimate:
-    seconds = estimate(dataset(name), recipe, choose_device(), warm_ready)
+relation_table = _kept(5)(statistics.relation_table)
+entity_table = _kept(5)(statistics.entity_table)
+giveaways = _kept(5)(statistics.giveaways)
+example_fact = _kept(5)(browsing.example_fact)
+compared = _kept(32)(Comparison.table)
+paired = _kept(32)(Comparison.paired)
+
+
+@_kept(64)
+def result(run: Run) -> Result:
+    return run.result()
+
+
+@_kept(8)
+def comparison(*runs: Run) -> Comparison:
+    return Comparison([result(run) for run in runs])
+
+
+@_kept(4)
+def study_tables(*runs: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return filters.study_tables([result(run) for run in runs])
+
+
+@_kept(64)
+def scores(run: Run, query: Query, *, on_progress: completions.OnProgress) -> torch.Tensor:
+    return completions.query_scores(load_trained(run.folder), query, on_progress)
+
+
+@_kept(8)
+def neighbourhood(run: Run, query: Query) -> Neighbourhood:
+    return Neighbourhood(load_trained(run.folder), query)
+
+
+effects = _kept(32)(Neighbourhood.effects)
+
+
+@_kept(16)
+def filter_activity(run: Run) -> pd.DataFrame:
+    return convolutions.filter_activity(load_trained(run.folder))
+
+
+@_kept(4)
+def directions(run: Run, of: str) -> torch.Tensor:
+    return projections.directions(load_trained(run.folder), of)
+
+
+@_kept(8)
+def map_points(run: Run, of: str) -> pd.DataFrame:
+    """Everything that a map can be coloured by."""
+    vectors = directions(run, of)
+    table = points.describe_points(load_trained(run.folder).data, of, len(vectors))
+    error = points.errors(table, of, result(run).counts)
+    return table.assign(cluster=points.clusters(vectors), error=error)
+
+
+@_kept(32)
+def forecast(data: Dataset, recipe: Recipe, warm_ready: bool) -> Estimate:
+    seconds = estimate(data, recipe, choose_device(), warm_ready)
     torch.cuda.empty_cache()  # the worker, another process, will need it
     return seconds

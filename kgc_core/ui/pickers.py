@@ -1,28 +1,36 @@
-"""Choosing a dataset, runs and entities. A choice is kept from page to page."""
+"""Choosing a dataset, runs, entities and whole facts. Every choice is kept in the URL."""
+
+from collections.abc import Callable, Iterable, Sequence
 
 import streamlit as st
 
+from kgc_core import access, api
+from kgc_core.analysis.completions import Query
 from kgc_core.api import Run
 from kgc_core.data.catalogue import SOURCES, load_dataset
-from kgc_core.data.dataset import Dataset
+from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
+from kgc_core.errors import KgcError
 from kgc_core.models import MODELS
 from kgc_core.runs import store
-from kgc_core.runs.folder import WEIGHTS
-from kgc_core.ui import caches, shell
+from kgc_core.runs.records import Record
+from kgc_core.runs.trained import shared_dataset
+from kgc_core.ui import caches, shell, url
 from kgc_core.ui.text import code, prose
 
 MATCHES = 50
 
 
 def dataset_name() -> str:
-    return st.sidebar.selectbox("Dataset", list(SOURCES), key="dataset", persist_state="session")
+    with st.sidebar:
+        others = [param for param in url.params() if param != "view"]
+        return url.choice("Dataset", "dataset", SOURCES, resets=others)
 
 
 def dataset(name: str) -> Dataset:
     """The dataset. One that is not here yet ends the page with an offer to download it."""
     if not SOURCES[name].ready:
         st.info(f"{code(name)} is not on this computer yet. {SOURCES[name].about}")
-        if not st.button("Download from GitHub", type="primary", icon=":material/download:"):
+        if access.read_only() or not st.button("Download from GitHub", type="primary"):
             raise shell.PageEnds
         bar = st.progress(0.0, "Connecting…")
 
@@ -31,53 +39,173 @@ def dataset(name: str) -> Dataset:
 
         load_dataset(name, show)
         st.rerun()
-    return caches.dataset(name)
+    with st.spinner("Reading the dataset…"):
+        return shared_dataset(name)
 
 
-def finished_runs(name: str, with_weights: bool = False) -> list[Run]:
+def why_not(name: str) -> str:
+    """Why a run that a link names is not on offer."""
+    try:
+        run = api.load_run(name)
+        run.counts()
+        if run.dataset != (url.get("dataset") or "world"):
+            return f"The run {code(name)} is on {code(run.dataset)}, not on this dataset."
+    except KgcError as error:
+        return prose(str(error))
+    if not run.folder.has_weights:
+        return f"The run {code(name)} has results but no weights, so it cannot answer queries."
+    return f"This view does not apply to the run {code(name)}."
+
+
+def finished_runs(
+    dataset: str,
+    with_weights: bool = False,
+    fits: Callable[[Record], bool] = lambda record: True,
+    kind: str = "model",
+) -> dict[str, Run]:
     """The user's, newest first, then the shipped ones. With none, the page ends with a hint."""
     runs = [
         Run(folder)
         for folder, record, state in store.readable_runs()
-        if record.dataset == name and state.status == "done"
-        if not with_weights or (folder.path / WEIGHTS).exists()
+        if record.dataset == dataset and state.status == "done" and fits(record)
+        if folder.has_weights or not with_weights
     ]
     if not runs:
-        st.info(f"No model has been trained on {code(name)} yet.")
-        shell.link("Train", "Train one")
+        for name in url.params().get("run", []):
+            st.warning(why_not(name))
+        st.info(f"No {kind} has been trained on {code(dataset)} yet.")
+        if not access.read_only():
+            shell.link("Train", "Train one", **{"model": kind} if kind in MODELS else {})
         raise shell.PageEnds
     own = sorted((r for r in runs if not r.folder.shipped), key=lambda r: r.record.created)
-    place = {f"{name}-{model}": index for index, model in enumerate(MODELS)}
-    shipped = [run for run in runs if run.folder.shipped]
-    return own[::-1] + sorted(shipped, key=lambda run: place.get(run.name, len(place)))
+    place = {f"{dataset}-{model}": index for index, model in enumerate(MODELS)}
+    shipped = sorted((r for r in runs if r not in own), key=lambda r: place.get(r.name, len(place)))
+    return {run.name: run for run in own[::-1] + shipped}
 
 
-def run(name: str, key: str, preferred: str) -> Run:
-    """One run that has weights; at first, the shipped one of the preferred model."""
-    runs = {run.name: run for run in finished_runs(name, with_weights=True)}
-    first = f"{name}-{preferred}"
-    index = list(runs).index(first) if first in runs else 0
-    return runs[
-        st.selectbox("Run", list(runs), index, key=f"{key}-{name}", persist_state="session")
+def _pin(runs: Sequence[Run]) -> None:
+    """The user's runs come and go, so a link has to name them even when they are the default."""
+    if url.get("run") is None and not all(run.folder.shipped for run in runs):
+        url.put({"run": [run.name for run in runs]})
+
+
+def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run:
+    url.read("run", runs, why_not=why_not)
+    chosen = runs[url.choice("Run", "run", runs, preferred, resets)]
+    _pin([chosen])
+    return chosen
+
+
+def several_runs(
+    runs: dict[str, Run],
+    preferred: Sequence[str],
+    most: int | None = None,
+    resets: Iterable[str] = (),
+) -> list[Run]:
+    default = [name for name in preferred if name in runs] or list(runs)[:1]
+    chosen = [
+        runs[name] for name in url.choices("Runs", "run", runs, default, why_not, most, resets)
     ]
-
-
-def entity(data: Dataset, label: str, key: str, default: int) -> int:
-    """An entity's index. The search runs on the server, since there may be 41,000 of them."""
-    key = f"{key}-{data.name}"
-    left, right = st.columns(2)
-    text = left.text_input(
-        label,
-        data.entities.labels[default],
-        key=f"{key}-search",
-        placeholder="Part of a name",
-        type="search",
-        live=True,
-        persist_state="session",
-    )
-    found = data.entities.search(text, data.graphs["train"].degree.numpy(), MATCHES)
-    if not len(found):
-        st.warning(f"No entity's name contains {code(text)}.")
+    if not chosen:
+        st.info("Choose at least one run.")
         raise shell.PageEnds
-    index_of = dict(zip(data.entities.labels[found], found.tolist(), strict=True))
-    return index_of[right.selectbox("Matches", list(index_of), key=f"{key}-match-{text}")]
+    _pin(chosen)
+    return chosen
+
+
+def linked(known: Vocabulary, param: str, default: int) -> int:
+    """The index that the URL names, by id or, in a link written by hand, by name."""
+    if (text := url.get(param)) is None:
+        return default
+    try:
+        index = known.find(text)
+    except KgcError as error:
+        url.warn(prose(str(error)))
+        url.put({param: None})
+        return default
+    url.put({param: known.ids[index]})
+    return index
+
+
+def relation(
+    data: Dataset, default: int, resets: Iterable[str] = (), label: str = "Relation"
+) -> int:
+    known = data.relations
+    index = linked(known, "relation", default)
+    options = dict(zip(known.ids, known.labels, strict=True))
+    url.choice(label, "relation", options, known.ids[index], resets, filter_mode="contains")
+    return index
+
+
+def entity(data: Dataset, label: str, param: str, default: int, resets: Iterable[str] = ()) -> int:
+    """An entity's index. The search runs on the server, since there may be 41,000 of them."""
+    known, key = data.entities, f"search-{data.name}-{param}"
+    index = linked(known, param, default)
+
+    def search() -> list[int]:
+        return list(
+            known.search(st.session_state[key], data.graphs["train"].degree.numpy(), MATCHES)
+        )
+
+    def take_best() -> None:
+        if st.session_state[key].strip() and (found := search()):
+            url.put({param: known.ids[found[0]]}, resets)
+
+    if key not in st.session_state or (
+        st.session_state[key] and search() and index not in search()
+    ):
+        st.session_state[key] = known.labels[index]
+    found = search()
+    left, right = st.columns(2, gap="xsmall", wrap=False)
+    options = {"placeholder": "Part of a name", "type": "search", "live": True}
+    text = left.text_input(label, key=key, on_change=take_best, **options)  # type: ignore[call-overload]
+    with right:
+        matches = {
+            known.ids[i]: known.labels[i] for i in (found if index in found else [index, *found])
+        }
+        url.choice(f"{label} matches", param, matches, known.ids[index], resets)
+    if not found:
+        st.warning(f"No entity's name contains {code(text)}.")
+    return index
+
+
+def part(
+    data: Dataset, name: str, default: int, resets: Iterable[str] = (), label: str = ""
+) -> int:
+    """The head, the relation or the tail."""
+    if name == "relation":
+        return relation(data, default, resets, label or "Relation")
+    return entity(data, label or name.capitalize(), name, default, resets)
+
+
+def query(data: Dataset, askable: Sequence[str], resets: Sequence[str] = ()) -> Query:
+    """One row of widgets: which part to ask for, and the two others."""
+    example = dict(zip(COLUMNS, caches.example_fact(data), strict=True))
+    missing = url.read("ask", askable)
+    ask, *columns = st.columns([1, 3, 3])
+    with ask:
+        # Asking for another part keeps the whole fact that is on the page.
+        shown = st.session_state.setdefault("fact", {})
+        url.choice("Ask for the", "ask", askable, resets=resets, also=shown)
+    given = {}
+    for name, column in zip((c for c in COLUMNS if c != missing), columns, strict=True):
+        with column:
+            given[name] = part(data, name, example[name], [missing, *resets])
+    asked = Query(*map(given.get, COLUMNS))
+    shown.clear()
+    shown.update(as_params(data, asked))
+    return asked
+
+
+def answer(data: Dataset, query: Query, default: int) -> int:
+    """A candidate for the part that `query` leaves out."""
+    index = part(data, query.missing, default, label="Answer")
+    st.session_state["fact"].update(as_params(data, query, index))
+    return index
+
+
+def as_params(data: Dataset, query: Query, answer: int | None = None) -> dict[str, str]:
+    """The link that `query` reads back as this query, with its chosen answer."""
+    indices = query._replace(**{query.missing: answer})
+    parts = zip(COLUMNS, (data.entities, data.relations, data.entities), indices, strict=True)
+    return {"ask": query.missing} | {c: known.ids[i] for c, known, i in parts if i is not None}

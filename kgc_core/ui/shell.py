@@ -1,15 +1,17 @@
-"""The frame around every page: menu, title, running jobs, and errors as plain sentences."""
+"""The frame around every page: menu, title, formulas, running jobs, and plain errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
+from kgc_core import access
 from kgc_core.errors import KgcError, plain_errors
-from kgc_core.jobs.submit import tend_queues
-from kgc_core.runs import store
-from kgc_core.runs.records import ACTIVE
-from kgc_core.ui.server import keep_offline
+from kgc_core.jobs.submit import tend_queues, under_way
+from kgc_core.ui import url
+from kgc_core.ui.server import keep_offline, settle_access
 from kgc_core.ui.text import code, prose
 
 PAGES = {
@@ -19,9 +21,11 @@ PAGES = {
     "Compare": ("pages/compare.py", ":material/bar_chart:"),
     "Filter shapes": ("pages/filter_shapes.py", ":material/grid_view:"),
     "Query": ("pages/query.py", ":material/search:"),
+    "Attention": ("pages/attention.py", ":material/hub:"),
     "Embeddings": ("pages/embeddings.py", ":material/scatter_plot:"),
+    "Ties": ("pages/ties.py", ":material/equal:"),
 }
-_STYLE = "<style>.stMainBlockContainer { padding: 2.5rem min(3rem, 4vw) 4rem }</style>"
+_HERE = Path(__file__).parent
 
 keep_offline()
 
@@ -30,9 +34,20 @@ class PageEnds(Exception):
     """The page has said why it has nothing more to show. Unlike st.stop, the frame goes on."""
 
 
-def link(name: str, label: str | None = None) -> None:
-    script, icon = PAGES[name]
-    st.page_link(script, label=label or name, icon=icon)
+def _view(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """These parameters on the present dataset; without any, the page as it was last left."""
+    dataset = url.get("dataset")
+    left_as = st.session_state.get("views", {}).get((name, dataset or "world"), {})
+    return ({"dataset": dataset} if dataset else {}) | dict(params or left_as)
+
+
+def link(page: str, label: str | None = None, /, **params: Any) -> None:
+    script, icon = PAGES[page]
+    st.page_link(script, label=label or page, icon=icon, query_params=_view(page, params))
+
+
+def go_to(page: str, /, **params: Any) -> None:
+    st.switch_page(PAGES[page][0], query_params=_view(page, params))
 
 
 @contextmanager
@@ -44,46 +59,52 @@ def showing_errors() -> Iterator[None]:
         st.error(prose(str(error)))
 
 
-def _active() -> dict[str, tuple[float, str]]:
-    return {
-        folder.name: (state.progress, state.activity or state.status)
-        for folder, _, state in store.readable_runs()
-        if state.status in ACTIVE
-    }
-
-
 @st.fragment(run_every=2)
-def _jobs(names: set[str]) -> None:
+def job_bars(names: list[str]) -> None:
     """Progress bars that move by themselves. When a job ends, the page is drawn again."""
     with showing_errors():
         tend_queues()
-    active = _active()
-    if active.keys() != names:
+    active = under_way()
+    if list(active) != names:
         st.rerun()
-    for name, (progress, activity) in active.items():
-        st.progress(progress, f"{code(name)} {prose(activity)}")
+    for name, state in active.items():
+        st.progress(state.progress, f"{code(name)} {prose(state.activity or state.status)}")
+
+
+def _heading(name: str, lead: str) -> None:
+    with st.container(
+        horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", key="title"
+    ):
+        st.header("KGC Explorer" if name == "Home" else name, anchor=False, width="content")
+        with st.popover("How it works", icon=":material/function:"):
+            st.markdown(
+                (_HERE / "notes" / Path(PAGES[name][0]).with_suffix(".md").name).read_text("utf-8")
+            )
+    st.markdown(lead)
 
 
 @contextmanager
-def page(title: str, lead: str) -> Iterator[None]:
+def page(name: str, lead: str) -> Iterator[None]:
     """Every page's script runs inside this."""
-    st.set_page_config(
-        f"{title} · KGC Explorer" if title in PAGES else title,
-        "🕸️",
-        layout="wide",
-        initial_sidebar_state=230,
-    )
-    st.html(_STYLE)
-    with st.sidebar:
-        for name in PAGES:
-            link(name)
-    st.header(title, anchor=False)
-    st.markdown(lead)
+    settle_access()
+    st.set_page_config(f"{name} · KGC Explorer", "🕸️", layout="wide", initial_sidebar_state=210)
+    st.html(_HERE / "style.css")
+    url.enter(name)
+    with st.sidebar.container(gap="xxsmall"):
+        for other in PAGES:
+            link(other, **url.params() if other == name else {})
+    _heading(name, lead)
+    stale = st.container(key="stale")
     with showing_errors():
         tend_queues()
     with showing_errors(), suppress(PageEnds):
         yield
-    if active := _active():
-        with st.sidebar:
+    if reasons := url.warnings():
+        stale.warning(f"This link is out of date. {' '.join(reasons)} The rest is shown below.")
+    st.session_state.setdefault("views", {})[name, url.get("dataset") or "world"] = url.params()
+    with st.sidebar:
+        if access.read_only():
+            st.caption(":material/lock: Read-only")
+        if name != "Home" and (active := under_way()):
             st.caption("Jobs")
-            _jobs(set(active))
+            job_bars(list(active))

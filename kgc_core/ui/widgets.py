@@ -1,13 +1,17 @@
-"""Charts and tables, drawn the same way on every page."""
+"""Charts and tables, drawn the same way on every page. A `name` is also that of the download."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from kgc_core.analysis.tables import to_csv
+from kgc_core.ui import url
 from kgc_core.ui.charts.style import METRIC_NAMES
 
+MOST_ROWS = 2000
 _HELP = {
     "mrr": "Mean of 1 / rank of the true answer. 1 is perfect.",
     "mr": "Mean rank of the true answer. Lower is better.",
@@ -17,56 +21,131 @@ _HELP = {
 }
 
 
-def chart(figure: go.Figure) -> None:
-    st.plotly_chart(figure, config={"displaylogo": False})
+def number(label: str, layout: str = "%.3f", help: str | None = None, **more: Any) -> Any:
+    return st.column_config.NumberColumn(label, format=layout, help=help, **more)
 
 
-def table(frame: pd.DataFrame, rows: int = 12, **columns: Any) -> None:
-    """At most `rows` rows high. Keywords configure columns; metrics are known already."""
-    number = st.column_config.NumberColumn
-    config: dict[str, Any] = {name: name.replace("_", " ").capitalize() for name in frame.columns}
-    config |= {
-        name: number(config[name], format="localized")
-        for name in frame.select_dtypes("integer").columns
+def _plot(figure: go.Figure, name: str, tools: list[str], **more: Any) -> Any:
+    config = {
+        "displaylogo": False,
+        "modeBarButtons": [["toImage", *tools]],
+        "toImageButtonOptions": {"filename": name, "scale": 2},
     }
+    return st.plotly_chart(figure, config=config, alt=name.replace("-", " ").capitalize(), **more)
+
+
+def chart(figure: go.Figure, name: str, on_click: Callable[[Any], None] | None = None) -> None:
+    """`on_click` gets the `customdata` of the point that was clicked."""
+    if on_click is None:
+        _plot(figure, name, [])
+        return
+    clicks = st.session_state.get(f"clicks-{name}", 0)
+    key = f"{name}-{clicks}"  # a new chart after each click, so that nothing stays selected
+
+    def clicked() -> None:
+        st.session_state[f"clicks-{name}"] = clicks + 1
+        for point in st.session_state[key]["selection"]["points"][:1]:
+            if "customdata" in point:
+                on_click(point["customdata"])
+
+    _plot(figure, name, [], key=key, on_select=clicked, selection_mode="points")
+
+
+def map_chart(figure: go.Figure, name: str, key: str | None) -> list[tuple[int, int]]:
+    """A chart to zoom in. With a key, it returns the trace and index of each selected point."""
+    if key is None:
+        _plot(figure, name, ["orbitRotation", "pan3d", "zoom3d", "resetCameraDefault3d"])
+        return []
+    tools = ["lasso2d", "zoom2d", "pan2d", "resetScale2d"]
+    event = _plot(figure, name, tools, key=key, on_select="rerun")
+    return [(point["curve_number"], point["point_index"]) for point in event["selection"]["points"]]
+
+
+def _columns(frame: pd.DataFrame) -> dict[str, Any]:
+    config: dict[str, Any] = {name: name.replace("_", " ").capitalize() for name in frame.columns}
+    for name in frame.select_dtypes("number").columns:
+        config[name] = number(
+            config[name], "%.3f" if frame[name].dtype.kind == "f" else "localized"
+        )
     config |= {
-        name: number(label, help=_HELP[name], format="%.1f" if name == "mr" else "%.3f")
+        name: number(label, "%.1f" if name == "mr" else "%.3f", _HELP[name])
         for name, label in METRIC_NAMES.items()
     }
-    config["tie_rate"] = number(
-        "Tie rate", help="Share of queries whose answer ties with a wrong one.", format="percent"
-    )
-    height = 35 * (min(rows, max(1, len(frame))) + 1) + 3
-    st.dataframe(
-        frame, hide_index=True, height=height, column_config=config | columns, placeholder=""
-    )
+    tie_rate = "Share of queries whose answer ties with a wrong one."
+    seconds = "For training and ranking, without any warm start, on the computer that ran it."
+    return config | {
+        "tie_rate": number("Tie rate", "percent", tie_rate),
+        "seconds": number("Seconds", "%.0f", seconds),
+    }
+
+
+def table(
+    frame: pd.DataFrame,
+    name: str,
+    /,
+    rows: int = 10,
+    clickable: bool = False,
+    download: pd.DataFrame | None = None,
+    **columns: Any,
+) -> int | None:
+    """At most `rows` rows high, with a CSV button. Returns the place of a row just clicked.
+
+    Keywords configure columns, and metrics are known already.
+    """
+    clicks = st.session_state.get(f"clicks-{name}", 0)
+    selecting = {"key": f"{name}-{clicks}", "on_select": "rerun", "selection_mode": "single-cell"}
+    with st.container(gap=None, key=f"table-{name}", horizontal_alignment="right"):
+        event: Any = st.dataframe(
+            frame[:MOST_ROWS],
+            hide_index=True,
+            height=35 * (min(rows, max(1, len(frame))) + 1) + 3,
+            column_config=_columns(frame) | columns,
+            placeholder="",
+            **selecting if clickable else {},  # type: ignore[call-overload]
+        )
+        whole = frame if download is None else download
+        st.download_button(
+            "CSV" if len(frame) <= MOST_ROWS else f"All {len(frame):,} rows as CSV",
+            lambda: to_csv(whole).encode("utf-8-sig"),  # the mark tells Excel the encoding
+            f"{name}.csv",
+            "text/csv",
+            key=f"download-{name}",
+            on_click="ignore",
+            type="tertiary",
+            icon=":material/download:",
+        )
+    if not (clickable and event["selection"]["cells"]):
+        return None
+    st.session_state[f"clicks-{name}"] = clicks + 1
+    return int(event["selection"]["cells"][0][0])
 
 
 def metric_choice() -> str:
-    return st.selectbox("Metric", list(METRIC_NAMES), format_func=METRIC_NAMES.__getitem__)
+    return url.choice("Metric", "metric", METRIC_NAMES)
 
 
-def answers_table(answers: pd.DataFrame) -> None:
-    """What `Run.predict` gave, with places."""
-    status = {
-        "": "",
-        "train": "known: trained on",
-        "valid": "true: held out",
-        "test": "true: held out",
-    }
-    kind = answers.columns[0]
-    shown = pd.DataFrame(
-        {
-            "place": range(1, len(answers) + 1),
-            "answer": answers["name"],
-            "id": answers[kind],
-            "score": answers["score"],
-            "in_the_data": answers["split"].map(status),
-        }
-    )
-    score = st.column_config.NumberColumn(
-        "Score", help="Higher is better. Scores compare within one query only.", format="%.2f"
-    )
-    if answers[kind].equals(answers["name"]):
-        shown = shown.drop(columns="id")
-    table(shown, score=score, place=st.column_config.NumberColumn("#", width=40))
+def interval_text(table: pd.DataFrame, figure: str, digits: int = 3) -> list[str]:
+    bounds = zip(table[f"{figure}_low"], table[f"{figure}_high"], strict=True)
+    return [
+        "" if pd.isna(low) else f"{low:,.{digits}f} to {high:,.{digits}f}" for low, high in bounds
+    ]
+
+
+def page_of(table: pd.DataFrame, rows: int, search: bool = False) -> pd.DataFrame:
+    """One page of a long table, with the widgets that turn pages and find relations."""
+    if len(table) <= rows:
+        return table
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if search:
+            options: dict[str, Any] = {
+                "type": "search",
+                "label_visibility": "collapsed",
+                "width": 220,
+            }
+            text = url.text(
+                "Find", "find", resets=["page"], placeholder="Find a relation", **options
+            )
+            names = table.get("relation_name", table["relation"])
+            table = table[names.str.contains(text.strip(), case=False, regex=False)]
+        page = url.pager("page", max(1, -(-len(table) // rows)))
+    return table[page * rows :][:rows]

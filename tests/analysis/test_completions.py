@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from scipy.special import log_softmax
 
 import kgc_core as kgc
+from kgc_core.analysis.completions import Query, filtered_rank, plausible
 from kgc_core.models import MODELS
-from tests.helpers import train_tiny
+from tests.helpers import dataset_of, train_tiny
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -60,3 +62,28 @@ def test_a_relation_query_combines_both_directions(inverses):
 def test_bad_queries(query, message):
     with pytest.raises(kgc.KgcError, match=message):
         kgc.load_run("world-transe").predict(**query)
+
+
+def test_plausible_answers_have_a_type_that_training_has_there(world):
+    run = kgc.load_run("world-transe")
+    answers = run.predict(head="Lisbon", relation="pays_in", top=None, plausible_only=True)
+    currencies = {entity for entity, kind in world.entity_types.items() if kind == "currency"}
+    assert set(answers["entity"]) == currencies
+    relations = run.predict(head="Portugal", tail="Lisbon", top=None, plausible_only=True)
+    assert list(relations["relation"]) == ["has_capital"]
+
+
+def test_without_types_they_are_those_seen_there_in_training():
+    data = dataset_of(["a r b", "c r d", "b s a"], test=["a r e"])
+    assert list(data.entities.ids[plausible(data, Query(0, 0, None))]) == ["b", "d"]
+    assert list(data.entities.ids[plausible(data, Query(None, 0, 1))]) == ["a", "c"]
+
+
+def test_a_chosen_answers_rank_leaves_out_other_true_ones_and_halves_ties():
+    data = dataset_of(["a r b"], ["a r c"], ["a r d", "e r f"])
+    scores = torch.tensor([5.0, 9, 9, 1, 1, 0])
+    assert [filtered_rank(data, Query(0, 0, None), scores, answer) for answer in (1, 3, 5)] == [
+        1,
+        2.5,
+        3,
+    ]

@@ -3,6 +3,7 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.data import statistics
+from kgc_core.data.browsing import beside_their_sources
 from tests.helpers import dataset_of
 
 
@@ -59,3 +60,20 @@ def test_benchmarks_have_readable_names(benchmarks, name, kind, key, readable):
     vocabulary = getattr(kgc.load_dataset(name), kind)
     assert vocabulary.names[vocabulary.find(key)] == readable
     assert vocabulary.labels.is_unique
+
+
+def test_giveaways_follow_rules_that_train_shows():
+    train = ["a twin b", "b twin a", "c twin d", "a over b", "b under a", "e over f", "g likes h"]
+    train += ["i likes j", "k likes l", "m likes n", "n fears m"]
+    test = ["d twin c", "f under e", "h fears g", "a twin f"]
+    data = dataset_of(train, test=test)
+    found = beside_their_sources(data, statistics.giveaways(data))
+    assert sorted(map(" ".join, found.to_numpy())) == ["d twin c c twin d", "f under e e over f"]
+
+
+def test_a_third_of_wn18rr_is_given_away_and_none_of_the_others(benchmarks, world):
+    data = kgc.load_dataset("wn18rr")
+    turned = data.test.merge(data.train.rename(columns={"head": "tail", "tail": "head"}))
+    assert len(statistics.giveaways(data)) == len(turned) > len(data.test) / 3
+    assert statistics.giveaways(world).empty
+    assert statistics.giveaways(kgc.load_dataset("fb15k-237")).empty

@@ -64,7 +64,7 @@ def test_stopped_and_deleted_runs_leave_the_queue_and_a_namesake_is_not_mistaken
     monkeypatch.setattr(Queue, "wake", lambda self: None)
     stopped = submit(world, "stopped")
     stopped.stop()
-    submit(world, "again", seed=1).delete()
+    kgc.Run(submit(world, "again", seed=1)).delete()
     again = submit(world, "again", seed=2)
     *stale, current = TRAINING.tickets()
     for ticket in stale:

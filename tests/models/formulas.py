@@ -84,6 +84,8 @@ def re_att(layer, vectors, query):
     w1, w2, w3 = (array(w.weight) for w in (layer.w1, layer.w2, layer.w3))
     s = np.array([w1[0] @ np.concatenate([w2 @ query, w3 @ v]) for v in vectors])
     s = np.where(s > 0, s, 0.2 * s)
+    if layer.w4:
+        s += [(array(layer.w4.weight) @ w2 @ query) @ (w3 @ v) / len(query) ** 0.5 for v in vectors]
     alpha = np.exp(s) / np.exp(s).sum()
     return relu(sum(a * w3 @ v for a, v in zip(alpha, vectors, strict=True))) + w2 @ query, alpha
 

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kgc_core.data.graph import Graph
+from kgc_core.models.reinception import ReAtt
 from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Training
 from tests.helpers import array, random_graph, random_model
@@ -81,8 +84,27 @@ def test_a_hub_and_a_hermit():
 def test_hiding_an_edge_takes_its_weight_away():
     model = random_model("reinceptione", dim=4, channels=2)
     entity = torch.tensor([3])
-    _, rows = model.graph.incoming.members(entity)
     _, before = neighbours_of(model, 3)
-    _, after = neighbours_of(model, 3, model.encode_graph(entity, hidden=rows[:1]))
+    _, after = neighbours_of(model, 3, model.encode_graph(entity).without([0]))
     assert torch.equal(after.items, before.items[1:])
     torch.testing.assert_close(after.weights, before.weights[:, 1:] / before.weights[:, 1:].sum())
+
+
+def order_changes(seed, by_query):
+    """Whether some pair of items is weighed one way by one query, and the other way by another."""
+    torch.manual_seed(seed)
+    layer = ReAtt(6, by_query).double()
+    for parameter in layer.parameters():
+        parameter.data.normal_(std=0.5)
+    queries, items = 3 * torch.randn(20, 6).double(), torch.randn(9, 6).double()
+    _, weights = layer(queries, items, torch.ones(20, 9, dtype=torch.bool))
+    assert not torch.allclose(weights, weights[0])  # the query does sharpen and flatten them
+    heavier = weights[:, :, None] > weights[:, None, :]
+    return bool((heavier.any(0) & heavier.any(0).T).any())
+
+
+@given(st.integers(0, 2**31))
+def test_equation_5_orders_the_neighbours_the_same_for_every_query(seed):
+    """W1 [x; y] = a(x) + b(y), and LeakyReLU and softmax both rise, so b alone gives the order."""
+    assert not order_changes(seed, by_query=False)
+    assert order_changes(seed, by_query=True)

@@ -126,8 +126,9 @@ def test_inceptione_has_the_size_of_xies():
 
 @pytest.mark.parametrize("local", [False, True])
 @pytest.mark.parametrize("overall", [False, True])
-def test_reinceptione_and_its_ablations(local, overall):
-    switches = {"local_attention": local, "global_attention": overall}
+@pytest.mark.parametrize("by_query", [False, True])
+def test_reinceptione_and_its_ablations(local, overall, by_query):
+    switches = {"local_attention": local, "global_attention": overall, "query_attention": by_query}
     model = random_model("reinceptione", GRAPH, dim=6, channels=2, **switches)
     assert_queries(model, formulas.reinception, (2, 3))
 

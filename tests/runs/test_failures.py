@@ -12,7 +12,7 @@ import torch
 import kgc_core as kgc
 from kgc_core import api, files
 from kgc_core.models.translation import TransE
-from kgc_core.runs import store
+from kgc_core.runs import store, trash
 from kgc_core.training.loop import Trainer
 from tests.helpers import TINY, train_tiny
 
@@ -92,7 +92,7 @@ def test_a_damaged_folder(copy, file, damage):
         (kgc.load_run("copy").evaluate(), kgc.load_run("copy").predict(**QUERY))
     assert listed("copy")["status"] == ("failed" if file.endswith("json") else "done")
     assert listed("world-transe")["status"] == "done"
-    store.find_folder("copy").delete()
+    trash.discard(store.find_folder("copy"))
     assert not copy.exists()
 
 

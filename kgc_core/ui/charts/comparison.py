@@ -1,72 +1,167 @@
-"""Runs side by side. The tables come from `analysis.comparison.compare`."""
+"""Runs side by side. The tables come from `Comparison`.
 
-from collections.abc import Mapping
+A point's `customdata` is its run, then the labels of its group.
+"""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kgc_core.data.statistics import CATEGORIES
-from kgc_core.ui.charts.style import METRIC_NAMES, styled
+from kgc_core.ui.charts.style import GREY, METRIC_NAMES, SEQUENTIAL, digits, rows_axis, styled
 from kgc_core.ui.text import chart_text
 
-
-def _number(metric: str) -> str:
-    return ",.0f" if metric == "mr" else ".2f"
+_BELOW = {"y": -0.22, "yanchor": "top"}
 
 
-def by_relation(table: pd.DataFrame, metric: str, limit: int | None = None) -> go.Figure:
-    """A heat map of relations, those with most queries first, against runs."""
-    label = "relation_name" if "relation_name" in table else "relation"
-    sizes = table.groupby(label)["queries"].first().sort_values(ascending=False, kind="stable")
-    sizes, runs = sizes.iloc[:limit], table["run"].unique()
-    values = table.pivot(index=label, columns="run", values=metric).loc[sizes.index, runs]
-    rows = [
-        f"{name}  (n={n:,})" for name, n in zip(chart_text(sizes.index, 45), sizes, strict=True)
-    ]
-    heat = go.Heatmap(
-        z=values.to_numpy(),
-        x=chart_text(runs),
-        customdata=[[name] * len(runs) for name in chart_text(sizes.index)],
-        texttemplate=f"%{{z:{_number(metric)}}}",
-        hovertemplate=f"%{{customdata}}<br>%{{x}}: %{{z:{_number(metric)}}}<extra></extra>",
-        textfont_color="black",
-        colorscale=["#FFFFFF", "#CBE3F3", "#3D9BD6"],  # pale enough for black text throughout
-        reversescale=metric == "mr",
-        zmin=0,
-        zmax=None if metric == "mr" else 1,
-        showscale=False,
-        xgap=2,
-        ygap=2,
+def _whiskers(rows: pd.DataFrame, figure: str, colour: str = GREY) -> dict[str, Any]:
+    above, below = rows[f"{figure}_high"] - rows[figure], rows[figure] - rows[f"{figure}_low"]
+    return {"array": above.tolist(), "arrayminus": below.tolist(), "color": colour, "width": 0}
+
+
+def headline(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
+    bars = go.Bar(
+        x=table[metric],
+        orientation="h",
+        marker_color=[colours.get(run, GREY) for run in table["run"]],
+        error_x=_whiskers(table, metric),
+        customdata=[[run] for run in table["run"]],
+        hovertemplate=f"%{{x:{digits(metric)}}}<extra></extra>",
     )
-    yaxis = {"tickvals": list(range(len(rows))), "ticktext": rows, "autorange": "reversed"}
+    yaxis = rows_axis(chart_text(table["run"], 40))
     return styled(
-        go.Figure(heat),
-        90 + 28 * len(rows),
-        xaxis={"side": "top", "type": "category"},
-        yaxis=yaxis | {"showgrid": False, "zeroline": False},
+        go.Figure(bars), 80 + 34 * len(table), yaxis=yaxis, xaxis_title=METRIC_NAMES[metric]
     )
+
+
+def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) -> go.Figure:
+    """Numbers in cells, under the columns' names. A click gives the column and the row's index."""
+    y, x = np.indices(values.shape).reshape(2, -1).tolist()
+    cells = go.Heatmap(
+        z=values.to_numpy(), showscale=False, xgap=2, ygap=2, hoverinfo="skip", **heat
+    )
+    numbers = go.Scatter(  # a heat map itself cannot be clicked
+        x=x,
+        y=y,
+        text=np.ravel(text).tolist(),
+        mode="markers+text",
+        textfont_color="black",
+        marker={"symbol": "square", "size": 26, "opacity": 0},
+        customdata=[[values.columns[i], values.index[j]] for i, j in zip(x, y, strict=True)],
+        hovertext=[
+            f"{rows[j]}<br>{chart_text([values.columns[i]])[0]}" for i, j in zip(x, y, strict=True)
+        ],
+        hoverinfo="text",
+    )
+    xaxis = rows_axis(chart_text(values.columns, 34))
+    xaxis |= {"side": "top", "range": xaxis["range"][::-1]}
+    return styled(
+        go.Figure([cells, numbers]), 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows)
+    )
+
+
+def relation_rows(table: pd.DataFrame, width: int = 30) -> list[str]:
+    """Each row's relation, with its number of queries."""
+    names = chart_text(table.get("relation_name", table["relation"]), width)
+    return [f"{name} <i>n={n:,}</i>" for name, n in zip(names, table["queries"], strict=True)]
+
+
+def by_relation(
+    table: pd.DataFrame, metric: str, relations: list[str], marked: tuple[str, str]
+) -> go.Figure:
+    """These relations, in this order, against all entries. One run's relation is marked."""
+    runs = table["run"].unique()
+    values = table.pivot(index="relation", columns="run", values=metric).loc[relations, runs]
+    about = table.drop_duplicates("relation").set_index("relation", drop=False).loc[relations]
+    text = values.map(lambda value: format(value, digits(metric, 2)))
+    shades = -np.log(values) if metric == "mr" else values
+    limits = {} if metric == "mr" else {"zmin": 0, "zmax": 1}
+    figure = heat_map(shades, relation_rows(about), text, colorscale=SEQUENTIAL, **limits)
+    if marked[0] in runs and marked[1] in relations:
+        x, y = list(runs).index(marked[0]), list(relations).index(marked[1])
+        figure.add_shape(
+            x0=x - 0.5, x1=x + 0.5, y0=y - 0.5, y1=y + 0.5, line={"color": "#D55E00", "width": 3}
+        )
+    return figure
 
 
 def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
-    """Bars for each category, with head queries on the left and tail queries on the right."""
+    """Bars for each category, with head queries above and tail queries below."""
     titles = ["Predicting the head", "Predicting the tail"]
-    figure = make_subplots(1, 2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.04)
-    for column, side in enumerate(["head", "tail"], 1):
+    figure = make_subplots(2, 1, shared_yaxes="all", subplot_titles=titles, vertical_spacing=0.22)
+    for place, side in enumerate(["head", "tail"], 1):
         for run, colour in colours.items():
             rows = table[(table["run"] == run) & (table["side"] == side)]
             rows = rows.set_index("category").reindex(CATEGORIES)
             figure.add_bar(
                 name=chart_text([run])[0],
-                x=[f"{name}<br>n={n:,.0f}" for name, n in rows["queries"].fillna(0).items()],
+                x=[f"{name}<br><i>n={n:,.0f}</i>" for name, n in rows["queries"].fillna(0).items()],
                 y=rows[metric],
+                error_y=_whiskers(rows, metric) | {"thickness": 1},
                 marker_color=colour,
                 legendgroup=run,
-                showlegend=column == 1,
-                hovertemplate=f"%{{y:{_number(metric)}}}",
-                row=1,
-                col=column,
+                showlegend=place == 1,
+                customdata=[[run, category, side] for category in CATEGORIES],
+                hovertemplate=f"%{{y:{digits(metric)}}}",
+                row=place,
+                col=1,
             )
-    figure.update_xaxes(type="category")
-    legend = {"y": -0.2, "yanchor": "top"}
-    return styled(figure, 420, yaxis_title=METRIC_NAMES[metric], legend=legend)
+    figure.update_xaxes(type="category").update_yaxes(title=METRIC_NAMES[metric])
+    return styled(figure, 520, legend=_BELOW | {"y": -0.16}, legend_tracegroupgap=0)
+
+
+def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, str]) -> go.Figure:
+    figure = go.Figure()
+    for run, colour in colours.items():
+        rows = table[table["run"] == run]
+        figure.add_scatter(
+            name=chart_text([run])[0],
+            x=[
+                f"{band}<br><i>n={n:,}</i>"
+                for band, n in zip(rows[by], rows["queries"], strict=True)
+            ],
+            y=rows[metric],
+            error_y=_whiskers(rows, metric, colour) | {"thickness": 1},
+            line_color=colour,
+            marker_size=10,
+            customdata=[[run, band] for band in rows[by]],
+            hovertemplate=f"%{{y:{digits(metric)}}}",
+        )
+    whose = "answer" if by == "answer_degree" else "given entity"
+    xaxis = {"type": "category", "title": f"Training facts of the {whose}"}
+    layout = {"scattermode": "group", "scattergap": 0.6, "legend": _BELOW | {"y": -0.3}}
+    return styled(figure, 460, xaxis=xaxis, yaxis_title=METRIC_NAMES[metric], **layout)
+
+
+def paired(
+    table: pd.DataFrame,
+    rows: Sequence[str],
+    by: Sequence[str],
+    metric: str,
+    colours: Mapping[str, str],
+) -> go.Figure:
+    """A gap and its interval in each row: hollow where it is noise, a diamond where it flips."""
+    figure = go.Figure()
+    table = table.reset_index(drop=True)
+    for (better, flips), part in table.groupby(["better", "flips"]):
+        colour = colours.get(str(better), GREY)
+        name = chart_text([str(better)], 40)[0] + " is better" * (better in colours)
+        symbol = "diamond" if flips else "circle" if better in colours else "circle-open"
+        figure.add_scatter(
+            name=name + ": the order flips" * bool(flips),
+            x=part["difference"],
+            y=part.index,
+            error_x=_whiskers(part, "difference", colour),
+            mode="markers",
+            marker={"color": colour, "size": 12, "symbol": symbol},
+            customdata=part[["first", *by]].to_numpy().tolist(),
+            hovertemplate=f"%{{x:+{digits(metric)}}}<extra></extra>",
+        )
+    figure.add_vline(0, line={"color": GREY, "width": 1})
+    title = f"{METRIC_NAMES[metric]} of the first run, less that of the second"
+    layout = {"xaxis_title": title, "yaxis": rows_axis(rows), "showlegend": True}
+    return styled(figure, 130 + 27 * len(rows), legend={"xref": "container", "x": 0}, **layout)

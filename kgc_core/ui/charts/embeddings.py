@@ -1,43 +1,91 @@
-"""Entities on a plane."""
+"""Vectors on a plane, or in space."""
 
+from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from kgc_core.ui.charts.style import PALETTE, styled
+from kgc_core.ui.charts.style import FAINT, PALETTE, styled
 from kgc_core.ui.text import chart_text
 
 MOST_WITHOUT_WEBGL = 5000
+MOST_WITH_LABELS = 30
+
+Layer = tuple[str, pd.DataFrame, dict[str, Any]]  # a name, its points, and their marker
 
 
-def entity_map(points: pd.DataFrame, colour_by: str, marked: int) -> go.Figure:
-    """`points` has x, y, name, type and degree. The marked row is pointed out."""
-    small = len(points) <= MOST_WITHOUT_WEBGL
-
-    def layer(group: pd.DataFrame, name: str, **marker: object) -> go.Scatter:
-        return (go.Scatter if small else go.Scattergl)(
-            name=chart_text([name])[0],
-            x=group["x"],
-            y=group["y"],
-            text=chart_text(group["name"]),
-            mode="markers",
-            marker={"size": 6 if small else 3, "opacity": 0.75, **marker},
-            hoverinfo="text+name" if name else "text",
-        )
-
-    if colour_by == "type":
-        kinds = zip(points["type"].value_counts().index, cycle(PALETTE))
-        layers = [layer(points[points["type"] == kind], kind, color=c) for kind, c in kinds]
+def _layers(points: pd.DataFrame, colour_by: str) -> list[Layer]:
+    if colour_by in ("type", "cluster"):
+        kinds = points[colour_by].value_counts().index
+        order = kinds.sort_values() if colour_by == "cluster" else kinds
+        return [
+            (str(kind), points[points[colour_by] == kind], {"color": colour})
+            for kind, colour in zip(order, cycle(PALETTE))
+        ]
+    known = points.dropna(subset=colour_by).sort_values(colour_by)
+    if colour_by == "degree":
+        shade = np.log10(known["degree"].clip(lower=1))
+        ticks = {"tickvals": list(range(5)), "ticktext": [f"{10**power:,}" for power in range(5)]}
+        scale = {"colorbar": {"title": "Facts", **ticks}}
     else:
-        points = points.sort_values("degree")
-        bar = {"title": "Degree", "tickvals": [0, 1, 2, 3], "ticktext": ["1", "10", "100", "1,000"]}
-        shade = np.log10(points["degree"].clip(lower=1)).astype("float32")
-        layers = [layer(points, "", color=shade, colorscale="Viridis", colorbar=bar)]
-    figure = go.Figure(layers)
-    x, y, name = (points[column][marked] for column in ("x", "y", "name"))
-    label = {"text": chart_text([name])[0], "bgcolor": "white", "font_color": "black"}
-    figure.add_annotation(x=x, y=y, arrowhead=2, ax=40, ay=-40, bordercolor="black", **label)
-    hidden = {"visible": False}
-    return styled(figure, 520, xaxis=hidden, yaxis=hidden, legend_itemsizing="constant")
+        shade, scale = known["error"], {"colorbar": {"title": "1 - MRR"}, "cmin": 0, "cmax": 1}  # type: ignore[dict-item]
+    viridis = ["#3B528B", "#21918C", "#5EC962", "#E8D21D"]  # without its ends, for both themes
+    marker = {"color": np.asarray(shade, np.float32), "colorscale": viridis, **scale}
+    untested = points.drop(known.index)
+    return [("No test query", untested, {"color": FAINT})] * (len(untested) > 0) + [
+        ("", known, marker)
+    ]
+
+
+def vector_map(
+    points: pd.DataFrame, colour_by: str, marked: int, answers: Sequence[int]
+) -> tuple[go.Figure, list[pd.Index]]:
+    """`points` has x, y, perhaps z, name and the column to colour by.
+
+    One row is pointed out, and the answers are ringed. Also returns each trace's rows.
+    """
+    axes, count = [axis for axis in "xyz" if axis in points], len(points)
+    flat = go.Scatter if count <= MOST_WITHOUT_WEBGL else go.Scattergl
+    trace = flat if len(axes) == 2 else go.Scatter3d
+    size = 12 if count < 300 else 6 if count <= MOST_WITHOUT_WEBGL else 3
+    layers = _layers(points, colour_by)
+    if len(answers):
+        ring = {"symbol": "circle-open", "size": size + 10, "color": "#E0218A", "line_width": 3}
+        layers.append(("Top answers", points.loc[list(answers)], ring | {"opacity": 1}))
+    figure = go.Figure()
+    for name, rows, marker in layers:
+        marker = {"size": size, "opacity": 0.8, **marker}
+        marker["size"] /= len(axes) - 1  # Plotly draws them larger in space
+        figure.add_trace(
+            trace(
+                name=chart_text([name])[0],
+                showlegend=bool(name),
+                **{axis: rows[axis].to_numpy() for axis in axes},
+                text=np.array(chart_text(rows["name"], 60), dtype=object),
+                mode="markers+text" if count <= MOST_WITH_LABELS else "markers",
+                textposition="top center",
+                marker=marker,
+                hoverinfo="text",
+            )
+        )
+    pointer = {
+        **{axis: float(points[axis][marked]) for axis in axes},
+        "text": chart_text([points["name"][marked]], 40)[0],
+        "font": {"color": "black"},
+        "bgcolor": "white",
+        "bordercolor": "gray",
+        "arrowcolor": "gray",
+        "ax": 50,
+        "ay": -50,
+    }
+    styled(figure, 500, legend_itemsizing="constant")
+    if len(axes) == 2:
+        hidden = {"visible": False, "fixedrange": False}
+        figure.update_layout(xaxis=hidden, yaxis=hidden, annotations=[pointer], dragmode="lasso")
+    else:
+        bare = {f"{axis}axis": {"showticklabels": False, "title": ""} for axis in axes}
+        figure.update_layout(scene=bare | {"annotations": [pointer], "aspectmode": "cube"})
+    return figure, [rows.index for _, rows, _ in layers]

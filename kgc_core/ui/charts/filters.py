@@ -3,7 +3,18 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from kgc_core.ui.charts.style import BLUE, GREEN, GREY, METRIC_NAMES, ORANGE, styled
+from kgc_core.ui.charts.comparison import heat_map, relation_rows
+from kgc_core.ui.charts.style import (
+    BLUE,
+    DIVERGING,
+    GREEN,
+    GREY,
+    METRIC_NAMES,
+    ORANGE,
+    digits,
+    rows_axis,
+    styled,
+)
 
 ROWS = 6
 
@@ -31,28 +42,42 @@ def shapes() -> go.Figure:
     return styled(figure, 200, xaxis=xaxis, yaxis=yaxis, margin={"t": 0, "b": 0})
 
 
-def mixes(results: pd.DataFrame, metric: str) -> go.Figure:
-    """A bar for each mix's mean, and a dot for each of its runs."""
-    means = results.groupby("filters", sort=False)[metric].mean()
-    number = ",.0f" if metric == "mr" else ".3f"
-    bars = go.Bar(
-        y=means.index,
+def mixes(by_run: pd.DataFrame, metric: str) -> go.Figure:
+    """A dot for each seed and a bar at their mean."""
+    means = by_run.groupby("filters", sort=False)[metric].mean()
+    seeds = go.Scatter(
+        name="One seed",
+        x=by_run[metric],
+        y=means.index.get_indexer(pd.Index(by_run["filters"])),
+        text=by_run["seed"],
+        mode="markers",
+        marker={"color": BLUE, "size": 12, "opacity": 0.7},
+        hovertemplate=f"Seed %{{text}}: %{{x:{digits(metric)}}}<extra></extra>",
+    )
+    ticks = go.Scatter(
+        name="Mean",
         x=means,
-        orientation="h",
-        marker_color=BLUE,
-        texttemplate=f"%{{x:{number}}}",
-        insidetextanchor="start",
+        mode="markers",
+        marker={"symbol": "line-ns", "size": 24, "line": {"color": ORANGE, "width": 4}},
         hoverinfo="skip",
     )
-    dots = go.Scatter(
-        y=results["filters"],
-        x=results[metric],
-        customdata=results["seed"],
-        mode="markers",
-        marker={"color": ORANGE, "size": 9},
-        hovertemplate=f"Seed %{{customdata}}: %{{x:{number}}}<extra></extra>",
+    yaxis = rows_axis(means.index.str.replace(" + ", "<br>+ ", n=1)) | {"showgrid": True}
+    layout = {"xaxis_title": METRIC_NAMES[metric], "yaxis": yaxis}
+    return styled(go.Figure([ticks, seeds]), 110 + 46 * len(means), **layout)
+
+
+def differences(table: pd.DataFrame, metric: str, limit: int) -> go.Figure:
+    """The relations with most queries against the mixes. Blue is better, and bold is `apart`."""
+    about = table.drop_duplicates("relation").nlargest(limit, "queries")
+    values, apart = (
+        table.pivot(index="relation", columns="filters", values=column).loc[
+            about["relation"], table["filters"].unique()
+        ]
+        for column in ("difference", "apart")
     )
-    yaxis = {"type": "category", "autorange": "reversed"}
-    height = 90 + 38 * len(means)
-    figure = go.Figure([bars, dots])
-    return styled(figure, height, showlegend=False, xaxis_title=METRIC_NAMES[metric], yaxis=yaxis)
+    text = values.map(lambda value: format(value, f"+{digits(metric, 2)}"))
+    text = text.mask(apart.astype(bool), "<b>" + text + " *</b>")
+    shades = -values if metric == "mr" else values
+    figure = heat_map(shades, relation_rows(about), text, colorscale=DIVERGING, zmid=0)
+    names = values.columns.str.replace(" + ", "<br>", regex=False)
+    return figure.update_xaxes(ticktext=list(names), tickangle=0)

@@ -1,7 +1,7 @@
-"""Colours and layout that all charts share."""
+"""Colours and layout that all charts share. All are readable on white and on near-black."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import plotly.graph_objects as go
@@ -11,8 +11,13 @@ from kgc_core.models import MODELS
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its black.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-GREY = "#7F7F7F"
-PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", RED, "#D5C92B", GREY]
+GREY, SKY = "#7F7F7F", "#56B4E9"
+PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", SKY, RED, "#C9BC1F", GREY]
+FAINT = "rgba(127,127,127,0.35)"
+
+# Heat maps are pale enough for black text throughout.
+SEQUENTIAL = ["#F7F9FB", "#CBE3F3", "#3D9BD6"]
+DIVERGING = ["#E8902F", "#F7F7F7", "#3D9BD6"]
 
 METRIC_NAMES = {
     "mrr": "MRR",
@@ -21,6 +26,17 @@ METRIC_NAMES = {
     "hits@3": "Hits@3",
     "hits@10": "Hits@10",
 }
+_TEXT = 14
+
+
+def digits(metric: str, places: int = 3) -> str:
+    """A metric's number format."""
+    return ",.0f" if metric == "mr" else f".{places}f"
+
+
+def model_colour(model: str) -> str:
+    """The same on every page, whichever other models are shown."""
+    return PALETTE[list(MODELS).index(model) % len(PALETTE)] if model in MODELS else GREY
 
 
 def run_colours(models: Mapping[str, str]) -> dict[str, str]:
@@ -28,18 +44,24 @@ def run_colours(models: Mapping[str, str]) -> dict[str, str]:
     seen: Counter[str] = Counter()
     colours = {}
     for run, model in models.items():
-        place = list(MODELS).index(model) if model in MODELS else -1
-        red, green, blue = hex_to_rgb(PALETTE[place % len(PALETTE)])
-        colours[run] = f"rgba({red},{green},{blue},{max(0.2, 0.6 ** seen[model]):.2f})"
+        red, green, blue = hex_to_rgb(model_colour(model))
+        colours[run] = f"rgba({red},{green},{blue},{max(0.3, 0.6 ** seen[model]):.2f})"
         seen[model] += 1
     return colours
 
 
+def rows_axis(labels: Iterable[str]) -> dict[str, Any]:
+    """For points at y = 0, 1, 2 ..., from the top. Equal labels stay rows of their own."""
+    texts = list(labels)
+    ticks = {"tickvals": list(range(len(texts))), "ticktext": texts}
+    return ticks | {"range": [len(texts) - 0.5, -0.5], "showgrid": False, "zeroline": False}
+
+
 def styled(figure: go.Figure, height: int, **layout: Any) -> go.Figure:
-    figure.update_layout(
-        height=height,
-        margin={"l": 10, "r": 10, "t": 30, "b": 10},
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "title": None},
-        font_size=13,
-    )
-    return figure.update_layout(**layout)
+    """A chart that a finger scrolls past, where it would otherwise zoom."""
+    axis = {"tickfont_size": _TEXT, "title_font_size": _TEXT, "fixedrange": True}
+    figure.update_xaxes(**axis).update_yaxes(**axis)
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font_size": _TEXT}
+    margin = {"l": 10, "r": 10, "t": 30, "b": 10}
+    figure.update_layout(height=height, margin=margin, legend=legend, font_size=_TEXT)
+    return figure.update_layout(hoverlabel_font_size=_TEXT, **layout)

@@ -1,15 +1,22 @@
 """One run as it goes: status, curves, log, and the buttons that apply."""
 
+from contextlib import suppress
+
 import streamlit as st
 
-from kgc_core.api import Run
+from kgc_core import access, api
+from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.submit import submit_resume
+from kgc_core.models import MODELS
+from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
-from kgc_core.runs.records import ACTIVE, State, duration
-from kgc_core.ui import shell
+from kgc_core.runs.records import ACTIVE, Record, State, duration
+from kgc_core.training.presets import PRESETS, preset_values
+from kgc_core.ui import shell, url
 from kgc_core.ui.charts.training import curves
 from kgc_core.ui.text import code, prose
+from kgc_core.ui.views.settings_form import EVERY_SETTING, changed
 from kgc_core.ui.widgets import chart
 
 _NOT_RUNNING = {
@@ -35,41 +42,58 @@ def _status(state: State) -> None:
 
 
 def _delete_button(folder: RunFolder) -> None:
+    if folder.shipped or access.read_only():
+        return
     with st.popover("Delete", icon=":material/delete:", key=f"delete-{folder.name}"):
-        st.markdown(f"Delete {code(folder.name)} for good?")
+        st.markdown(f"Move {code(folder.name)} to the trash?")
         if st.button("Yes, delete it", key=f"really-delete-{folder.name}"):
-            folder.delete()
+            trash.discard(folder)
+            st.session_state["deleted"] = folder.name
+            url.put({"run": None})
             st.rerun()
 
 
-def _buttons(folder: RunFolder, state: State) -> None:
-    with st.container(horizontal=True):
-        if state.status in ACTIVE:
+def _copy_settings(record: Record, data: Dataset) -> None:
+    preset = record.preset if record.preset in PRESETS else PRESETS[0]
+    changes = changed(record.settings, preset_values(preset, record.model, data))
+    url.put({"model": record.model, "preset": preset, **changes}, resets=EVERY_SETTING)
+    st.rerun()
+
+
+def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if state.status == "done":
+            shipped = f"{data.name}-{folder.record().model}"
+            beside = [shipped] * (data.name == "world" and shipped != folder.name)
+            shell.link("Compare", "Compare it", run=[folder.name, *beside])
+        elif access.read_only():
+            pass
+        elif state.status in ACTIVE:
             if st.button("Stop", icon=":material/stop:", disabled=folder.stop_requested):
                 folder.stop()
                 st.rerun()
-            return
-        if state.status == "done":
-            shell.link("Compare", "Compare it")
         elif st.button("Resume", icon=":material/play_arrow:"):
             submit_resume(folder)
             st.rerun()
-        if not folder.shipped:
+        record = folder.record()
+        if record.model in MODELS and st.button("Copy settings", icon=":material/content_copy:"):
+            _copy_settings(record, data)
+        if state.status not in ACTIVE:
             _delete_button(folder)
 
 
-def _watch(folder: RunFolder) -> None:
+def _watch(folder: RunFolder, data: Dataset) -> None:
     with shell.showing_errors():
-        state = folder.state()
+        run, state = api.Run(folder), folder.state()
         _status(state)
-        chart(curves(Run(folder).history, folder.record().settings["epochs"], state.best_epoch))
-        _buttons(folder, state)
+        chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
+        _buttons(folder, state, data)
         if (folder.path / LOG).exists():
             with st.expander("Log"):
                 st.code((folder.path / LOG).read_text("utf-8", "replace")[-5000:], language=None)
 
 
-def monitor(folder: RunFolder) -> None:
+def monitor(folder: RunFolder, data: Dataset) -> None:
     """Draws itself again every second while the run is queued or running."""
     try:
         folder.record()
@@ -78,4 +102,37 @@ def monitor(folder: RunFolder) -> None:
         st.error(prose(str(damage)))
         _delete_button(folder)
     else:
-        st.fragment(_watch, run_every=1 if active else None)(folder)
+        st.fragment(_watch, run_every=1 if active else None)(folder, data)
+
+
+def _restore(name: str) -> None:
+    folder = trash.restore(name)
+    st.session_state.pop("deleted", None)
+    with suppress(KgcError):  # a damaged run is listed under every dataset
+        url.put({"dataset": folder.record().dataset})
+    url.put({"run": folder.name})
+    st.rerun()
+
+
+def undo_offer() -> None:
+    """For the run that this tab deleted last."""
+    if (name := st.session_state.get("deleted")) in trash.deleted():
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.markdown(f"{code(name)} is in the trash.")
+            if st.button("Undo", icon=":material/undo:"):
+                _restore(name)
+
+
+def trash_list() -> None:
+    if not (deleted := trash.deleted()):
+        return
+    with st.expander(f"Trash ({len(deleted)})", icon=":material/delete:"):
+        name = st.selectbox("Deleted run", list(deleted))
+        with st.container(horizontal=True):
+            if st.button("Restore", icon=":material/undo:"):
+                _restore(name)
+            with st.popover("Empty the trash"):
+                st.markdown("Remove all these runs for good? This cannot be undone.")
+                if st.button("Yes, empty it"):
+                    api.empty_trash()
+                    st.rerun()

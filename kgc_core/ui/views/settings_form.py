@@ -6,29 +6,37 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
+from kgc_core.models import MODELS
 from kgc_core.training.presets import Sourced
 from kgc_core.training.settings import as_text, fields_of
+from kgc_core.ui import url
 from kgc_core.ui.text import prose
 
 PROMINENT = ("epochs", "dim", "seed", "filters")
+EVERY_SETTING = {name for model in MODELS for name in fields_of(model)}
+_LARGEST = 2**53 - 1  # that a browser can hold; the setting's own limits are checked later
 
 
-def _widget(name: str, field: FieldInfo, preset: Sourced, key: str) -> Any:
-    source = preset.source.removesuffix(".")
-    shared: dict[str, Any] = {"key": key, "help": prose(f"{field.description} Source: {source}.")}
+def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
+    about = prose(f"{field.description} Source: {preset.source.removesuffix('.')}.")
     label = prose(name)
     if field.annotation is bool:
-        return st.checkbox(label, preset.value, **shared)
+        return url.switch(label, name, preset.value, help=about)
     if field.annotation is int:
-        return st.number_input(label, value=preset.value, step=1, **shared)
+        return url.number(label, name, preset.value, 0, _LARGEST, help=about)
     if get_origin(field.annotation) is Literal:
-        choices = get_args(field.annotation)
-        return st.selectbox(label, choices, choices.index(preset.value), **shared)
-    return st.text_input(label, as_text(preset.value), **shared)
+        return url.choice(label, name, get_args(field.annotation), preset.value, help=about)
+    return url.text(label, name, as_text(preset.value), help=about)
 
 
-def settings_form(model: str, presets: Mapping[str, Sourced], key: str) -> dict[str, str]:
-    """The settings that the user changed, as they would be typed after `--set`."""
+def changed(values: Mapping[str, Any], presets: Mapping[str, Sourced]) -> dict[str, str]:
+    """The settings that differ from the preset, as they would be typed after `--set`."""
+    typed = {name: as_text(value).strip() for name, value in values.items() if name in presets}
+    return {name: text for name, text in typed.items() if text != as_text(presets[name].value)}
+
+
+def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
+    """Draws the form, and returns what the user changed."""
     fields, values = fields_of(model), {}
 
     def draw(names: list[str], per_row: int) -> None:
@@ -36,11 +44,10 @@ def settings_form(model: str, presets: Mapping[str, Sourced], key: str) -> dict[
             cells = st.columns(per_row, vertical_alignment="bottom")
             for name, cell in zip(names[start:], cells, strict=False):
                 with cell:
-                    values[name] = _widget(name, fields[name], presets[name], f"{key}-{name}")
+                    values[name] = _widget(name, fields[name], presets[name])
 
     prominent = [name for name in PROMINENT if name in fields]
     draw(prominent, len(prominent))
     with st.expander("All settings"):
         draw([name for name in fields if name not in PROMINENT], 2)
-    typed = {name: as_text(value).strip() for name, value in values.items()}
-    return {name: text for name, text in typed.items() if text != as_text(presets[name].value)}
+    return changed(values, presets)

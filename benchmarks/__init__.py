@@ -1,0 +1,1 @@
+"""Measurements of speed. The browser tests borrow `browser`."""

@@ -1,0 +1,113 @@
+"""The real app in a real browser, both on this machine."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+PATIENCE_SECONDS = 120
+
+_COUNT_RERUNS = """
+window.reruns = 0;
+new MutationObserver(changes => {
+  for (const change of changes)
+    if (change.oldValue === 'running' && change.target.dataset.testScriptState === 'notRunning')
+      window.reruns++;
+}).observe(document, {
+  subtree: true, attributeOldValue: true, attributeFilter: ['data-test-script-state']
+});
+"""
+_DRAWN = """before => window.reruns > before
+  && document.querySelector('[data-test-script-state=notRunning]')
+  && !document.querySelector('[data-testid=stSkeleton]')
+  && [...document.querySelectorAll('.stPlotlyChart')].every(
+       chart => !chart.offsetParent || chart.querySelector('.main-svg .infolayer'))"""
+
+
+def find_chromium() -> str | None:
+    names = [os.environ.get("KGC_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def running_app(command: Sequence[str | Path], port: int, cwd: Path) -> Iterator[int]:
+    """The server's process id, once it listens."""
+    flags = ["--server.port", str(port), "--server.headless", "true"]
+    with subprocess.Popen([*command, *flags], cwd=cwd, stdout=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+                    break
+                time.sleep(0.02)
+            else:
+                raise RuntimeError("The server has ended.")
+            yield process.pid
+        finally:
+            process.kill()
+
+
+def prepare(page: Page) -> Page:
+    page.set_default_timeout(1000 * PATIENCE_SECONDS)
+    page.add_init_script(_COUNT_RERUNS)
+    return page
+
+
+def drawn(page: Page, reruns_before: int = 0) -> None:
+    """Wait until the page's script has run and its charts are on the screen."""
+    page.wait_for_function(_DRAWN, arg=reruns_before, polling=20)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def visit(page: Page, address: str) -> None:
+    page.goto(address)
+    drawn(page)
+
+
+def act(page: Page, action: Callable[[], object]) -> float:
+    """Seconds from the action until the page has been drawn again."""
+    before, start = page.evaluate("window.reruns"), time.perf_counter()
+    action()
+    drawn(page, before)
+    return time.perf_counter() - start
+
+
+def type_into(page: Page, label: str, text: str) -> float:
+    field = page.get_by_label(label, exact=True)
+    field.fill(text)
+    return act(page, lambda: field.press("Enter"))
+
+
+def choose(page: Page, label: str, option: str) -> float:
+    box = page.get_by_role("combobox", name=label, exact=True)
+    box.click()
+    box.fill(option)
+    wanted = page.get_by_role("option", name=option, exact=True)
+    wanted.wait_for()
+    seconds = act(page, lambda: wanted.click(force=True))
+    page.keyboard.press("Escape")
+    return seconds
+
+
+def open_tab(page: Page, name: str) -> float:
+    return act(page, lambda: page.get_by_role("tab", name=name, exact=True).click(force=True))
+
+
+def open_page(page: Page, name: str) -> float:
+    link = page.get_by_test_id("stSidebar").get_by_role("link", name=name)
+    return act(page, lambda: link.click(force=True))
+
+
+def flip(page: Page, label: str) -> float:
+    return act(page, lambda: page.get_by_text(label, exact=True).click())

@@ -1,0 +1,198 @@
+"""The views of the Compare page: a chart on the left, and the queries behind it on the right."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+import streamlit as st
+
+from kgc_core.analysis.comparison import MACRO, MICRO, Comparison
+from kgc_core.data.statistics import CATEGORIES
+from kgc_core.evaluation.metrics import group_labels
+from kgc_core.ui import caches, url, widgets
+from kgc_core.ui.charts import comparison as charts
+from kgc_core.ui.charts.style import METRIC_NAMES, run_colours
+from kgc_core.ui.text import code
+from kgc_core.ui.views.examples import examples
+
+GROUPS = {
+    "relation": "Relation",
+    "category": "Category",
+    "side": "Side asked",
+    "degree": "Given entity's degree",
+    "answer_degree": "Answer's degree",
+}
+ROWS_A_PAGE = 12
+
+
+@dataclass
+class Views:
+    comparison: Comparison
+    metric: str
+    ties: str
+
+    @property
+    def colours(self) -> dict[str, str]:
+        entries, results = self.comparison.entries, self.comparison.results
+        return run_colours({e: results[runs[0]].record.model for e, runs in entries.items()})
+
+    def table(self, *by: str) -> pd.DataFrame:
+        with st.spinner("Resampling the test facts…"):
+            return caches.compared(self.comparison, by, self.ties)
+
+    def chooser(self, *by: str) -> Callable[[Sequence[str]], None]:
+        """What a click on a point does: it chooses that run and group for the examples."""
+
+        def choose(point: Sequence[str]) -> None:
+            if point[0] in self.comparison.entries and not {MICRO, MACRO} & set(point):
+                url.put(dict(zip(("of", *by), point, strict=True)))
+
+        return choose
+
+    def group(self, by: str) -> str:
+        """A widget for one grouping. At first it shows the group with most queries."""
+        labels = group_labels(self.comparison.queries, by)
+        groups = labels.drop_duplicates().sort_values(by).astype(str)
+        options = dict(zip(groups[by], groups.iloc[:, -1], strict=True))
+        if by in ("category", "side"):  # also the empty ones
+            options = {
+                name: name for name in (CATEGORIES if by == "category" else ("head", "tail"))
+            }
+        return url.choice(GROUPS[by], by, options, str(labels[by].mode()[0]))
+
+    def examples(self, *by: str) -> tuple[str, ...]:
+        first, *others = st.columns([3, *[3 / max(1, len(by))] * len(by)], gap="xsmall")
+        with first:
+            entry = url.choice("Examples of", "of", self.comparison.entries)
+        group = {}
+        for name, column in zip(by, others, strict=True):
+            with column:
+                group[name] = self.group(name)
+        examples(self.comparison, [entry], self.ties, **group)
+        return entry, *group.values()
+
+    def figures(self, table: pd.DataFrame, name: str, rows: int = 10) -> None:
+        """All metrics, with the chosen one's interval and spread. The CSV has those of all."""
+        shown = table.drop(columns=table.filter(regex="_(low|high|sd)$").columns)
+        interval = widgets.interval_text(table, self.metric, 0 if self.metric == "mr" else 3)
+        place = list(shown.columns).index(self.metric) + 1
+        shown.insert(place, "interval", interval)
+        if table["seeds"].max() > 1:
+            shown.insert(place + 1, "sd", table[f"{self.metric}_sd"])
+        shown = shown[[*shown.columns.drop(["seeds", "queries"]), "queries"]]
+        labels = {"interval": "95% interval", "sd": widgets.number("SD over seeds")}
+        widgets.table(shown, name, rows=rows, download=table, **labels)
+
+    def overall(self) -> None:
+        st.markdown(
+            "A model has learnt something only if it beats both baselines. "
+            "Where intervals overlap, pair the two runs before you call a winner."
+        )
+        table = self.table().sort_values(self.metric, ascending=self.metric == "mr", kind="stable")
+        self.figures(table, "comparison", rows=20)
+        left, right = st.columns([3, 2], gap="medium")
+        with left:
+            widgets.chart(
+                charts.headline(table, self.metric, self.colours), "overall", self.chooser()
+            )
+        with right:
+            self.examples()
+
+    def relation(self) -> None:
+        left, right = st.columns([5, 3], gap="medium")
+        with right:
+            entry, marked = self.examples("relation")
+        table = self.table("relation")
+        with left:
+            st.markdown("Darker is better, and a small *n* deserves less trust. Click a cell.")
+            runs = table[table["run"] != "chance baseline"]
+            each = runs[~runs["relation"].isin([MICRO, MACRO])].drop_duplicates("relation")
+            place = st.container()
+            shown = widgets.page_of(
+                each.sort_values("queries", ascending=False), ROWS_A_PAGE, search=True
+            )
+            figure = charts.by_relation(
+                runs, self.metric, [MICRO, MACRO, *shown["relation"]], (entry, marked)
+            )
+            with place:
+                widgets.chart(figure, "by-relation", self.chooser("relation"))
+        with st.expander("As a table, with intervals"):
+            self.figures(table, "by-relation-table")
+
+    def category(self) -> None:
+        by = "category", "side"
+        left, right = st.columns([5, 3], gap="medium")
+        with left:
+            st.markdown("The *many* side is the hard one: M-1's head, 1-M's tail. Click a bar.")
+            figure = charts.by_category(self.table(*by), self.metric, self.colours)
+            widgets.chart(figure, "by-category", self.chooser(*by))
+        with right:
+            self.examples(*by)
+        with st.expander("As a table"):
+            self.figures(self.table(*by), "by-category-table")
+
+    def degree(self) -> None:
+        left, right = st.columns([5, 3], gap="medium")
+        with left:
+            whose = {"answer_degree": "the answer", "degree": "the given entity"}
+            st.markdown("Does a model do better on entities that it has seen more often?")
+            by = url.choice(
+                "Degree of",
+                "whose",
+                whose,
+                widget=st.radio,
+                horizontal=True,
+                label_visibility="collapsed",
+            )
+            figure = charts.by_degree(self.table(by), by, self.metric, self.colours)
+            widgets.chart(figure, "by-degree", self.chooser(by))
+        with right:
+            self.examples(by)
+        with st.expander("As a table"):
+            self.figures(self.table(by), "by-degree-table")
+
+    def paired(self) -> None:
+        entries = self.comparison.entries
+        if len(entries) < 2:
+            st.info("Choose a second run above.")
+            return
+        sides = self.comparison.sides
+        one, two, three = st.columns(3)
+        with one:
+            first = url.choice("First", "first", entries, sides[0])
+        with two:
+            second = url.choice("Second", "second", entries, sides[1 if first == sides[0] else 0])
+        with three:
+            by = url.choice("Group by", "by", GROUPS, resets=["page"])
+        overall, table = (
+            caches.paired(self.comparison, first, second, group, self.ties, self.metric)
+            for group in (None, by)
+        )
+        left, right = st.columns([5, 3], gap="medium")
+        with right:
+            examples(self.comparison, [first, second], self.ties, **{by: self.group(by)})
+        with left:
+            st.markdown(_verdict(overall, table, self.metric))
+            place = st.container()
+            if by == "relation":
+                table = table.sort_values("queries", ascending=False, kind="stable")
+            shown = widgets.page_of(table, ROWS_A_PAGE, search=by == "relation")
+            rows = charts.relation_rows(shown.assign(relation=shown[by]))
+            colours = {entry: self.colours[entry] for entry in (first, second)}
+            with place:
+                figure = charts.paired(shown, rows, [by], self.metric, colours)
+                widgets.chart(figure, "paired", lambda point: url.put({by: point[1]}))
+        with st.expander("As a table"):
+            widgets.table(table, "paired-table")
+
+
+def _verdict(overall: pd.DataFrame, groups: pd.DataFrame, metric: str) -> str:
+    row, digits = overall.iloc[0], 1 if metric == "mr" else 3
+    interval = widgets.interval_text(overall, "difference", digits)[0]
+    gap = f"{row['difference']:+,.{digits}f} {METRIC_NAMES[metric]}" + f" ({interval})" * bool(
+        interval
+    )
+    clear = row["better"] in (row["first"], row["second"])
+    finding = f"{code(row['better'])} is better" if clear else "**no clear winner**"
+    flips = groups["flips"].sum()
+    return f"Overall {gap}: {finding}. The order flips in {flips} of {len(groups)} groups."

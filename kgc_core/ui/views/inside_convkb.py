@@ -1,0 +1,103 @@
+"""One triple inside a model of the ConvKB family."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from kgc_core.analysis import convolutions
+from kgc_core.analysis.filters import FAMILY
+from kgc_core.api import Run
+from kgc_core.data.dataset import COLUMNS
+from kgc_core.runs.trained import load_trained
+from kgc_core.ui import caches, pickers, url, widgets
+from kgc_core.ui.charts import convolutions as charts
+from kgc_core.ui.text import code
+
+
+def _run_and_triple(dataset: str, models: tuple[str, ...]) -> tuple[Run, list[int]]:
+    """The triple's widgets are one click away, and the triple itself is in view."""
+    runs = pickers.finished_runs(dataset, True, lambda record: record.model in models, models[-1])
+    data = pickers.dataset(dataset)
+    left, middle, right = st.columns([2, 4, 2], vertical_alignment="bottom")
+    with left:
+        run = pickers.run(runs, f"{dataset}-{models[-1]}", resets=["filter", "row", "level"])
+    with right, st.popover("Another triple", icon=":material/edit:", width="stretch"):
+        parts = zip(COLUMNS, caches.example_fact(data), strict=True)
+        triple = [pickers.part(data, name, default) for name, default in parts]
+    known = data.entities, data.relations, data.entities
+    middle.markdown(" ".join(code(k.labels[index]) for k, index in zip(known, triple, strict=True)))
+    return run, triple
+
+
+def _filter_id(shape: str, number: int | str) -> str:
+    return f"{shape}-{number}"
+
+
+def one_triple(dataset: str) -> None:
+    run, triple = _run_and_triple(dataset, FAMILY)
+    inside = convolutions.inside(load_trained(run.folder), triple)
+    every = {
+        _filter_id(bank.shape, index + 1): (bank, index)
+        for bank in inside.banks
+        for index in range(len(bank.filters))
+    }
+    sway = {name: np.abs(bank.shares[:, index]).max() for name, (bank, index) in every.items()}
+    tallest = [name for name, (bank, _) in every.items() if bank is inside.banks[-1]]
+    left, right = st.columns([3, 2], gap="large")
+    with right:
+        st.markdown("The filter meets each window of the matrix in turn. Press **Play**, or drag.")
+        options = {name: name.replace("-", " filter ") for name in every}
+        bank, index = every[
+            url.choice("Filter", "filter", options, max(tallest, key=sway.__getitem__), ["row"])
+        ]
+        row, rows = 1 + int(np.abs(bank.shares[:, index]).argmax()), len(bank.features)
+        if rows > 1:
+            row = url.number("Row", "row", row, 1, rows, st.slider)
+        widgets.chart(charts.shares(inside.shares, inside.score), "shares-of-the-score")
+    with left:
+        widgets.chart(charts.sliding_filter(inside.matrix, bank, index, row - 1), "sliding-filter")
+
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        st.subheader("Feature maps", anchor=False)
+        as_shares = url.switch("Times their worth: each feature's share of the score", "shares")
+        widgets.chart(charts.feature_maps(inside.banks, as_shares), "feature-maps")
+    with right:
+        st.subheader("Dead filters", anchor=False)
+        with st.spinner("Running a sample of triples…"):
+            activity = caches.filter_activity(run)
+        st.markdown(
+            f"**{activity['dead'].sum()} of {len(activity)}** filters never fire on a sample of "
+            "training facts, nor on those with a random tail. Click a bar to slide that filter."
+        )
+        widgets.chart(
+            charts.activity(activity),
+            "filter-activity",
+            lambda point: url.put({"filter": _filter_id(*point)}, resets=["row"]),
+        )
+    with st.expander("As a table"):
+        shares = [bank.shares[:, index].sum() for bank, index in every.values()]
+        widgets.table(activity.assign(share_of_the_score=shares), "filters")
+
+
+def pyramid(dataset: str) -> None:
+    run, triple = _run_and_triple(dataset, ("dp-convkb",))
+    levels, score = convolutions.pyramid(load_trained(run.folder), triple)
+    dims, steps = len(levels[0]), ["ConvKB's feature maps", "A residual block"]
+    steps += ["Pooling, then a residual block"] * (len(levels) - 2)
+    left, right = st.columns([3, 2], gap="large")
+    with right:
+        level = url.number("Level", "level", min(2, len(levels) - 1), 0, len(levels) - 1, st.slider)
+        st.markdown(f"**{steps[level]}:** {len(levels[level])} by {levels[level].shape[1]}.")
+        widgets.chart(charts.level(levels[level]), "pyramid-level")
+    with left:
+        st.markdown(
+            f"Pooling halves the rows again and again, until one row sees all {dims} dimensions. "
+            f"Its weighted sum is the score, **{score:.3f}**. Click a level."
+        )
+        widgets.chart(charts.pyramid(levels, level), "pyramid", lambda p: url.put({"level": p[0]}))
+    with st.expander("As a table"):
+        table = pd.DataFrame(
+            levels[level], columns=[f"channel_{c + 1}" for c in range(levels[0].shape[1])]
+        )
+        widgets.table(table, "pyramid-level-table")

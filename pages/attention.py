@@ -1,0 +1,190 @@
+import pandas as pd
+import streamlit as st
+
+from kgc_core.analysis.attention import attends, attention_table
+from kgc_core.analysis.completions import Query
+from kgc_core.analysis.what_if import Neighbourhood
+from kgc_core.api import Run
+from kgc_core.data.dataset import Dataset
+from kgc_core.runs.trained import load_trained
+from kgc_core.ui import caches, pickers, shell, url, widgets
+from kgc_core.ui.charts import attention as charts
+from kgc_core.ui.charts import network
+from kgc_core.ui.charts.style import GREEN, ORANGE
+from kgc_core.ui.text import code
+from kgc_core.ui.views import answers
+
+VIEWS = {
+    "neighbours": "Neighbours",
+    "what-if": "What if",
+    "order": "Does the question matter?",
+    "global": "Global attention",
+}
+DRAWN, OFFERED, ORDERED, RELATIONS = 10, 50, 6, 11
+
+
+def neighbourhood(run: Run, query: Query) -> Neighbourhood:
+    with st.spinner("Encoding the neighbours…"):
+        found = caches.neighbourhood(run, query)
+    if found.table.empty:
+        st.info("This entity is in no training fact, so it has no neighbours to attend to.")
+        raise shell.PageEnds
+    return found
+
+
+def toggle(point: list[str]) -> None:
+    hidden = set(url.params().get("hide", [])) ^ {point[0]}
+    url.put({"view": "what-if", "hide": sorted(hidden) or None})
+
+
+def entity_label(data: Dataset, query: Query) -> str:
+    return next(data.entities.labels[index] for index in query[::2] if index is not None)
+
+
+def neighbours(run: Run, data: Dataset, query: Query) -> None:
+    near = neighbourhood(run, query)
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        some = f"The heaviest {DRAWN} of {len(near.table):,}. " * (len(near.table) > DRAWN)
+        st.markdown(f"{some}A thicker arrow gets more attention. Click a neighbour to hide it.")
+        figure = network.attention(near.table[:DRAWN], entity_label(data, query))
+        widgets.chart(figure, "attention-graph", toggle)
+    with right:
+        table = pd.DataFrame(
+            {"neighbour": charts.neighbour_labels(near.table), "weight": near.table["weight"]}
+        )
+        widgets.table(table, "neighbours", rows=5, download=near.table, neighbour="Top neighbours")
+        top = near.answers()[:5]
+        marks = top["split"].map({"": "", "train": " ●", "valid": " ★", "test": " ★"})
+        names = ", ".join(code(name) + mark for name, mark in zip(top["name"], marks, strict=True))
+        st.markdown(f"**Top predictions:** {names}")
+        st.caption(answers.LEGEND)
+
+
+def what_if(run: Run, data: Dataset, query: Query) -> None:
+    near = neighbourhood(run, query)
+    before = near.answers()
+    left, right = st.columns([5, 4], gap="large")
+    with right:
+        named = [int(p) for p in url.params().get("hide", []) if p.isascii() and p.isdecimal()]
+        offered = near.table[
+            (near.table["weight"].rank(ascending=False, method="first") <= OFFERED)
+            | near.table.index.isin(named)
+        ]
+        labels = pd.Series(charts.neighbour_labels(offered), offered.index.astype(str))
+        labels = labels.where(~labels.duplicated(False), labels + " #" + labels.index)
+        hidden = url.choices(
+            "Hidden neighbours",
+            "hide",
+            dict(zip(labels.index, labels, strict=True)),
+            placeholder="None: click a bar, or choose here",
+        )
+        after = near.answers([int(place) for place in hidden])
+        table = pd.DataFrame(
+            {
+                "answer": data.entities.labels[after.index[:OFFERED]],
+                "moved": (before.index.get_indexer(after.index) - range(len(after)))[:OFFERED],
+                "before": before["probability"][after.index[:OFFERED]].to_numpy(),
+                "now": after["probability"].to_numpy()[:OFFERED],
+                "known": after["split"].map(answers.SPLIT_MARKS).to_numpy()[:OFFERED],
+            }
+        )
+        table["moved"] = [
+            f"{'▲' if n > 0 else '▼'} {abs(n):,}" if n else "" for n in table["moved"]
+        ]
+        shares = {
+            column: widgets.number(column.capitalize(), "percent") for column in ("before", "now")
+        }
+        widgets.table(table, "answers-without", rows=7, **shares)
+    with left:
+        answer = pickers.answer(
+            data, query, answers.notable_answer(data, query, answers.scores(run, query))
+        )
+        with st.spinner("Hiding each neighbour in turn…"):
+            effects = caches.effects(near, answer, tuple(near.table.index[:DRAWN]))
+        widgets.chart(charts.effects(effects), "weight-and-effect", toggle)
+    st.markdown(
+        f"The effect is the percentage points of probability that "
+        f"{code(data.entities.labels[answer])} loses when that neighbour alone is hidden. "
+        "A heavy neighbour need not be a helpful one."
+    )
+    with st.expander("As a table"):
+        widgets.table(
+            effects.drop(columns=["entity", "relation"]),
+            "effects",
+            effect=widgets.number("Effect", "%.5f"),
+        )
+
+
+def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
+    st.markdown(
+        "In the paper's Equation 5 the query only adds a constant before a rising function, so "
+        "**every relation asked puts the neighbours in the same order**. The setting "
+        "`query_attention`, which is ours, lifts that. Do the lines cross?"
+    )
+    by_query = bool(run.settings.get("query_attention"))
+    local = [other for other in runs.values() if other.settings["local_attention"]]
+    others = [other for other in local if bool(other.settings.get("query_attention")) != by_query]
+    pair = sorted([run, *others[:1]], key=lambda r: bool(r.settings.get("query_attention")))
+    commonest = caches.relation_table(data).nlargest(RELATIONS, "train").index
+    relations = list(dict.fromkeys([query.relation or 0, *commonest]))[:RELATIONS]
+    for shown, column in zip(pair, st.columns(2, gap="large"), strict=False):
+        with column:
+            kind = "query-dependent" if shown.settings.get("query_attention") else "as in the paper"
+            st.markdown(f"{code(shown.name)}, **{kind}**")
+            near = neighbourhood(shown, query)
+            figure = charts.order_by_relation(near.by_relation(relations), near.table[:ORDERED])
+            widgets.chart(figure, f"order-{kind.replace(' ', '-')}")
+    if others:
+        shell.link("Compare", "Is one of them better?", run=[r.name for r in pair], view="paired")
+    elif not by_query:
+        shell.link("Train", "Train the other kind", model="reinceptione", query_attention="true")
+
+
+def global_attention(run: Run, data: Dataset, query: Query) -> None:
+    if not run.settings["global_attention"]:
+        st.info("This run was trained without global attention.")
+        return
+    st.markdown(
+        "The model also attends to all heads and all tails that this relation has in training, "
+        "which tells it what kind of entity belongs on each side."
+    )
+    table = attention_table(load_trained(run.folder), query, local=False)
+    for kind, colour, column in zip(
+        ("heads", "tails"), (ORANGE, GREEN), st.columns(2, gap="large"), strict=True
+    ):
+        rows = table[table["attention"] == kind]
+        with column:
+            if rows.empty:
+                st.info(f"This relation has no {kind} in training.")
+                continue
+            st.markdown(f"**{len(rows):,} {kind}.** An even share would be {1 / len(rows):.2%}.")
+            widgets.chart(charts.weights(rows, colour), f"attention-to-{kind}")
+            with st.expander("As a table"):
+                widgets.table(
+                    rows[["entity", "name", "weight"]],
+                    kind,
+                    weight=widgets.number("Weight", "%.5f"),
+                )
+
+
+with shell.page(
+    "Attention",
+    "ReInceptionE weighs an entity's training facts before it answers. See where it looks, then "
+    "test whether that matters.",
+):
+    dataset = pickers.dataset_name()
+    runs = pickers.finished_runs(dataset, with_weights=True, fits=attends, kind="reinceptione")
+    data = pickers.dataset(dataset)
+    left, right = st.columns([7, 2])
+    with right:
+        run = pickers.run(runs, f"{dataset}-reinceptione")
+    with left:
+        query = pickers.query(data, ["tail", "head"], resets=["hide"])
+    view = url.tabs(VIEWS)
+    if view == "order":
+        order(run, data, query, runs)
+    else:
+        {"neighbours": neighbours, "what-if": what_if, "global": global_attention}[view](
+            run, data, query
+        )

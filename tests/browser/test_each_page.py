@@ -1,0 +1,162 @@
+"""A journey through each page but Train, which has its own in test_journey."""
+
+from io import BytesIO
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import kgc_core as kgc
+from benchmarks.browser import act, choose, drawn, flip, open_page, open_tab, type_into, visit
+from kgc_core.ui.shell import PAGES
+from tests.browsing import (
+    browser_page,
+    chart,
+    click_mark,
+    click_row,
+    download,
+    main,
+    params,
+    rows,
+    table,
+)
+
+
+def test_home(app, page):
+    visit(page, app)
+    type_into(page, "Head", "sao paulo")
+    choose(page, "Relation", "pays_in")
+    assert rows(page, "answers")[0][1] == "Brazilian Real (BRL)"
+    expect(main(page)).to_contain_text("No job is running")
+    act(page, page.get_by_role("link", name="Look into this answer").click)
+    expect(page.get_by_label("Head", exact=True)).to_have_value("São Paulo")
+
+
+def test_dataset(app, page, world):
+    visit(page, f"{app}/dataset?view=splits")
+    click_mark(page, chart(page, "near").locator(".bars .point").first)
+    expect(main(page)).to_contain_text(f"{(world.facts['relation'] == 'near').sum():,} facts")
+    type_into(page, "Head or tail", "LISBON")
+    saved = pd.read_csv(
+        BytesIO(download(page, table(page, "facts").get_by_role("button", name="CSV").last))
+    )
+    expected = world.facts.query("relation == 'near' and (head == 'Lisbon' or tail == 'Lisbon')")
+    assert sorted(saved.to_numpy().tolist()) == sorted(expected.to_numpy().tolist())
+    expect(page.get_by_role("button", name="Download as CSV")).to_have_count(0)  # the unescaped one
+    click_row(page, "facts", 0)
+    expect(chart(page, "Lisbon")).to_contain_text("city_in_country")
+
+
+def test_compare_leads_from_a_relation_to_a_query_and_back(app, page):
+    visit(page, f"{app}/compare?run=world-transe&run=world-complex&view=relation")
+    heat = chart(page, "macro mean")
+    click_mark(page, heat.locator(".scatterlayer .point").nth(3 * 3 + 1))
+    assert (params(page)["relation"], params(page)["of"]) == (
+        ["city_in_country"],
+        ["world-complex"],
+    )
+    counts = kgc.load_run("world-complex").counts().query("relation == 'city_in_country'")
+    worst = counts.loc[counts["better"].idxmax()]
+    assert float(rows(page, "worst-queries")[0][0].replace(",", "")) == worst["better"] + 1
+    heat.hover()
+    assert download(page, heat.get_by_role("button", name="Download plot"))[:4] == b"\x89PNG"
+    click_row(page, "worst-queries", 0)
+    expect(main(page)).to_contain_text(f"{worst[worst['side']]} {worst['better'] + 1:,}")
+    assert params(page)["ask"] == [worst["side"]]
+    page.go_back()
+    expect(page.get_by_role("combobox", name="Relation", exact=True)).to_have_value(
+        "city_in_country"
+    )
+    open_tab(page, "Two runs, paired")
+    expect(chart(page, "n=1,680")).to_contain_text("world-complex is better")
+
+
+def test_filter_shapes(app, page):
+    visit(page, f"{app}/filter_shapes")
+    expect(chart(page, "One seed").locator(".trace").last.locator(".point")).to_have_count(15)
+    open_tab(page, "Inside one triple")
+    choose(page, "Filter", "2x3 filter 1")
+    page.get_by_text("▶ Play").click(force=True)
+    expect(chart(page, "Sum of products")).to_contain_text("Rows 3 to 4")
+    open_tab(page, "DP-ConvKB's pyramid")
+    click_mark(page, chart(page, "Level, and its").locator(".bars .point").last)
+    expect(main(page)).to_contain_text("1 by 16")
+
+
+def test_query_keeps_its_view_in_the_url(app, page):
+    visit(page, f"{app}/query")
+    type_into(page, "Head", "lodz")
+    choose(page, "Relation", "pays_in")
+    expect(main(page)).to_contain_text("Łódź — city_in_country → Poland")
+    flip(page, "Hide known facts")
+    choose(page, "Ask for the", "head")
+    expect(page.get_by_label("Tail", exact=True)).to_have_value("Polish Zloty (PLN)")
+    text, answers = main(page).inner_text(), rows(page, "answers")
+    assert {row[2] for row in answers} == {""}
+    page.reload()
+    drawn(page)
+    assert rows(page, "answers") == answers
+    expect(main(page)).to_have_text(text, use_inner_text=True)
+
+
+def test_attention(app, page):
+    visit(page, f"{app}/attention?head=Portugal&relation=speaks")
+    weights = kgc.load_run("world-reinceptione").explain(head="Portugal", relation="speaks")
+    heaviest = weights.iloc[0]
+    graph = chart(page, f"{heaviest['weight']:.1%}")
+    click_mark(page, graph.locator(".trace").last.locator(".point").first)
+    expect(page.get_by_test_id("stMultiSelect")).to_contain_text(heaviest["name"])
+    assert any(row[2] != row[3] for row in rows(page, "answers-without"))
+    open_tab(page, "Does the question matter?")
+    expect(page.locator(".js-plotly-plot", has_text="Relation asked")).to_have_count(2)
+
+
+def test_embeddings(app, page):
+    visit(page, f"{app}/embeddings?entity=Lisbon")
+    expect(main(page)).to_contain_text("UMAP with cosine distance")
+    box = chart(page, "currency").bounding_box()
+    corners = [(0.05, 0.2), (0.6, 0.2), (0.6, 0.95), (0.05, 0.95)]
+    first, *others = [
+        (box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in corners
+    ]
+    page.mouse.move(*first)
+    page.mouse.down()
+    for corner in others:
+        page.mouse.move(*corner, steps=3)
+    act(page, page.mouse.up)
+    expect(main(page)).to_contain_text("selected.")
+    saved = pd.read_csv(
+        BytesIO(download(page, table(page, "selection").get_by_role("button", name="CSV").last))
+    )
+    assert 10 < len(saved) < 3361
+    assert saved["x"].max() < saved["x"].min() + 0.7 * page.evaluate(
+        "(([a, b]) => b - a)(document.querySelector('.js-plotly-plot')._fullLayout.xaxis.range)"
+    )
+    choose(page, "Show", "relations")
+    expect(chart(page, "near (inverse)")).to_be_visible()
+
+
+def test_ties(app, page):
+    visit(page, f"{app}/ties")
+    run = kgc.load_run("world-convkb-ties")
+    for rule in ("top", "random", "bottom"):
+        expect(chart(page, "a fair draw")).to_contain_text(
+            f"{run.evaluate(ties=rule)['mrr'][0]:.3f}"
+        )
+    open_tab(page, "One query")
+    click_row(page, "tied-queries", 0)
+    expect(main(page)).to_contain_text(f"ties with {run.counts()['tied'].max():,} wrong ones")
+    open_page(page, "Home")
+    open_page(page, "Ties")
+    expect(chart(page, "Level with the answer")).to_be_visible()
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_no_page_is_wider_than_a_phone(app, name):
+    with browser_page(390, 800) as page:
+        visit(
+            page,
+            f"{app}/{PAGES[name][0].removeprefix('pages/').removesuffix('.py').removeprefix('app')}",
+        )
+        expect(page.locator(".js-plotly-plot, [data-testid=stDataFrame]").first).to_be_visible()
+        assert main(page).evaluate("main => main.scrollWidth") <= 390

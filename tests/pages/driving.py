@@ -1,0 +1,44 @@
+"""Pages through AppTest. A page that draws nothing raises nothing, so look at what is drawn."""
+
+import json
+
+from streamlit.testing.v1 import AppTest
+
+import kgc_core as kgc
+from kgc_core.ui.shell import PAGES
+from tests.helpers import ROOT
+
+
+def checked(app):
+    assert not app.exception, app.exception[0].message
+    return app
+
+
+def open_page(name, **params):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120).switch_page(PAGES[name][0])
+    app.query_params.update(params)
+    return checked(app.run())
+
+
+def widget(app, kind, label):
+    return next(found for found in getattr(app, kind) if found.label.replace("\\", "") == label)
+
+
+def change(app, kind, label, value):
+    checked(widget(app, kind, label).set_value(value).run())
+
+
+def click(app, label):
+    checked(widget(app, "button", label).click().run())
+
+
+def charts(app):
+    return [json.loads(chart.proto.spec)["data"] for chart in app.get("plotly_chart")]
+
+
+def said(elements):
+    return " ".join(element.value for element in elements).replace("\\", "")
+
+
+def own_runs():
+    return kgc.runs_table().query("not shipped")

@@ -1,0 +1,116 @@
+"""Every view opens from a link, and a link that has gone stale says why."""
+
+import re
+import shutil
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from kgc_core import access, files
+from kgc_core.ui.shell import PAGES
+from tests.helpers import ROOT, train_tiny
+from tests.pages.driving import change, charts, open_page, said
+
+VIEWS = {
+    "Home": [None],
+    "Dataset": ["categories", "splits", "degrees", "mirrors", "facts", "neighbourhood"],
+    "Train": [None],
+    "Compare": ["overall", "relation", "category", "degree", "paired"],
+    "Filter shapes": ["study", "inside", "pyramid", "new"],
+    "Query": [None],
+    "Attention": ["neighbours", "what-if", "order", "global"],
+    "Embeddings": [None],
+    "Ties": ["rules", "plateau", "published"],
+}
+EVERY_VIEW = [(name, {"view": view} if view else {}) for name in PAGES for view in VIEWS[name]]
+LESSON_LINKS = re.findall(
+    r"\((http://localhost:8501[^)]*)\)", (ROOT / "docs/teaching.md").read_text("utf-8")
+)
+PARAMETERS = (
+    "run head relation tail entity ask of first second by category side degree answer_degree whose "
+    "metric ties page hide filter row level study seeds 1x3 query axes map colour neighbours "
+    "min_dist seed model preset epochs split new"
+)
+
+
+@pytest.mark.parametrize(("name", "view"), EVERY_VIEW)
+def test_every_view_opens_on_an_example_and_writes_nothing(name, view, home, monkeypatch):
+    monkeypatch.setenv(access.READ_ONLY, str(len(name) % 2))
+    app = open_page(name, **view)
+    assert not [*app.error, *app.warning, *app.info]
+    assert charts(app) or len(app.dataframe[0].value) >= 5
+    assert not home.exists()
+
+
+@pytest.mark.parametrize(("name", "view"), EVERY_VIEW)
+def test_nonsense_in_every_parameter_is_named_and_the_example_still_shows(name, view):
+    app = open_page(name, **view, **dict.fromkeys(PARAMETERS.split(), "-9e99"))
+    assert not app.error
+    assert charts(app) or len(app.dataframe[0].value) >= 5
+    assert view.get("view") in (
+        "categories",
+        "splits",
+        "mirrors",
+        "published",
+    ) or "out of date" in said(app.warning)
+
+
+@pytest.mark.parametrize("link", sorted(set(LESSON_LINKS)))
+def test_the_lessons_links_open(link):
+    parts = urlsplit(link)
+    name = next(
+        n for n, (script, _) in PAGES.items() if Path(script).stem == (parts.path[1:] or "app")
+    )
+    app = open_page(name, **parse_qs(parts.query))
+    assert "out of date" not in said(app.warning)
+    assert not app.error
+    assert charts(app) or app.dataframe
+
+
+@pytest.mark.parametrize("name", list(PAGES)[1:])
+def test_a_dataset_that_is_not_here_says_what_to_do(name):
+    assert "umls" in said(open_page(name, dataset="umls").info)
+
+
+def test_a_widget_writes_ids_to_the_url_and_another_dataset_clears_them():
+    app = open_page("Query", head="lisbon")
+    change(app, "selectbox", "Relation", "near")
+    assert app.query_params == {"head": ["Lisbon"], "relation": ["near"]}
+    change(app, "selectbox", "Dataset", "umls")
+    assert app.query_params == {"dataset": ["umls"]}
+
+
+def test_a_default_that_depends_on_the_users_runs_is_written_out():
+    run = train_tiny(test_sample=0)
+    assert open_page("Compare").query_params["run"][0] == run.name
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"),
+    [
+        ("deleted", "no run called 'deleted'"),
+        ("damaged", "is damaged: status.json"),
+        ("world-filters-8-4-4-seed1", "no weights"),
+        ("world-transe", "does not apply"),
+    ],
+)
+def test_a_link_to_a_run_that_cannot_serve_says_why(home, run, reason):
+    train_tiny(name="deleted").delete()
+    damaged = shutil.copytree(files.EXAMPLES / "world-reinceptione", home / "runs" / "damaged")
+    (damaged / "status.json").write_text("")
+    app = open_page("Attention", run=run)
+    assert reason in said(app.warning)
+    assert charts(app)
+
+
+@pytest.mark.parametrize("file", ["run.json", "counts.parquet", "weights.safetensors"])
+def test_a_damaged_run_is_named_where_it_is_needed(home, file):
+    broken = shutil.copytree(files.EXAMPLES / "world-convkb", home / "runs" / f"broken-{file}")
+    (broken / file).write_text("{")
+    for name in PAGES:
+        assert open_page(name).dataframe
+    needing = ["Compare", "Ties"] if file == "counts.parquet" else ["Query", "Embeddings"]
+    for name in needing:
+        app = open_page(name, run=broken.name)
+        assert f"is damaged: {file}" in said([*app.error, *app.warning])
