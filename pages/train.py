@@ -21,7 +21,7 @@ from kgc_core.ui.views.settings_form import EVERY_SETTING, settings_form
 def new_run(data: Dataset) -> Recipe:
     left, right = st.columns(2)
     with left:
-        model = url.choice("Model", "model", MODELS, resets=EVERY_SETTING)
+        model = url.choice("Model", "model", list(MODELS), resets=EVERY_SETTING)
     with right:
         about = "quick is made for a laptop. paper is as published, and can take days."
         preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)

@@ -23,7 +23,7 @@ MATCHES = 50
 def dataset_name() -> str:
     with st.sidebar:
         others = [param for param in url.params() if param != "view"]
-        return url.choice("Dataset", "dataset", SOURCES, resets=others)
+        return url.choice("Dataset", "dataset", list(SOURCES), resets=others)
 
 
 def dataset(name: str) -> Dataset:
@@ -91,7 +91,7 @@ def _pin(runs: Sequence[Run]) -> None:
 
 def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run:
     url.read("run", runs, why_not=why_not)
-    chosen = runs[url.choice("Run", "run", runs, preferred, resets)]
+    chosen = runs[url.choice("Run", "run", list(runs), preferred, resets)]
     _pin([chosen])
     return chosen
 
@@ -104,7 +104,7 @@ def several_runs(
 ) -> list[Run]:
     default = [name for name in preferred if name in runs] or list(runs)[:1]
     chosen = [
-        runs[name] for name in url.choices("Runs", "run", runs, default, why_not, most, resets)
+        runs[name] for name in url.choices("Runs", "run", list(runs), default, why_not, most, resets)
     ]
     if not chosen:
         st.info("Choose at least one run.")

@@ -63,7 +63,7 @@ class Views:
     def examples(self, *by: str) -> tuple[str, ...]:
         first, *others = st.columns([3, *[3 / max(1, len(by))] * len(by)], gap="xsmall")
         with first:
-            entry = url.choice("Examples of", "of", self.comparison.entries)
+            entry = url.choice("Examples of", "of", list(self.comparison.entries))
         group = {}
         for name, column in zip(by, others, strict=True):
             with column:
@@ -152,7 +152,7 @@ class Views:
             self.figures(self.table(by), "by-degree-table")
 
     def paired(self) -> None:
-        entries = self.comparison.entries
+        entries = list(self.comparison.entries)
         if len(entries) < 2:
             st.info("Choose a second run above.")
             return
