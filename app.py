@@ -49,7 +49,8 @@ def this_computer() -> None:
 with shell.page(
     "Home",
     "A knowledge graph is a list of facts: *head, relation, tail*. **Completion** guesses the "
-    "missing ones, by scoring every entity as the answer to a question. Try another city below.",
+    "missing ones, by scoring every entity as the answer to a question. Type another city below, "
+    "and see whether the model knows its country.",
 ):
     example, tour = st.columns([5, 4], gap="large")
     with tour:

@@ -103,7 +103,11 @@ def mirrors(data: Dataset) -> None:
     )
     table = table.assign(giveaway_share=given["relation"].value_counts() / table["test"])
     shares = table[["symmetry", "inverse_share", "giveaway_share"]].fillna(0)
-    table = table.loc[shares.sum(axis=1).sort_values(ascending=False, kind="stable").index]
+    mirrored = shares.sum(axis=1).sort_values(ascending=False, kind="stable")
+    table = table.loc[mirrored.index[mirrored > 0]]
+    if table.empty:
+        st.info("No relation is symmetric or has an inverse.")
+        return
     place = st.container()
     shown = widgets.page_of(table, RELATIONS_A_PAGE)
     with place:

@@ -103,8 +103,8 @@ def listing(title: str, table: pd.DataFrame, name: str, of: str, typed: bool) ->
 
 with shell.page(
     "Embeddings",
-    "Each point is a learnt vector. The model is never told what kind of thing an entity is, so "
-    "any groups come from the facts alone. Draw around some points to list them.",
+    "Each point is a learnt vector, and any groups come from the facts alone. "
+    "Draw around some points to list them.",
 ):
     dataset = pickers.dataset_name()
     runs = pickers.finished_runs(dataset, with_weights=True)

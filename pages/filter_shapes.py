@@ -10,8 +10,8 @@ VIEWS = {
 
 with shell.page(
     "Filter shapes",
-    "ConvKB slides 1x3 filters down a fact's three vectors, so a filter sees one dimension at a "
-    "time. MF-ConvKB adds taller filters, and DP-ConvKB a pyramid of further layers.",
+    "ConvKB slides 1x3 filters down a fact's three vectors. MF-ConvKB adds taller filters, and "
+    "DP-ConvKB a pyramid of layers.",
 ):
     dataset = pickers.dataset_name()
     view = url.tabs(

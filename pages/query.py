@@ -32,7 +32,7 @@ def one_run(
     everything = completions.answers_table(data, query, scores)
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
-    st.markdown(f"**{code(run.name)}** ranks {code(label)} **{rank:,g}**")
+    st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**")
     listed = completions.shortlist(data, query, everything, *only)[:LISTED]
     clicked = answers.answers_table(
         data, query, listed, f"answers-{run.record.id[:8]}", clickable=True

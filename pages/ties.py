@@ -54,7 +54,7 @@ def plateau(run: Run, counts: pd.DataFrame) -> None:
     stored = None if live else run.profiles()
     offered = counts if stored is None else counts.loc[stored["query"].unique()]
     offered = offered.sort_values("tied", ascending=False, kind="stable")
-    number = int(url.read("query", offered.index.astype(str), str(ties.typical(offered))))
+    number = int(url.read("query", offered.index.astype(str), str(ties.typical(offered, 0.8))))
     row, names = counts.iloc[number], readable(counts.iloc[[number]], run.dataset).iloc[0]
     first, last = row["better"] + 1, row["better"] + row["tied"] + 1
     left, right = st.columns([3, 2], gap="large")

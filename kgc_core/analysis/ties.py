@@ -15,11 +15,11 @@ def under_each_rule(counts: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def typical(counts: pd.DataFrame) -> int:
-    """The row of a query with a middling number of ties, of those that have any."""
+def typical(counts: pd.DataFrame, quantile: float = 0.5) -> int:
+    """The row of the query at this quantile by its number of ties, of those that have any."""
     tied = counts["tied"].sort_values(kind="stable")
     tied = tied[tied > 0] if tied.any() else tied
-    return int(tied.index[len(tied) // 2])
+    return int(tied.index[int(len(tied) * quantile)])
 
 
 def ties_per_query(counts: pd.DataFrame) -> pd.DataFrame:

@@ -147,9 +147,8 @@ def choices(
         values = values or list(default)
     values = values[:most]
     bound = _bound(param, values, lambda chosen: chosen or ([""] if default else None), resets)
-    st.multiselect(
-        label, list(labels), format_func=labels.__getitem__, max_selections=most, **bound, **more
-    )
+    more |= {"format_func": labels.__getitem__, "max_selections": most, "wrap": True}
+    st.multiselect(label, list(labels), **bound, **more)
     return values
 
 

@@ -46,9 +46,8 @@ def test_errors_by_hand():
     counts = counts.assign(head="a", relation="r", tail="c")
 
     def errors(of, count):
-        return (
-            points.errors(points.describe_points(data, of, count), of, counts).fillna(-1).tolist()
-        )
+        found = points.errors(points.describe_points(data, of, count), of, counts)
+        return found.fillna(-1).round(9).tolist()
 
     assert errors("entities", 4) == [0.375, -1, 0.375, -1]
     assert errors("relations", 2) == [0.375, -1]

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import kgc_core as kgc
-from kgc_core.data import statistics
+from kgc_core.data import browsing, statistics
 from kgc_core.data.browsing import beside_their_sources
 from tests.helpers import dataset_of
 
@@ -24,7 +24,7 @@ def test_hand_counted_relations():
     assert statistics.category_table(table)["test"].tolist() == [0, 0, 1, 0]
     summary = statistics.summary(data)
     assert (summary["max_degree"], summary["entities_not_in_train"]) == (5, 1)
-    assert len(statistics.facts_about(data, data.entities.find("a"))) == 6
+    assert len(browsing.facts_about(data, data.entities.find("a"))) == 6
 
 
 @pytest.mark.parametrize(

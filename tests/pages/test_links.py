@@ -76,9 +76,9 @@ def test_a_dataset_that_is_not_here_says_what_to_do(name):
 def test_a_widget_writes_ids_to_the_url_and_another_dataset_clears_them():
     app = open_page("Query", head="lisbon")
     change(app, "selectbox", "Relation", "near")
-    assert app.query_params == {"head": ["Lisbon"], "relation": ["near"]}
+    assert app.query_params == {"head": "Lisbon", "relation": "near"}
     change(app, "selectbox", "Dataset", "umls")
-    assert app.query_params == {"dataset": ["umls"]}
+    assert app.query_params == {"dataset": "umls"}
 
 
 def test_a_default_that_depends_on_the_users_runs_is_written_out():

@@ -109,7 +109,7 @@ def test_compare_flags_a_sample_and_copes_with_empty_groups():
 
 
 def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
-    app = open_page("Filter shapes", view="new")
+    app = open_page("Filter shapes", view="new", seeds="3")
     assert widget(app, "button", "Queue 0 runs").disabled
     change(app, "number_input", "Seeds", 4)
     click(app, "Queue 5 runs")
@@ -139,7 +139,7 @@ def test_query():
 def test_a_chosen_answer_has_the_rank_that_the_metrics_count():
     row = kgc.load_run("world-complex").counts().query("side == 'head' and better > 20").iloc[0]
     app = open_page("Query", run="world-complex", ask="head", **row[["head", "relation", "tail"]])
-    assert f"` {row['head']} ` **{row['better'] + 1:,}**" in said(app.markdown)
+    assert f"` {row['head']} ` at **{row['better'] + 1:,}**" in said(app.markdown)
 
 
 @pytest.mark.parametrize("switch", ["local_attention", "global_attention"])

@@ -14,7 +14,8 @@ def pieces(markdown):
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text_in_markdown(name):
     assert pieces(code(name)) == [("code_inline", name)]
-    assert pieces(prose(name)) == [("text", name)]
+    [(kind, text)] = pieces(prose(name))
+    assert (kind, text.replace("\u2060", "")) == ("text", name)
 
 
 def test_names_stay_text_in_charts():

@@ -16,7 +16,7 @@ from kgc_core.models.convkb import ConvKB
 from kgc_core.runs import progress, weights
 from kgc_core.runs.experiment import execute, warm_start_ready
 from kgc_core.runs.folder import RESUME, WEIGHTS
-from kgc_core.runs.trained import load_trained
+from kgc_core.runs.trained import load_trained, shared_dataset
 from kgc_core.training.estimate import estimate
 from kgc_core.training.loop import Trainer
 from kgc_core.training.presets import resolve
@@ -99,9 +99,11 @@ def test_shuffled_data_files_give_the_same_run_and_changed_ones_are_refused(tmp_
 
     (copy / "test.txt").write_text("Lisbon\tnear\tTokyo\n")
     load_trained.cache_clear()
+    shared_dataset.cache_clear()
     with pytest.raises(kgc.KgcError, match="trained on other facts"):
         before.predict(head="Lisbon", relation="near")
     assert before.evaluate()["queries"][0] == 100
+    shared_dataset.cache_clear()
 
 
 def test_the_warm_start_is_a_run_that_is_reused_by_settings_and_seed(monkeypatch):

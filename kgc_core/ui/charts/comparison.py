@@ -15,7 +15,6 @@ from kgc_core.data.statistics import CATEGORIES
 from kgc_core.ui.charts.style import GREY, METRIC_NAMES, SEQUENTIAL, digits, rows_axis, styled
 from kgc_core.ui.text import chart_text
 
-_BELOW = {"y": -0.22, "yanchor": "top"}
 
 
 def _whiskers(rows: pd.DataFrame, figure: str, colour: str = GREY) -> dict[str, Any]:
@@ -111,7 +110,7 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
                 col=1,
             )
     figure.update_xaxes(type="category").update_yaxes(title=METRIC_NAMES[metric])
-    return styled(figure, 520, legend=_BELOW | {"y": -0.16}, legend_tracegroupgap=0)
+    return styled(figure, 500, legend={"y": 1.08, "tracegroupgap": 0})
 
 
 def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, str]) -> go.Figure:
@@ -133,7 +132,7 @@ def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, s
         )
     whose = "answer" if by == "answer_degree" else "given entity"
     xaxis = {"type": "category", "title": f"Training facts of the {whose}"}
-    layout = {"scattermode": "group", "scattergap": 0.6, "legend": _BELOW | {"y": -0.3}}
+    layout = {"scattermode": "group", "scattergap": 0.6}
     return styled(figure, 460, xaxis=xaxis, yaxis_title=METRIC_NAMES[metric], **layout)
 
 
@@ -150,7 +149,8 @@ def paired(
     for (better, flips), part in table.groupby(["better", "flips"]):
         colour = colours.get(str(better), GREY)
         name = chart_text([str(better)], 40)[0] + " is better" * (better in colours)
-        symbol = "diamond" if flips else "circle" if better in colours else "circle-open"
+        unclear = "circle-open" if better == "noise" else "square-open"
+        symbol = "diamond" if flips else "circle" if better in colours else unclear
         figure.add_scatter(
             name=name + ": the order flips" * bool(flips),
             x=part["difference"],
@@ -164,4 +164,4 @@ def paired(
     figure.add_vline(0, line={"color": GREY, "width": 1})
     title = f"{METRIC_NAMES[metric]} of the first run, less that of the second"
     layout = {"xaxis_title": title, "yaxis": rows_axis(rows), "showlegend": True}
-    return styled(figure, 130 + 27 * len(rows), legend={"xref": "container", "x": 0}, **layout)
+    return styled(figure, 130 + 27 * len(rows), legend={"x": 1, "xanchor": "right"}, **layout)

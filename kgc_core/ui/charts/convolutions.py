@@ -132,7 +132,7 @@ def sliding_filter(matrix: np.ndarray, bank: Bank, index: int, row: int) -> go.F
         "font": {"color": "black"},
     }
     figure = go.Figure(still + _step(matrix, bank, index, row), layout, frames)
-    return styled(figure, 420, showlegend=False, updatemenus=[menu])
+    return styled(figure, 420, showlegend=False, updatemenus=[menu], plot_bgcolor="rgba(0,0,0,0)")
 
 
 def shares(parts: pd.Series, score: float) -> go.Figure:

@@ -25,7 +25,7 @@ def _arrows(
         start, end = places[source], places[target]
         points += [start, 0.35 * start + 0.65 * end, end, (None, None)]
     x, y = zip(*points, strict=True)
-    sizes = [0, 11 + width, 0, 0] * (len(points) // 4)
+    sizes = [0, 10 + 2 * width, 0, 0] * (len(points) // 4)
     marker = {
         "symbol": "arrow",
         "angleref": "previous",
@@ -102,7 +102,7 @@ def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ())
         ring, neighbours["direction"] == "in", neighbours["weight"], off, strict=True
     ):
         pair = (place, "centre") if inward else ("centre", place)
-        look = (FAINT, 1.5, "dot") if is_off else (BLUE, 1 + 11 * weight / heaviest, "solid")
+        look = (FAINT, 1.5, "dot") if is_off else (BLUE, 1 + 7 * weight / heaviest, "solid")
         figure.add_trace(_arrows([pair], places, *look, showlegend=False))
     weights = [
         "hidden" if o else f"{w:.1%}" for w, o in zip(neighbours["weight"], off, strict=True)

@@ -71,9 +71,10 @@ def published(table: pd.DataFrame) -> go.Figure:
             marker_pattern_shape="/" if column == "published" else "",
             texttemplate="%{y:.3f}",
             textangle=-90,
+            constraintext="none",
             **_LABELLED,
         )
         for column, colour in series.items()
     ]
     yaxis = {"title": "MRR, from the literature", "range": [0, 1.25 * table["published"].max()]}
-    return styled(go.Figure(bars), 360, yaxis=yaxis)
+    return styled(go.Figure(bars), 420, yaxis=yaxis)

@@ -63,7 +63,7 @@ def answers_table(
         rows=7,
         clickable=clickable,
         download=answers,
-        place=widgets.number("#", "%d", width=36),
+        place=widgets.number("#", "%d", width=44, pinned=True),
         score=widgets.number("Score", "%.2f", "Higher is better, within one query and run only."),
     )
     return None if row is None else int(answers.index[row])

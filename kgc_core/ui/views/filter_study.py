@@ -137,9 +137,9 @@ def new_study(dataset: str) -> None:
         usual = resolve(data, "mf-convkb", preset, {}).settings
         settings = like.settings if like else usual
         mixes = _mixes(tuple(usual["filters"]), settings["dim"])
-        seeds = url.number(
-            "Seeds", "seeds", 3, 1, 20, help="Each mix is trained with seeds 0, 1, 2 and so on."
-        )
+        about = "Each mix is trained with seeds 0, 1, 2 and so on, unless that run exists."
+        shipped = dataset == "world"  # its study has three already
+        seeds = url.number("Seeds", "seeds", 4 if shipped else 3, 1, 20, help=about)
     have = {record.key for _, record, state in store.readable_runs() if state.status in _EXISTS}
     recipes = [
         resolve(data, filters.model_for(mix), preset, settings | {"filters": mix, "seed": seed})
