@@ -4,11 +4,12 @@ Each is its model's `quick` preset on the world graph, with the changes below. W
 to float16, and the test split is then ranked again, so that the shipped counts are those of the
 shipped weights. Further seeds of the filter study ship without weights.
 
-Usage: python scripts/build_examples.py
+Usage: python scripts/build_examples.py [NAME ...]   (all of them, or only those named)
 """
 
 import os
 import shutil
+import sys
 import tempfile
 from typing import Any
 
@@ -82,11 +83,13 @@ def add_maps(run: kgc.Run) -> None:
 
 def main() -> None:
     world = kgc.load_dataset("world")
+    planned = plan(world)
+    wanted = {name: planned[name] for name in sys.argv[1:]} or planned
     with tempfile.TemporaryDirectory() as home:
         os.environ["KGC_HOME"] = home
         runs = {
             name: kgc.train("world", model, name=f"new-{name}", device="cpu", **settings)
-            for name, (model, settings) in plan(world).items()
+            for name, (model, settings) in wanted.items()
         }
         for run in runs.values():
             make_compact(run, world)
@@ -94,7 +97,9 @@ def main() -> None:
                 add_maps(run)
             else:
                 (run.path / WEIGHTS).unlink()
-        shutil.rmtree(files.EXAMPLES)
+        for old in files.EXAMPLES.iterdir():
+            if old.name in runs or old.name not in planned:
+                shutil.rmtree(old)
         for name, run in runs.items():
             shutil.copytree(run.path, files.EXAMPLES / name)
 

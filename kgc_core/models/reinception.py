@@ -26,6 +26,9 @@ class ReInceptionOptions(InceptionOptions):
     query_attention: bool = Field(
         False, description="Ours: let the query reorder what is attended to, as Equation 5 cannot."
     )
+    entity_dropout: float = Field(
+        0, ge=0, lt=1, description="Ours: share of training queries that only neighbours can answer."
+    )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
     )
@@ -74,6 +77,7 @@ class ReAtt(nn.Module):
         self.w3 = nn.Linear(dim, dim, bias=False)
         self.w4 = nn.Linear(dim, dim, bias=False) if by_query else None
         nn.init.eye_(self.w2.weight)
+        nn.init.eye_(self.w3.weight)
 
     def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
         """Queries (B, k), items (P, k) and a mask (B, P) to vectors (B, k) and weights (B, P)."""
@@ -91,7 +95,8 @@ class ReInceptionE(InceptionE):
 
     Xie et al. 2020, Equations 4 to 12; their code for this part is not public. Each attention
     has its own weights. Ranking attends over whole sets and training over samples, and in
-    training a query sees no edge between its entity and its answer.
+    training a query sees no edge between its entity and its answer. `query_attention` and
+    `entity_dropout` are ours.
     """
 
     options_type = ReInceptionOptions
@@ -116,7 +121,7 @@ class ReInceptionE(InceptionE):
         self, entity: Tensor, relation: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, dict[str, Attention]]:
         """The joined query (B, k) of Equation 11, and where each attention went."""
-        query = self.encode(entity, relation)
+        query = self.inception(self._own_vector(entity), self.relation(relation))
         parts, seen = [], {}
         for kind, attention in self.attention.items():
             if kind == "neighbours":
@@ -128,6 +133,15 @@ class ReInceptionE(InceptionE):
             parts.append(part)
             seen[kind] = Attention(items, visible, weights)
         return self.join(torch.cat(parts or [query], 1)), seen
+
+    def _own_vector(self, entity: Tensor) -> Tensor:
+        """(B, k). It can memorise the training facts, which leaves the neighbours nothing to add;
+        so in training `entity_dropout` blanks it for some queries.
+        """
+        vectors, share = self.entity(entity), self.options.entity_dropout
+        if not (self.training and share and self.options.local_attention):
+            return vectors
+        return vectors * (torch.rand_like(vectors[:, :1]) >= share)
 
     def attend_locally(self, entity: Tensor, relation: Tensor, context: Neighbours) -> Tensor:
         """Only the neighbours' weights (B, P), which spares the global attention's cost."""

@@ -108,3 +108,20 @@ def test_equation_5_orders_the_neighbours_the_same_for_every_query(seed):
     """W1 [x; y] = a(x) + b(y), and LeakyReLU and softmax both rise, so b alone gives the order."""
     assert not order_changes(seed, by_query=False)
     assert order_changes(seed, by_query=True)
+
+
+def test_entity_dropout_blanks_a_share_of_training_queries_and_none_in_ranking():
+    graph = random_graph(8, 3, 30, 0)
+    model = random_model("reinceptione", graph, dim=4, channels=2, entity_dropout=0.25)
+    seen = []
+    model.inception.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    entity, relation = torch.arange(2000) % 8, torch.zeros(2000, dtype=torch.long)
+    context = model.encode_graph(entity)
+    torch.manual_seed(0)
+    model.train().attend(entity, relation, context)
+    model.eval().attend(entity, relation, context)
+    training, ranking = seen[-2:]
+    blank = ~training.any(1)
+    assert blank.float().mean() == pytest.approx(0.25, abs=0.03)
+    assert torch.equal(training[~blank], ranking[~blank])
+    assert torch.equal(ranking, model.entity(entity))
