@@ -58,20 +58,25 @@ def rows(page, name):
     table(page, name).scroll_into_view_if_needed()
     found = table(page, name).locator("canvas tbody tr")
     expect(found.first).to_be_attached()
+    page.wait_for_timeout(1000)  # that text follows the paint with a delay
     return [row.locator("td").all_text_contents() for row in found.all()]
 
 
 def click_row(page, name, row):
     grid = table(page, name).get_by_test_id("stDataFrame")
     grid.scroll_into_view_if_needed()
-    act(page, lambda: grid.click(position={"x": 90, "y": 35 * (row + 1.5)}))
+    box = grid.bounding_box()
+    _rest_and_click(page, box["x"] + 90, box["y"] + 35 * (row + 1.5))
 
 
 def click_mark(page, mark):
-    """Plotly finds the point under the mouse by itself, once the mouse has rested on it."""
     mark.scroll_into_view_if_needed()
     box = mark.bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    _rest_and_click(page, box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def _rest_and_click(page, x, y):
+    """Charts and tables find what is under the mouse only once it has rested there."""
     page.mouse.move(x - 1, y)
     page.mouse.move(x, y, steps=3)
     page.wait_for_timeout(300)

@@ -27,7 +27,10 @@ class ReInceptionOptions(InceptionOptions):
         False, description="Ours: let the query reorder what is attended to, as Equation 5 cannot."
     )
     entity_dropout: float = Field(
-        0, ge=0, lt=1, description="Ours: share of training queries that only neighbours can answer."
+        0,
+        ge=0,
+        lt=1,
+        description="Ours: share of training queries that only neighbours can answer.",
     )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."

@@ -104,7 +104,8 @@ def several_runs(
 ) -> list[Run]:
     default = [name for name in preferred if name in runs] or list(runs)[:1]
     chosen = [
-        runs[name] for name in url.choices("Runs", "run", list(runs), default, why_not, most, resets)
+        runs[name]
+        for name in url.choices("Runs", "run", list(runs), default, why_not, most, resets)
     ]
     if not chosen:
         st.info("Choose at least one run.")

@@ -26,6 +26,13 @@ PAGES = {
     "Ties": ("pages/ties.py", ":material/equal:"),
 }
 _HERE = Path(__file__).parent
+_FOLLOW_THE_LINK = """<script>{
+  const waiting = setInterval(() => {
+    const link = document.querySelector(".st-key-leaving a");
+    if (link) { clearInterval(waiting); link.click(); }
+  }, 20);
+  setTimeout(() => clearInterval(waiting), 5000);
+}</script>"""
 
 keep_offline()
 
@@ -41,13 +48,20 @@ def _view(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
     return ({"dataset": dataset} if dataset else {}) | dict(params or left_as)
 
 
+def _remember(name: str) -> None:
+    st.session_state.setdefault("views", {})[name, url.get("dataset") or "world"] = url.params()
+
+
 def link(page: str, label: str | None = None, /, **params: Any) -> None:
     script, icon = PAGES[page]
     st.page_link(script, label=label or page, icon=icon, query_params=_view(page, params))
 
 
 def go_to(page: str, /, **params: Any) -> None:
-    st.switch_page(PAGES[page][0], query_params=_view(page, params))
+    """Follow a hidden link. `st.switch_page` would put a wrong view in the browser's history."""
+    with st.container(key="leaving"):
+        link(page, **params)
+        st.html(_FOLLOW_THE_LINK, unsafe_allow_javascript=True)
 
 
 @contextmanager
@@ -90,6 +104,7 @@ def page(name: str, lead: str) -> Iterator[None]:
     st.set_page_config(f"{name} · KGC Explorer", "🕸️", layout="wide", initial_sidebar_state=210)
     st.html(_HERE / "style.css")
     url.enter(name)
+    _remember(name)  # here too, since the user may leave before the page is complete
     with st.sidebar.container(gap="xxsmall"):
         for other in PAGES:
             link(other, **url.params() if other == name else {})
@@ -101,7 +116,7 @@ def page(name: str, lead: str) -> Iterator[None]:
         yield
     if reasons := url.warnings():
         stale.warning(f"This link is out of date. {' '.join(reasons)} The rest is shown below.")
-    st.session_state.setdefault("views", {})[name, url.get("dataset") or "world"] = url.params()
+    _remember(name)
     with st.sidebar:
         if access.read_only():
             st.caption(":material/lock: Read-only")

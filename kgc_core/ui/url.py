@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from kgc_core.ui.text import code, prose
 
@@ -23,7 +24,8 @@ _LAG_SECONDS = 1.5
 
 def enter(page: str) -> None:
     """Call first on every page."""
-    if st.session_state.get("url-page") != page:
+    went_back = (context := get_script_run_ctx()) and context.is_history_navigation
+    if went_back or st.session_state.get("url-page") != page:
         st.session_state["url-page"], st.session_state["url-changes"] = page, []
     st.session_state["url-warnings"] = []
 

@@ -61,7 +61,7 @@ def test_compare_leads_from_a_relation_to_a_query_and_back(app, page):
     heat.hover()
     assert download(page, heat.get_by_role("button", name="Download plot"))[:4] == b"\x89PNG"
     click_row(page, "worst-queries", 0)
-    expect(main(page)).to_contain_text(f"{worst[worst['side']]} {worst['better'] + 1:,}")
+    expect(main(page)).to_contain_text(f"{worst[worst['side']]} at {worst['better'] + 1:,}")
     assert params(page)["ask"] == [worst["side"]]
     page.go_back()
     expect(page.get_by_role("combobox", name="Relation", exact=True)).to_have_value(
@@ -97,6 +97,9 @@ def test_query_keeps_its_view_in_the_url(app, page):
     drawn(page)
     assert rows(page, "answers") == answers
     expect(main(page)).to_have_text(text, use_inner_text=True)
+    type_into(page, "Tail", "euro (")
+    act(page, page.go_back)
+    expect(page.get_by_label("Tail", exact=True)).to_have_value("Polish Zloty (PLN)")
 
 
 def test_attention(app, page):

@@ -14,7 +14,7 @@ from benchmarks.browser import (
     type_into,
     visit,
 )
-from tests.browsing import KGC_APP, STREAMLIT, chart, main, params, rows
+from tests.browsing import KGC_APP, STREAMLIT, chart, main, rows
 from tests.helpers import ROOT, train_tiny
 
 
@@ -45,13 +45,13 @@ def test_train_restart_compare_query_delete_undo(page):
         open_page(page, "Query")
         type_into(page, "Head", "lisbon")
         choose(page, "Relation", "near")
-        expect(chart(page, "Portugal")).to_be_visible()
+        expect(chart(page, "Setúbal")).to_be_visible()
         choose(page, "Runs", run.name)
         listed = [row[1] for row in rows(page, f"answers-{run.record.id[:8]}")]
         assert listed[:3] == list(run.predict(head="Lisbon", relation="near", top=3)["name"])
 
         open_page(page, "Train")
-        assert params(page)["run"] == [run.name]
+        expect(page.get_by_role("combobox", name="Run to watch")).to_have_value(run.name)
         page.get_by_role("button", name="Delete").click()
         page.get_by_role("button", name="Yes, delete it").click()
         expect(main(page)).to_contain_text("is in the trash")

@@ -47,7 +47,8 @@ def test_names_show_as_typed_fetch_nothing_and_are_no_formulas(page, monkeypatch
         expect(page.get_by_test_id("stAlert").locator("a")).to_have_count(0)
 
         go("compare", view="relation")
-        assert all(name in seen(chart(page, "micro")) for name in RELATIONS)
+        for name in set(SOURCE.read().test["relation"]):
+            assert name in seen(chart(page, "micro"))
         go("attention", head=IMAGE, relation=RELATIONS[2])
         assert IMAGE in seen(chart(page, "%"))
         for view in ("What if", "Does the question matter?", "Global attention"):

@@ -16,7 +16,6 @@ from kgc_core.ui.charts.style import GREY, METRIC_NAMES, SEQUENTIAL, digits, row
 from kgc_core.ui.text import chart_text
 
 
-
 def _whiskers(rows: pd.DataFrame, figure: str, colour: str = GREY) -> dict[str, Any]:
     above, below = rows[f"{figure}_high"] - rows[figure], rows[figure] - rows[f"{figure}_low"]
     return {"array": above.tolist(), "arrayminus": below.tolist(), "color": colour, "width": 0}
