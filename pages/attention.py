@@ -102,7 +102,8 @@ def what_if(run: Run, data: Dataset, query: Query) -> None:
         )
         with st.spinner("Hiding each neighbour in turn…"):
             effects = caches.effects(near, answer, tuple(near.table.index[:DRAWN]))
-        widgets.chart(charts.effects(effects), "weight-and-effect", toggle)
+        with widgets.wide("effects"):
+            widgets.chart(charts.effects(effects), "weight-and-effect", toggle)
     st.markdown(
         f"The effect is the percentage points of probability that "
         f"{code(data.entities.labels[answer])} loses when that neighbour alone is hidden. "

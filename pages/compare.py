@@ -29,14 +29,11 @@ def first_choice(runs: dict[str, Run]) -> list[str]:
 
 with shell.page("Compare", "Where each model ranks the hidden test answers among all entities."):
     runs = pickers.finished_runs(pickers.dataset_name())
-    left, middle, right = st.columns([6, 1, 1])
-    with middle:
+    with st.sidebar:
         metric = widgets.metric_choice()
-    with right:
         about = "The answer's place among equal scores: random is fair, top flatters, bottom harms."
         ties = url.choice("Ties", "ties", TIE_RULES, help=about)
-    with left:
-        chosen = pickers.several_runs(runs, first_choice(runs), resets=["of", "first", "second"])
+    chosen = pickers.several_runs(runs, first_choice(runs), resets=["of", "first", "second"])
     readable = []
     for run in chosen:
         with shell.showing_errors():

@@ -98,7 +98,8 @@ def literature() -> None:
     )
     left, right = st.columns([3, 2], gap="large")
     with left:
-        widgets.chart(charts.published(published.models), "published-figures")
+        with widgets.wide("published"):
+            widgets.chart(charts.published(published.models), "published-figures")
         with st.expander("As a table"):
             widgets.table(published.models, "published-mrr")
     with right:

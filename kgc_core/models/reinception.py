@@ -30,7 +30,7 @@ class ReInceptionOptions(InceptionOptions):
         0,
         ge=0,
         lt=1,
-        description="Ours: share of training queries that only neighbours can answer.",
+        description="Ours: share of training queries left to the neighbours.",
     )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."

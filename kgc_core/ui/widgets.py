@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from kgc_core.analysis.tables import to_csv
 from kgc_core.ui import url
@@ -49,6 +50,11 @@ def chart(figure: go.Figure, name: str, on_click: Callable[[Any], None] | None =
                 on_click(point["customdata"])
 
     _plot(figure, name, [], key=key, on_select=clicked, selection_mode="points")
+
+
+def wide(name: str) -> DeltaGenerator:
+    """A place for a chart that a phone scrolls sideways, since it cannot be squeezed."""
+    return st.container(key=f"wide-{name}")
 
 
 def map_chart(figure: go.Figure, name: str, key: str | None) -> list[tuple[int, int]]:

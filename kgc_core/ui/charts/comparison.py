@@ -12,7 +12,15 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kgc_core.data.statistics import CATEGORIES
-from kgc_core.ui.charts.style import GREY, METRIC_NAMES, SEQUENTIAL, digits, rows_axis, styled
+from kgc_core.ui.charts.style import (
+    FAINT,
+    GREY,
+    METRIC_NAMES,
+    SEQUENTIAL,
+    digits,
+    rows_axis,
+    styled,
+)
 from kgc_core.ui.text import chart_text
 
 
@@ -25,7 +33,7 @@ def headline(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go
     bars = go.Bar(
         x=table[metric],
         orientation="h",
-        marker_color=[colours.get(run, GREY) for run in table["run"]],
+        marker_color=[colours.get(run, FAINT) for run in table["run"]],
         error_x=_whiskers(table, metric),
         customdata=[[run] for run in table["run"]],
         hovertemplate=f"%{{x:{digits(metric)}}}<extra></extra>",
@@ -90,7 +98,7 @@ def by_relation(
 def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
     """Bars for each category, with head queries above and tail queries below."""
     titles = ["Predicting the head", "Predicting the tail"]
-    figure = make_subplots(2, 1, shared_yaxes="all", subplot_titles=titles, vertical_spacing=0.22)
+    figure = make_subplots(2, 1, shared_yaxes="all", subplot_titles=titles, vertical_spacing=0.26)
     for place, side in enumerate(["head", "tail"], 1):
         for run, colour in colours.items():
             rows = table[(table["run"] == run) & (table["side"] == side)]
@@ -109,7 +117,7 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
                 col=1,
             )
     figure.update_xaxes(type="category").update_yaxes(title=METRIC_NAMES[metric])
-    return styled(figure, 500, legend={"y": 1.08, "tracegroupgap": 0})
+    return styled(figure, 470, legend={"y": 1.08, "tracegroupgap": 0})
 
 
 def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, str]) -> go.Figure:
@@ -132,7 +140,7 @@ def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, s
     whose = "answer" if by == "answer_degree" else "given entity"
     xaxis = {"type": "category", "title": f"Training facts of the {whose}"}
     layout = {"scattermode": "group", "scattergap": 0.6}
-    return styled(figure, 460, xaxis=xaxis, yaxis_title=METRIC_NAMES[metric], **layout)
+    return styled(figure, 420, xaxis=xaxis, yaxis_title=METRIC_NAMES[metric], **layout)
 
 
 def paired(
@@ -161,6 +169,6 @@ def paired(
             hovertemplate=f"%{{x:+{digits(metric)}}}<extra></extra>",
         )
     figure.add_vline(0, line={"color": GREY, "width": 1})
-    title = f"{METRIC_NAMES[metric]} of the first run, less that of the second"
+    title = f"{METRIC_NAMES[metric]}: first run less second"
     layout = {"xaxis_title": title, "yaxis": rows_axis(rows), "showlegend": True}
     return styled(figure, 130 + 27 * len(rows), legend={"x": 1, "xanchor": "right"}, **layout)

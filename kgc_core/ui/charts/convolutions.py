@@ -150,7 +150,7 @@ def shares(parts: pd.Series, score: float) -> go.Figure:
         connector_line_color=GREY,
         hoverinfo="skip",
     )
-    return styled(go.Figure(steps), 300, yaxis_title="Share of the score")
+    return styled(go.Figure(steps), 230, yaxis_title="Share of the score")
 
 
 def feature_maps(banks: Sequence[Bank], as_shares: bool) -> go.Figure:

@@ -51,7 +51,7 @@ def vector_map(
     flat = go.Scatter if count <= MOST_WITHOUT_WEBGL else go.Scattergl
     trace = flat if len(axes) == 2 else go.Scatter3d
     size = 12 if count < 300 else 6 if count <= MOST_WITHOUT_WEBGL else 3
-    layers = _layers(points, colour_by)
+    layers, labelled = _layers(points, colour_by), count <= MOST_WITH_LABELS
     if len(answers):
         ring = {"symbol": "circle-open", "size": size + 10, "color": "#E0218A", "line_width": 3}
         layers.append(("Top answers", points.loc[list(answers)], ring | {"opacity": 1}))
@@ -65,23 +65,25 @@ def vector_map(
                 showlegend=bool(name),
                 **{axis: rows[axis].to_numpy() for axis in axes},
                 text=np.array(chart_text(rows["name"], 60), dtype=object),
-                mode="markers+text" if count <= MOST_WITH_LABELS else "markers",
+                mode="markers+text" if labelled else "markers",
                 textposition="top center",
                 marker=marker,
                 hoverinfo="text",
+                **{"cliponaxis": False} if labelled and len(axes) == 2 else {},
             )
         )
     pointer = {
         **{axis: float(points[axis][marked]) for axis in axes},
-        "text": chart_text([points["name"][marked]], 40)[0],
+        "text": "" if labelled else chart_text([points["name"][marked]], 40)[0],
         "font": {"color": "black"},
         "bgcolor": "white",
         "bordercolor": "gray",
         "arrowcolor": "gray",
         "ax": 50,
-        "ay": -50,
+        "ay": 50 if labelled else -50,
     }
-    styled(figure, 500, legend_itemsizing="constant")
+    sides = 40 if labelled else 10
+    styled(figure, 480, legend_itemsizing="constant", margin={"l": sides, "r": sides})
     if len(axes) == 2:
         hidden = {"visible": False, "fixedrange": False}
         figure.update_layout(xaxis=hidden, yaxis=hidden, annotations=[pointer], dragmode="lasso")

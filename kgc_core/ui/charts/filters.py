@@ -75,7 +75,7 @@ def differences(table: pd.DataFrame, metric: str, limit: int) -> go.Figure:
         ]
         for column in ("difference", "apart")
     )
-    text = values.map(lambda value: format(value, f"+{digits(metric, 2)}"))
+    text = values.map(lambda value: format(value, f"+z{digits(metric, 2)}"))
     text = text.mask(apart.astype(bool), "<b>" + text + " *</b>")
     shades = -values if metric == "mr" else values
     figure = heat_map(shades, relation_rows(about), text, colorscale=DIVERGING, zmid=0)

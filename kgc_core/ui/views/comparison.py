@@ -107,7 +107,7 @@ class Views:
             st.markdown("Darker is better, and a small *n* deserves less trust. Click a cell.")
             runs = table[table["run"] != "chance baseline"]
             each = runs[~runs["relation"].isin([MICRO, MACRO])].drop_duplicates("relation")
-            place = st.container()
+            place = widgets.wide("by-relation")
             shown = widgets.page_of(
                 each.sort_values("queries", ascending=False), ROWS_A_PAGE, search=True
             )
@@ -125,7 +125,8 @@ class Views:
         with left:
             st.markdown("The *many* side is the hard one: M-1's head, 1-M's tail. Click a bar.")
             figure = charts.by_category(self.table(*by), self.metric, self.colours)
-            widgets.chart(figure, "by-category", self.chooser(*by))
+            with widgets.wide("by-category"):
+                widgets.chart(figure, "by-category", self.chooser(*by))
         with right:
             self.examples(*by)
         with st.expander("As a table"):

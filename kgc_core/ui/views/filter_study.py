@@ -97,9 +97,9 @@ def results(dataset: str) -> None:
         }
 
     table = filters.differences(by_relation, metric)
-    widgets.chart(
-        charts.differences(table, metric, RELATIONS_SHOWN), "filters-by-relation", compare
-    )
+    with widgets.wide("differences"):
+        figure = charts.differences(table, metric, RELATIONS_SHOWN)
+        widgets.chart(figure, "filters-by-relation", compare)
     if params := st.session_state.pop("compare", None):
         shell.go_to("Compare", **params)
     with st.expander("As a table, with all relations"):
