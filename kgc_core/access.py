@@ -12,7 +12,7 @@ READ_ONLY, SHARED_RUNS = "KGC_READ_ONLY", "KGC_SHARED_RUNS"
 
 
 def read_only() -> bool:
-    return os.environ.get(READ_ONLY, "") not in ("", "0")
+    return os.environ.get(READ_ONLY, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def require_writable(action: str) -> None:

@@ -4,6 +4,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import isclose
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -14,14 +16,14 @@ from kgc_core.analysis.comparison import Comparison, Result
 from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
 from kgc_core.data import catalogue
 from kgc_core.data.dataset import Dataset
-from kgc_core.errors import KgcError, plain_errors
-from kgc_core.evaluation.metrics import By, summarise
+from kgc_core.errors import KgcError, lookup, plain_errors
+from kgc_core.evaluation.metrics import METRICS, By, per_query, summarise
 from kgc_core.evaluation.report import COUNT_COLUMNS
 from kgc_core.runs import store, trash
 from kgc_core.runs.experiment import execute, new_record
 from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
 from kgc_core.runs.progress import Listener
-from kgc_core.runs.records import Record, State
+from kgc_core.runs.records import ACTIVE, Record, State
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.devices import choose_device
 from kgc_core.training.estimate import check_memory
@@ -60,11 +62,15 @@ class Run:
 
     def counts(self) -> pd.DataFrame:
         """A row for each test query, with how many candidates were better and how many tied."""
-        if (status := self.status) != "done":
-            advice = "wait for it" if status in ("queued", "running") else "resume it"
-            raise KgcError(f"The run {self.name!r} has no results yet ({status}): {advice}.")
+        if (state := self.folder.state()).status != "done":
+            advice = "Wait for it." if state.status in ACTIVE else state.error or "Resume it."
+            raise KgcError(f"The run {self.name!r} has no results yet ({state.status}). {advice}")
         with self.folder.reading(COUNTS) as path:
-            return pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
+            counts = pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
+        mrr = per_query(counts)["mrr"].mean()
+        if len(counts) != state.queries or not isclose(mrr, state.mrr or 0, rel_tol=1e-6):
+            raise KgcError(f"The run {self.name!r} is damaged: {COUNTS} holds other results.")
+        return counts
 
     def profiles(self) -> pd.DataFrame:
         """For a few rows of `counts` (`query`): the sorted `score` at each of some `place`s."""
@@ -90,8 +96,8 @@ class Run:
         plausible_only: bool = False,
     ) -> pd.DataFrame:
         """Give two parts of a fact, and get candidates for the third, best first."""
-        if top is not None and top < 1:
-            raise KgcError(f"The number of answers must be 1 or more, not {top}.")
+        if top is not None and not (isinstance(top, Integral) and top >= 1):
+            raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
         trained = load_trained(self.folder)
         query = Query.parse(trained.data, head, relation, tail)
         answers = answers_table(trained.data, query, query_scores(trained, query))
@@ -129,6 +135,10 @@ def load_run(name: str) -> Run:
     return Run(store.find_folder(name))
 
 
+def _opened(run: Run | str) -> Run:
+    return run if isinstance(run, Run) else load_run(run)
+
+
 @plain_errors()
 def compare(
     runs: Sequence[Run | str],
@@ -140,14 +150,19 @@ def compare(
     """Runs and baselines with 95% intervals, on the queries that they share; a warning says so if
     those are not all. With `paired`, the differences in one metric between two runs.
     """
-    opened = [run if isinstance(run, Run) else load_run(run) for run in runs]
-    comparison = Comparison([run.result() for run in opened])
+    if isinstance(runs, Run | str):
+        raise KgcError("Give the runs as a list, such as ['world-transe', 'world-complex'].")
+    metric = lookup("metric", metric, METRICS)
+    comparison = Comparison([_opened(run).result() for run in runs])
     for caveat in comparison.caveats:
         warnings.warn(caveat, stacklevel=3)
     if not paired:
         return comparison.table(by, ties)
     if len(comparison.sides) != 2:
-        raise KgcError("Paired differences need two runs, or two sets of runs over seeds.")
+        raise KgcError(
+            "Paired differences need two runs, or two sets of runs over seeds; "
+            f"this is {' and '.join(comparison.sides)}."
+        )
     first, second = comparison.sides
     return comparison.paired(first, second, by, ties, metric)
 
@@ -189,7 +204,7 @@ def create_run(
 
 
 def train(
-    dataset: str,
+    dataset: Dataset | str,
     model: str,
     *,
     preset: str = "quick",
@@ -199,13 +214,13 @@ def train(
     **settings: Any,
 ) -> Run:
     """Train a model and rank the test split. Further keywords change the preset's settings."""
-    data = load_dataset(dataset)
+    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     return finish(create_run(data, model, preset, settings, name, device), data, device, progress)
 
 
-def resume(name: str, *, device: str | None = None, progress: bool = True) -> Run:
+def resume(name: Run | str, *, device: str | None = None, progress: bool = True) -> Run:
     """Go on with a stopped, interrupted or failed run."""
-    run = load_run(name)
+    run = _opened(name)
     return finish(run.folder, load_dataset(run.dataset), device, progress)
 
 

@@ -1,7 +1,7 @@
 """The one exception that users are meant to see."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -12,11 +12,12 @@ class KgcError(Exception):
     """A problem that the user can act on, said in one plain sentence."""
 
 
-def unknown(kind: str, name: str, choices: Iterable[str]) -> KgcError:
-    """The error for a name that is none of the choices, with the nearest ones."""
+def unknown(kind: str, name: str, choices: Iterable[str], likely: Sequence[str] = ()) -> KgcError:
+    """The error for a name that is none of the choices, with the likely and the nearest ones."""
     spelling = {choice.casefold(): choice for choice in choices}
-    if nearest := get_close_matches(name.casefold(), spelling, n=3):
-        hint = f"; did you mean {' or '.join(repr(spelling[near]) for near in nearest)}?"
+    nearest = [spelling[near] for near in get_close_matches(name.casefold(), spelling, n=3)]
+    if guesses := list(dict.fromkeys([*likely, *nearest]))[:3]:
+        hint = f"; did you mean {' or '.join(map(repr, guesses))}?"
     elif 0 < len(spelling) <= 30:
         hint = f"; choose from {', '.join(spelling.values())}."
     else:
@@ -26,6 +27,8 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> KgcError:
 
 def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
     """The choice that equals the name, whatever the letter case."""
+    if not isinstance(name, str):
+        raise KgcError(f"Give the {kind} by its name, not as {name!r}.")
     choices = list(choices)
     for choice in choices:
         if choice.casefold() == name.casefold():

@@ -1,5 +1,6 @@
 import streamlit as st
 
+from kgc_core.analysis.comparison import tie_caveats
 from kgc_core.api import Run
 from kgc_core.evaluation.metrics import TIE_RULES
 from kgc_core.ui import caches, pickers, shell, url, widgets
@@ -40,8 +41,6 @@ with shell.page("Compare", "Where each model ranks the hidden test answers among
             caches.result(run)
             readable.append(run)
     comparison = caches.comparison(*readable)
-    for caveat in comparison.caveats:
+    for caveat in comparison.caveats + tie_caveats(ties):
         st.warning(prose(caveat))
-    if ties != "random":
-        st.warning(f"These figures put the answer at the {ties} of its ties. Do not report them.")
     getattr(Views(comparison, metric, ties), url.tabs(VIEWS, resets=["page"]))()

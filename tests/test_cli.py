@@ -144,3 +144,22 @@ from kgc_core.cli import main
 assert main({["train", "world", "transe", *as_flags(TINY)]}) == 0
 assert not {{"streamlit", "plotly", "umap", "numba", "sklearn"}} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_damaged_run_can_be_deleted_and_restored_and_a_stray_file_blocks_nothing(capsys):
+    run = train_tiny()
+    (run.path / "run.json").write_text("{")
+    assert main(["delete", run.name]) == 0
+    assert not run.path.exists()
+    assert main(["restore", run.name]) == 0
+    assert (run.path / "run.json").read_text() == "{"
+    assert main(["delete", run.name]) == 0
+    (run.path.parent / ".trash" / ".DS_Store").touch()
+    kgc.empty_trash()
+    assert main(["restore", run.name]) == 1
+    assert "no deleted run" in capsys.readouterr().err
+
+
+def test_a_table_under_another_tie_rule_says_so(capsys):
+    main(["compare", "world-convkb-ties", "--ties", "top", "--latex"])
+    assert capsys.readouterr().out.startswith("% These figures put the answer at the top")

@@ -12,12 +12,13 @@ import pandas as pd
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
-from kgc_core.evaluation.intervals import interval
-from kgc_core.evaluation.metrics import METRICS, By, group_labels, per_query
+from kgc_core.evaluation.intervals import interval, seed_margin
+from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, per_query
 from kgc_core.runs.records import Record, State
 
 MICRO, MACRO = "(micro mean)", "(macro mean)"
 NOISE, TOO_FEW = "noise", "too few facts"
+ONE_SEED = "Another seed may change this: with one each, it compares two runs and not two models."
 _MEANS = [*METRICS, "tie_rate"]
 
 
@@ -50,6 +51,15 @@ def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
         groups[json.dumps(rest, sort_keys=True)].setdefault(record.settings.get("seed"), name)
     seeded = (list(runs.values()) for runs in groups.values() if len(runs) > 1)
     return {f"{runs[0]} (mean of {len(runs)} seeds)": runs for runs in seeded}
+
+
+def tie_caveats(ties: str) -> list[str]:
+    if (rule := lookup("tie rule", ties, TIE_RULES)) == "random":
+        return []
+    return [
+        f"These figures put the answer at the {rule} of its ties, so they are not comparable with "
+        "those of the default rule, which baselines keep."
+    ]
 
 
 class Comparison:
@@ -136,7 +146,9 @@ class Comparison:
         table = pd.DataFrame(rows)
         if not labels:
             return table.join(self._costs(), on="run")
-        return _with_means(table) if set(labels) - {"relation_name"} == {"relation"} else table
+        if set(labels) - {"relation_name"} != {"relation"}:
+            return table
+        return _with_means(table, self.table(None, ties))
 
     def _costs(self) -> pd.DataFrame:
         costs = {}
@@ -152,15 +164,20 @@ class Comparison:
         """In each group, the first entry's mean less the second's, query by query.
 
         `better` names the winner if the 95% interval leaves out zero. `flips` says that it is
-        not the one that leads over all queries.
+        not the one that leads over all queries. Between means over seeds, the interval also
+        covers the spread of the seeds.
         """
         column = METRICS.index(metric := lookup("metric", metric, METRICS))
-        one, other = (self._values(entry, ties).mean(0)[:, column] for entry in (first, second))
+        seeds = [self._values(entry, ties)[..., column] for entry in (first, second)]
+        one, other = (values.mean(0) for values in seeds)
         gap, sign = one - other, -1 if metric == "mr" else 1
         rows = []
         for labels, members in self._groups(by):
-            low, high = interval(gap[members, None], self._fact[members])[:, 0]
-            mean, clear = gap[members].mean(), bool(low > 0 or high < 0)
+            mean = gap[members].mean()
+            by_facts = interval(gap[members, None], self._fact[members])[:, 0] - mean
+            by_seeds = seed_margin(*(values[:, members].mean(1) for values in seeds))
+            low, high = mean + np.hypot(by_facts, by_seeds) * [-1, 1]
+            clear = bool(low > 0 or high < 0)
             winner = first if sign * mean > 0 else second
             rows.append(
                 {
@@ -192,14 +209,12 @@ class Comparison:
         return table[inside].reset_index(drop=True)
 
 
-def _with_means(by_relation: pd.DataFrame) -> pd.DataFrame:
+def _with_means(by_relation: pd.DataFrame, overall: pd.DataFrame) -> pd.DataFrame:
     """Two more rows for each entry: every query weighs the same, then every relation does."""
-    rows = []
-    for label in (MICRO, MACRO):
-        for entry, part in by_relation.groupby("run", sort=False):
-            weights = part["queries"] if label == MICRO else None
-            means = np.average(part[_MEANS], 0, weights)
-            row = dict.fromkeys(by_relation.filter(like="relation"), label) | {"run": entry}
-            sizes = {"seeds": part["seeds"].iloc[0], "queries": part["queries"].sum()}
-            rows.append(row | sizes | dict(zip(_MEANS, means, strict=True)))
-    return pd.concat([by_relation, pd.DataFrame(rows)], ignore_index=True)
+    names = by_relation.filter(like="relation").columns
+    micro = overall[by_relation.columns.drop(names)]
+    macro = micro[["run", "seeds", "queries"]].join(
+        by_relation.groupby("run")[_MEANS].mean(), "run"
+    )
+    means = micro.assign(**dict.fromkeys(names, MICRO)), macro.assign(**dict.fromkeys(names, MACRO))
+    return pd.concat([by_relation, *means], ignore_index=True)

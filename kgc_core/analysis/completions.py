@@ -101,13 +101,16 @@ def plausible(data: Dataset, query: Query) -> np.ndarray:
     """For each candidate, whether training has its type in the missing place of this relation.
 
     Where entities have no types, each is a type of its own. A relation is plausible if it has
-    the types of both the head and the tail.
+    the types of both the head and the tail. The query's own entity is only if training has loops.
     """
     kind = data.type_codes
     head, relation, tail = data.graphs["train"].triples.numpy().T
     if query.relation is not None:
         fillers = (tail if query.tail is None else head)[relation == query.relation]
-        return np.isin(kind, kind[fillers])
+        fitting = np.isin(kind, kind[fillers])
+        loops = (head == tail)[relation == query.relation].any()
+        fitting[query.head if query.tail is None else query.tail] &= loops
+        return fitting
     fits = relation[kind[head] == kind[query.head]], relation[kind[tail] == kind[query.tail]]
     return np.isin(np.arange(len(data.relations)), np.intersect1d(*fits))
 

@@ -59,6 +59,8 @@ def _parser() -> tuple[_Parser, list[str]]:
     settings = command("settings", "List a model's settings, with sources.", "dataset", "model")
     train = command("train", "Train a model, and rank the test split.", "dataset", "model")
     resume = command("resume", "Go on with a stopped or interrupted run.", "run")
+    command("delete", "Move a run to the trash.", "run", table=False)
+    command("restore", "Bring a run back from the trash.", "run", table=False)
     evaluate = command("evaluate", "Show a run's test metrics.", "run")
     compare = command("compare", "Compare runs on one dataset, with intervals.", table=False)
     predict = command("predict", "Complete a fact, given two of its three parts.", "run")
@@ -102,7 +104,8 @@ def _dispatch(argv: Sequence[str]) -> None:
             port + rest, args.address, args.host_name, args.read_only, args.writable
         )
     elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        hint = "; settings are written --set KEY=VALUE" * (args.command == "train")
+        parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
     elif args.command:
         getattr(import_module("kgc_core.cli.commands"), args.command)(args)
         sys.stdout.flush()

@@ -7,6 +7,7 @@ from argparse import Namespace
 import pandas as pd
 
 from kgc_core import api
+from kgc_core.analysis.comparison import ONE_SEED, tie_caveats
 from kgc_core.cli.output import print_csv, print_json, print_table, records, with_intervals
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import SOURCES
@@ -14,6 +15,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.models import MODELS, describe
+from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
 from kgc_core.training.presets import PRESETS, preset_values
 from kgc_core.training.settings import as_text, fields_of
@@ -89,6 +91,15 @@ def _finish(folder: RunFolder, data: Dataset, args: Namespace) -> None:
     _print_metrics(run, [], "random", args.json)
 
 
+def delete(args: Namespace) -> None:
+    trash.discard(folder := store.find_folder(args.run))  # a damaged run cannot be loaded
+    print(f"Moved to the trash. To undo: kgc restore {folder.name}")
+
+
+def restore(args: Namespace) -> None:
+    print(f"Restored as {trash.restore(args.run).name}.")
+
+
 def evaluate(args: Namespace) -> None:
     _print_metrics(api.load_run(args.run), args.by, args.ties, args.json)
 
@@ -107,7 +118,8 @@ def compare(args: Namespace) -> None:
     metric = lookup("metric", args.metric, METRICS)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         table = api.compare(args.runs, args.by, args.ties, args.paired, metric)
-    caveats = [str(warning.message) for warning in caught]
+    caveats = [str(warning.message) for warning in caught] + tie_caveats(args.ties)
+    caveats += [ONE_SEED] * (args.paired and len(args.runs) == 2)
     if args.csv:
         print_csv(table)
     elif args.json:

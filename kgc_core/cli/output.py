@@ -26,8 +26,8 @@ def print_csv(table: pd.DataFrame) -> None:
 
 def with_intervals(table: pd.DataFrame, figure: str) -> pd.DataFrame:
     """Narrow enough to read: of all the intervals and spreads, those of one figure."""
-    rows = records(table)
-    bounds = [(_cell(row[f"{figure}_low"]), _cell(row[f"{figure}_high"])) for row in rows]
+    rows, digits = records(table), _digits(table[figure])
+    bounds = [[_cell(row[f"{figure}_{end}"], digits) for end in ("low", "high")] for row in rows]
     spare = table.filter(regex="_(low|high|sd)$").columns.drop(f"{figure}_sd", errors="ignore")
     narrow = table.drop(columns=spare).rename(columns={f"{figure}_sd": "sd over seeds"})
     place = list(narrow.columns).index(figure) + 1
@@ -35,11 +35,15 @@ def with_intervals(table: pd.DataFrame, figure: str) -> pd.DataFrame:
     return narrow
 
 
-def _cell(value: Any) -> str:
+def _digits(column: pd.Series) -> int:
+    return 1 if (column.abs() >= 100).any() else 3
+
+
+def _cell(value: Any, digits: int = 3) -> str:
     if isinstance(value, bool):
         return "yes" if value else ""
     if isinstance(value, float):
-        return f"{value:,.3f}" if abs(value) < 100 else f"{value:,.1f}"
+        return f"{value:,.{digits}f}"
     return f"{value:,}" if isinstance(value, int) else value or ""
 
 
@@ -55,7 +59,8 @@ def print_table(table: pd.DataFrame, as_json: bool = False, latex: bool = False)
     shown: dict[str, list[str]] = {}
     previous = None
     for column in table.columns:
-        cells = [_cell(row[column]) for row in rows]
+        digits = _digits(table[column]) if column in numeric else 0
+        cells = [_cell(row[column], digits) for row in rows]
         if any(cells) and (column in numeric or cells != previous):
             shown[column] = previous = cells
     align = ["right" if column in numeric else "left" for column in shown]

@@ -68,7 +68,8 @@ class Vocabulary:
         if len(found):
             ids = ", ".join(self.ids[found])
             raise KgcError(f"The {self.kind} name {text!r} is shared; give one of the ids {ids}.")
-        raise unknown(self.kind, text, self.labels)
+        containing = self.labels[self.search(text, np.zeros(len(self)), 3)]
+        raise unknown(self.kind, text, self.labels, list(containing) if text.strip() else [])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,7 @@
-"""How much a mean over test queries would move with another draw of test facts."""
+"""How much a mean over test queries would move with other test facts, or other seeds."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 RESAMPLES = 1000
 FEWEST_FACTS = 10
@@ -26,3 +27,14 @@ def interval(values: np.ndarray, fact: np.ndarray) -> np.ndarray:
         times = np.bincount(draws.ravel(), minlength=rows * facts).reshape(rows, -1).astype(float)
         means.append(times @ sums / (times @ sizes.astype(float))[:, None])
     return np.quantile(np.concatenate(means), [0.025, 0.975], axis=0)
+
+
+def seed_margin(first: np.ndarray, second: np.ndarray) -> float:
+    """Half the width of Student's 95% interval for the gap between two sets' means, given one
+    figure for each seed. With one seed on either side, nothing is known and it is zero.
+    """
+    freedom = len(first) + len(second) - 2
+    if not freedom:
+        return 0.0
+    variance = (len(first) * first.var() + len(second) * second.var()) / freedom
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variance * (1 / len(first) + 1 / len(second))))

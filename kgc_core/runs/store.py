@@ -82,7 +82,7 @@ def move_in(path: Path, name: str) -> RunFolder:
 
 
 def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name) or _RESERVED.fullmatch(name):
+    if not (isinstance(name, str) and _NAME.fullmatch(name)) or _RESERVED.fullmatch(name):
         raise KgcError(
             f"{name!r} cannot name a run: use up to 80 letters (A to Z), digits, dots, hyphens "
             "and underscores, and no reserved word such as 'examples' or 'con'."

@@ -9,6 +9,8 @@ from kgc_core.errors import lookup
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
 
+_DELETED = "[0-9]*-*"  # the time, then the name
+
 
 def _bin() -> Path:
     return files.runs_dir() / ".trash"
@@ -22,7 +24,7 @@ def discard(folder: RunFolder) -> None:
 
 def deleted() -> dict[str, Path]:
     """By name, the newest first. Of runs that bore one name, the last comes back first."""
-    paths = [] if access.read_only() else sorted(_bin().glob("[0-9]*-*"), reverse=True)
+    paths = [] if access.read_only() else sorted(_bin().glob(_DELETED), reverse=True)
     newest: dict[str, Path] = {}
     for path in paths:
         newest.setdefault(path.name.partition("-")[2], path)
@@ -42,5 +44,5 @@ def empty() -> None:
     """Remove the deleted runs for good."""
     access.require_writable("empty the trash")
     with store.naming():
-        for path in _bin().glob("*"):
+        for path in _bin().glob(_DELETED):
             shutil.rmtree(path)

@@ -85,7 +85,8 @@ def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
     check_data(folder, data)
     if not folder.has_weights:
         status = folder.state().status
-        raise KgcError(f"The run {folder.name!r} has no weights (its status is {status}).")
+        why = ", only results" if status == "done" else f" yet ({status})"
+        raise KgcError(f"The run {folder.name!r} has no weights{why}.")
     with seeded(device, 0, 0):
         model = recipe_of(folder).build(data.graphs["train"].to(device))
     with folder.reading(WEIGHTS) as path:

@@ -24,12 +24,12 @@ def available_devices() -> list[str]:
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or for None and "auto" the best that there is."""
     choices = available_devices()
-    name = (name or "auto").lower()
+    name = str(name or "auto").lower()
     if name == "auto":
         return torch.device(choices[0])
     if name in choices:
         return torch.device(name)
-    if name.partition(":")[0] in ("cuda", "mps"):
+    if name.partition(":")[0] in ("cuda", "mps", "gpu"):
         raise KgcError(f"This machine has no {name} device; choose from {', '.join(choices)}.")
     raise unknown("device", name, choices)
 

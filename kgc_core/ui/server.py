@@ -59,7 +59,8 @@ def serve(
     if address is not None and not is_loopback(address):
         name = socket.gethostname()
         hosts += [name, f"{name}.local", *_own_addresses()]
-        mode = "train, stop and delete runs" if os.environ.get(access.READ_ONLY) == "0" else "look"
+        opened = os.environ.get(access.READ_ONLY) and not access.read_only()
+        mode = "train, stop and delete runs" if opened else "look"
         print(f"Anyone who can reach this computer can {mode}. Its names: {', '.join(hosts[2:])}")
     keep_offline()
     allowed = [f"--server.allowedHosts={host}" for host in hosts]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import ttest_ind
 
 import kgc_core as kgc
 from kgc_core.analysis.comparison import MACRO, MICRO, Comparison
@@ -48,6 +49,22 @@ def test_runs_that_differ_only_in_their_seed_get_a_mean_and_a_spread():
     assert list(table["seeds"]) == [1, 1, 1, 1, 3, 1, 1]
     paired = kgc.compare([*SEEDS, "world-mf-convkb"], paired=True)
     assert paired["difference"][0] == pytest.approx(np.mean(each) - table["mrr"]["world-mf-convkb"])
+
+
+def test_a_gap_that_the_seeds_disagree_on_is_noise():
+    sets = [[f"world-filters-{mix}-seed{seed}" for seed in range(3)] for mix in ("0-8-8", "0-16-0")]
+    peer = ttest_ind(*([kgc.load_run(n).evaluate()["mrr"][0] for n in names] for names in sets))
+    low, high = peer.confidence_interval()
+    row = kgc.compare(sets[0] + sets[1], paired=True).iloc[0]
+    assert row["better"] == "noise"
+    assert low - 0.002 < row["difference_low"] < low < high < row["difference_high"] < high + 0.002
+
+
+def test_counts_of_another_run_are_refused():
+    run, other = train_tiny(), train_tiny(seed=1)
+    (run.path / "counts.parquet").write_bytes((other.path / "counts.parquet").read_bytes())
+    with pytest.raises(kgc.KgcError, match="holds other results"):
+        run.evaluate()
 
 
 @pytest.mark.parametrize("metric", ["mrr", "mr"])

@@ -71,6 +71,8 @@ def test_plausible_answers_have_a_type_that_training_has_there(world):
     assert set(answers["entity"]) == currencies
     relations = run.predict(head="Portugal", tail="Lisbon", top=None, plausible_only=True)
     assert list(relations["relation"]) == ["has_capital"]
+    near = run.predict(head="Lisbon", relation="near", top=None, plausible_only=True)
+    assert ("Porto" in set(near["entity"]), "Lisbon" in set(near["entity"])) == (True, False)
 
 
 def test_without_types_they_are_those_seen_there_in_training():

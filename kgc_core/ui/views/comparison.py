@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis.comparison import MACRO, MICRO, Comparison
+from kgc_core.analysis.comparison import MACRO, MICRO, ONE_SEED, Comparison
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.evaluation.metrics import group_labels
 from kgc_core.ui import caches, url, widgets
@@ -183,6 +183,8 @@ class Views:
             with place:
                 figure = charts.paired(shown, rows, [by], self.metric, colours)
                 widgets.chart(figure, "paired", lambda point: url.put({by: point[1]}))
+            if len(self.comparison.entries[first] + self.comparison.entries[second]) == 2:
+                st.caption(ONE_SEED)
         with st.expander("As a table"):
             widgets.table(table, "paired-table")
 
