@@ -18,7 +18,7 @@ def unknown(kind: str, name: str, choices: Iterable[str], likely: Sequence[str] 
     nearest = [spelling[near] for near in get_close_matches(name.casefold(), spelling, n=3)]
     if guesses := list(dict.fromkeys([*likely, *nearest]))[:3]:
         hint = f"; did you mean {' or '.join(map(repr, guesses))}?"
-    elif 0 < len(spelling) <= 30:
+    elif 0 < len(spelling) <= 20:
         hint = f"; choose from {', '.join(spelling.values())}."
     else:
         hint = "."

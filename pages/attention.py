@@ -53,7 +53,7 @@ def neighbours(run: Run, data: Dataset, query: Query) -> None:
         table = pd.DataFrame(
             {"neighbour": charts.neighbour_labels(near.table), "weight": near.table["weight"]}
         )
-        widgets.table(table, "neighbours", rows=5, download=near.table, neighbour="Top neighbours")
+        widgets.table(table, "neighbours", rows=7, download=near.table, neighbour="Top neighbours")
         top = near.answers()[:5]
         marks = top["split"].map({"": "", "train": " ●", "valid": " ★", "test": " ★"})
         names = ", ".join(code(name) + mark for name, mark in zip(top["name"], marks, strict=True))
@@ -129,12 +129,13 @@ def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
     pair = sorted([run, *others[:1]], key=lambda r: bool(r.settings.get("query_attention")))
     commonest = caches.relation_table(data).nlargest(RELATIONS, "train").index
     relations = list(dict.fromkeys([query.relation or 0, *commonest]))[:RELATIONS]
+    followed = neighbourhood(run, query).table[:ORDERED]
     for shown, column in zip(pair, st.columns(2, gap="large"), strict=False):
         with column:
             kind = "query-dependent" if shown.settings.get("query_attention") else "as in the paper"
             st.markdown(f"{code(shown.name)}, **{kind}**")
             near = neighbourhood(shown, query)
-            figure = charts.order_by_relation(near.by_relation(relations), near.table[:ORDERED])
+            figure = charts.order_by_relation(near.by_relation(relations), followed)
             widgets.chart(figure, f"order-{kind.replace(' ', '-')}")
     if others:
         shell.link("Compare", "Is one of them better?", run=[r.name for r in pair], view="paired")

@@ -61,7 +61,7 @@ def splits(data: Dataset) -> None:
     table = caches.relation_table(data).sort_values("train", ascending=False)
     table = table.assign(**{f"{s}_share": table[s] / table[s].sum() for s in ("train", "test")})
     st.markdown(
-        f"The two commonest relations make up **{table['test_share'][:2].sum():.0%}** "
+        f"The two commonest relations make up **{table['test_share'].nlargest(2).sum():.0%}** "
         "of the test, so a model's overall figure leans on them. Click a bar for the facts."
     )
     place = st.container()
@@ -119,8 +119,7 @@ def mirrors(data: Dataset) -> None:
 def facts(data: Dataset) -> None:
     first, second, third = st.columns([2, 2, 1])
     with first:
-        options = {"placeholder": "Part of a name", "type": "search", "live": True}
-        text = url.text("Head or tail", "search", **options)  # type: ignore[arg-type]
+        text = url.text("Head or tail", "search", **url.SEARCH_BOX)
     with second:
         known = dict(zip(data.relations.ids, data.relations.labels, strict=True))
         relation = url.choice("Relation", "relation", {"": "Any"} | known, filter_mode="contains")

@@ -32,13 +32,14 @@ def one_run(
     everything = completions.answers_table(data, query, scores)
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
-    st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**")
+    aside = ", true answers aside" * bool(everything["known"].loc[:answer].iloc[:-1].any())
+    st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
     listed = completions.shortlist(data, query, everything, *only)[:LISTED]
     clicked = answers.answers_table(
         data, query, listed, f"answers-{run.record.id[:8]}", clickable=True
     )
     if clicked is not None:
-        url.put({query.missing: query.candidates(data).ids[clicked]})
+        url.put(pickers.as_params(data, query, clicked))
         st.rerun()
 
 

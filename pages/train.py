@@ -50,10 +50,12 @@ def cost(data: Dataset, recipe: Recipe) -> None:
     if access.read_only():
         st.markdown(f"{size} This app is read-only: run the command on your own computer.")
         return
+    busy = bool(under_way())
     with st.spinner("Timing a few steps…"):
-        time = caches.forecast(data, recipe, warm_start_ready(data, recipe))
+        time = caches.forecast(data, recipe, warm_start_ready(data, recipe), busy)
     warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
-    st.markdown(f"{size} About **{duration(time.total)}**{warm}.")
+    note = " That is timed beside a running job, so it may be much too long." * busy
+    st.markdown(f"{size} About **{duration(time.total)}**{warm}.{note}")
 
 
 def watch(data: Dataset, names: list[str]) -> None:
@@ -87,7 +89,7 @@ with shell.page(
     with curves, shell.showing_errors():
         watch(data, list(runs["name"]))
     st.subheader("The queue, and all runs", anchor=False)
-    seconds = widgets.number("Seconds", "%.0f", "With any warm start.")
+    seconds = widgets.number("Seconds with warm start", "%.0f")
     if (row := widgets.table(runs, "runs", clickable=True, seconds=seconds)) is not None:
         url.put({"run": runs["name"].iloc[row]})
         st.rerun()

@@ -164,20 +164,24 @@ class Comparison:
         """In each group, the first entry's mean less the second's, query by query.
 
         `better` names the winner if the 95% interval leaves out zero. `flips` says that it is
-        not the one that leads over all queries. Between means over seeds, the interval also
+        the one that clearly loses over all queries. Between means over seeds, the interval also
         covers the spread of the seeds.
         """
         column = METRICS.index(metric := lookup("metric", metric, METRICS))
         seeds = [self._values(entry, ties)[..., column] for entry in (first, second)]
         one, other = (values.mean(0) for values in seeds)
         gap, sign = one - other, -1 if metric == "mr" else 1
-        rows = []
-        for labels, members in self._groups(by):
+
+        def bounds(members: np.ndarray) -> np.ndarray:
             mean = gap[members].mean()
             by_facts = interval(gap[members, None], self._fact[members])[:, 0] - mean
             by_seeds = seed_margin(*(values[:, members].mean(1) for values in seeds))
-            low, high = mean + np.hypot(by_facts, by_seeds) * [-1, 1]
-            clear = bool(low > 0 or high < 0)
+            return np.asarray(mean + np.hypot(by_facts, by_seeds) * [-1, 1])
+
+        overall, rows = bounds(np.arange(len(gap))), []
+        for labels, members in self._groups(by):
+            low, high = bounds(members) if labels else overall
+            mean, clear = gap[members].mean(), bool(low > 0 or high < 0)
             winner = first if sign * mean > 0 else second
             rows.append(
                 {
@@ -191,7 +195,7 @@ class Comparison:
                     "difference_low": low,
                     "difference_high": high,
                     "better": winner if clear else TOO_FEW if np.isnan(low) else NOISE,
-                    "flips": clear and bool(mean * gap.mean() < 0),
+                    "flips": clear and bool((mean * overall < 0).all()),
                 }
             )
         return pd.DataFrame(rows)

@@ -95,8 +95,9 @@ def map_points(run: Run, of: str) -> pd.DataFrame:
     return table.assign(cluster=points.clusters(vectors), error=error)
 
 
-@_kept(32)
-def forecast(data: Dataset, recipe: Recipe, warm_ready: bool) -> Estimate:
+@cached(TTLCache(32, 120), condition=Condition())
+def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Estimate:
+    """Kept briefly, and apart for a `busy` machine, since it depends on what else is running."""
     seconds = estimate(data, recipe, choose_device(), warm_ready)
     torch.cuda.empty_cache()  # the worker, another process, will need it
     return seconds

@@ -1,6 +1,6 @@
 """Choosing a dataset, runs, entities and whole facts. Every choice is kept in the URL."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import streamlit as st
 
@@ -9,7 +9,7 @@ from kgc_core.analysis.completions import Query
 from kgc_core.api import Run
 from kgc_core.data.catalogue import SOURCES, load_dataset
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
-from kgc_core.errors import KgcError
+from kgc_core.errors import KgcError, unknown
 from kgc_core.models import MODELS
 from kgc_core.runs import store
 from kgc_core.runs.records import Record
@@ -129,65 +129,79 @@ def linked(known: Vocabulary, param: str, default: int) -> int:
 
 
 def relation(
-    data: Dataset, default: int, resets: Iterable[str] = (), label: str = "Relation"
+    data: Dataset,
+    default: int,
+    resets: Iterable[str] = (),
+    label: str = "Relation",
+    also: Mapping[str, str] = {},
 ) -> int:
     known = data.relations
     index = linked(known, "relation", default)
     options = dict(zip(known.ids, known.labels, strict=True))
-    url.choice(label, "relation", options, known.ids[index], resets, filter_mode="contains")
+    url.choice(label, "relation", options, known.ids[index], resets, also, filter_mode="contains")
     return index
 
 
-def entity(data: Dataset, label: str, param: str, default: int, resets: Iterable[str] = ()) -> int:
+def entity(
+    data: Dataset,
+    label: str,
+    param: str,
+    default: int,
+    resets: Iterable[str] = (),
+    also: Mapping[str, str] = {},
+) -> int:
     """An entity's index. The search runs on the server, since there may be 41,000 of them."""
-    known, key = data.entities, f"search-{data.name}-{param}"
+    known = data.entities
     index = linked(known, param, default)
 
-    def search() -> list[int]:
-        return list(
-            known.search(st.session_state[key], data.graphs["train"].degree.numpy(), MATCHES)
-        )
+    def search(text: str) -> list[int]:
+        return list(known.search(text, data.graphs["train"].degree.numpy(), MATCHES))
+
+    def still_fits(text: str) -> bool:
+        return not text or index in (search(text) or [index])
 
     def take_best() -> None:
-        if st.session_state[key].strip() and (found := search()):
-            url.put({param: known.ids[found[0]]}, resets)
+        if st.session_state[key].strip() and (found := search(st.session_state[key])):
+            url.put({**also, param: known.ids[found[0]]}, resets)
 
-    if key not in st.session_state or (
-        st.session_state[key] and search() and index not in search()
-    ):
-        st.session_state[key] = known.labels[index]
-    found = search()
+    key = url.key_showing(f"search-{data.name}-{param}", known.labels[index], still_fits)
     left, right = st.columns(2, gap="xsmall", wrap=False)
-    options = {"placeholder": "Part of a name", "type": "search", "live": True}
-    text = left.text_input(label, key=key, on_change=take_best, **options)  # type: ignore[call-overload]
+    with left:
+        text = st.text_input(label, key=key, on_change=take_best, **url.SEARCH_BOX)
+    found = search(text)
     with right:
-        matches = {
-            known.ids[i]: known.labels[i] for i in (found if index in found else [index, *found])
-        }
-        url.choice(f"{label} matches", param, matches, known.ids[index], resets)
+        offered = found if index in found else [index, *found]
+        matches = {known.ids[i]: known.labels[i] for i in offered}
+        url.choice("Matches", param, matches, known.ids[index], resets, also)
     if not found:
-        st.warning(f"No entity's name contains {code(text)}.")
+        reason = prose(str(unknown("entity", text, known.labels)))
+        st.warning(f"{reason} Showing {code(known.labels[index])}.")
     return index
 
 
 def part(
-    data: Dataset, name: str, default: int, resets: Iterable[str] = (), label: str = ""
+    data: Dataset,
+    name: str,
+    default: int,
+    resets: Iterable[str] = (),
+    label: str = "",
+    also: Mapping[str, str] = {},
 ) -> int:
     """The head, the relation or the tail."""
     if name == "relation":
-        return relation(data, default, resets, label or "Relation")
-    return entity(data, label or name.capitalize(), name, default, resets)
+        return relation(data, default, resets, label or "Relation", also)
+    return entity(data, label or name.capitalize(), name, default, resets, also)
 
 
 def query(data: Dataset, askable: Sequence[str], resets: Sequence[str] = ()) -> Query:
     """One row of widgets: which part to ask for, and the two others."""
     example = dict(zip(COLUMNS, caches.example_fact(data), strict=True))
-    missing = url.read("ask", askable)
+    left_out = next((name for name in askable if url.get(name) is None), None)
     ask, *columns = st.columns([1, 3, 3])
     with ask:
         # Asking for another part keeps the whole fact that is on the page.
         shown = st.session_state.setdefault("fact", {})
-        url.choice("Ask for the", "ask", askable, resets=resets, also=shown)
+        missing = url.choice("Ask for the", "ask", askable, left_out, resets, also=shown)
     given = {}
     for name, column in zip((c for c in COLUMNS if c != missing), columns, strict=True):
         with column:
@@ -200,7 +214,7 @@ def query(data: Dataset, askable: Sequence[str], resets: Sequence[str] = ()) -> 
 
 def answer(data: Dataset, query: Query, default: int) -> int:
     """A candidate for the part that `query` leaves out."""
-    index = part(data, query.missing, default, label="Answer")
+    index = part(data, query.missing, default, label="Answer", also={"ask": query.missing})
     st.session_state["fact"].update(as_params(data, query, index))
     return index
 

@@ -18,6 +18,8 @@ from kgc_core.ui.text import code, prose
 Params = dict[str, list[str]]
 Number = TypeVar("Number", int, float)
 
+SEARCH_BOX: dict[str, Any] = {"placeholder": "Part of a name", "type": "search", "live": "700ms"}
+
 # A click that follows a change at once is sent with the URL from before that change.
 _LAG_SECONDS = 1.5
 
@@ -69,6 +71,21 @@ def _misfit(param: str, text: str) -> str:
     return f"There is no {prose(param)} {code(text[:100])} here."
 
 
+def key_showing(name: str, value: Any, keep: Callable[[Any], bool] = lambda shown: False) -> str:
+    """The key of a widget that shows this value, or one that it may `keep`.
+
+    A value that the user did not enter gets a new widget. The browser may send the old one's value
+    once more, which would otherwise pass for the user's choice.
+    """
+    key: str = st.session_state.get(f"key-{name}", name)
+    if key not in st.session_state or not (
+        st.session_state[key] == value or keep(st.session_state[key])
+    ):
+        key = st.session_state[f"key-{name}"] = f"{name}-{time.monotonic_ns()}"
+        st.session_state[key] = value
+    return key
+
+
 def _bound(
     param: str,
     value: Any,
@@ -77,9 +94,7 @@ def _bound(
     also: Mapping[str, str] = {},
 ) -> dict[str, Any]:
     """The keywords that make a widget show this value, and write its changes to the URL."""
-    key = f"url-{st.session_state['url-page']}-{param}"
-    if st.session_state.get(key) != value:
-        st.session_state[key] = value
+    key = key_showing(f"url-{st.session_state['url-page']}-{param}", value)
     return {
         "key": key,
         "on_change": lambda: put({**also, param: write(st.session_state[key])}, resets),

@@ -102,6 +102,15 @@ def test_query_keeps_its_view_in_the_url(app, page):
     expect(page.get_by_label("Tail", exact=True)).to_have_value("Polish Zloty (PLN)")
 
 
+@pytest.mark.parametrize("pause", [720, 800])
+def test_half_typed_names_leave_no_answer_behind(app, page, pause):
+    visit(page, f"{app}/query")
+    page.get_by_label("Head", exact=True).select_text()
+    page.keyboard.type("Lisbon", delay=pause)
+    expect(main(page)).to_contain_text("world-transe ranks Portugal at")
+    assert params(page) == {"head": ["Lisbon"]}
+
+
 def test_attention(app, page):
     visit(page, f"{app}/attention?head=Portugal&relation=speaks")
     weights = kgc.load_run("world-reinceptione").explain(head="Portugal", relation="speaks")

@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+import kgc_core as kgc
 from kgc_core import access, files
 from kgc_core.ui.shell import PAGES
 from tests.helpers import ROOT, train_tiny
@@ -79,6 +80,15 @@ def test_a_widget_writes_ids_to_the_url_and_another_dataset_clears_them():
     assert app.query_params == {"head": "Lisbon", "relation": "near"}
     change(app, "selectbox", "Dataset", "umls")
     assert app.query_params == {"dataset": "umls"}
+
+
+@pytest.mark.parametrize("missing", ["head", "relation", "tail"])
+def test_a_link_asks_for_the_part_that_it_leaves_out(missing):
+    fact = {"head": "Lisbon", "relation": "city_in_country", "tail": "Portugal"}
+    del fact[missing]
+    app = open_page("Query", run="world-complex", **fact)
+    expected = kgc.load_run("world-complex").predict(**fact, top=50)
+    assert list(app.dataframe[0].value["answer"]) == list(expected["name"])
 
 
 def test_a_default_that_depends_on_the_users_runs_is_written_out():

@@ -120,6 +120,8 @@ def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
     assert len({(*s["filters"], s["seed"]) for s in settings}) == len(settings) == 9
     shipped = kgc.load_run("world-convkb").settings
     assert all(s | {"filters": 0, "seed": 0} == shipped | {"filters": 0} for s in settings)
+    click(app, "Stop them all")
+    assert own_runs()["status"].value_counts().to_dict() == {"queued": 5, "stopped": 4}
 
 
 def test_query():

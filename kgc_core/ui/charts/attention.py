@@ -69,7 +69,7 @@ def order_by_relation(weights: pd.DataFrame, neighbours: pd.DataFrame) -> go.Fig
             hoverinfo="text+name",
         )
     xaxis = rows_axis(chart_text(weights.columns, 18))
-    xaxis |= {"range": xaxis["range"][::-1], "title": "Relation asked"}
+    xaxis |= {"range": xaxis["range"][::-1], "title": "Relation asked", "tickangle": -45}
     yaxis = rows_axis(str(place + 1) for place in range(len(places)))
     yaxis |= {"tickvals": list(range(1, len(places) + 1)), "range": [len(places) + 0.5, 0.5]}
     return styled(figure, 400, xaxis=xaxis, yaxis=yaxis | {"title": "Place by weight"})

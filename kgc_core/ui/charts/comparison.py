@@ -64,7 +64,7 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
         hoverinfo="text",
     )
     xaxis = rows_axis(chart_text(values.columns, 34))
-    xaxis |= {"side": "top", "range": xaxis["range"][::-1]}
+    xaxis |= {"side": "top", "range": xaxis["range"][::-1], "autotickangles": [0, -40, -90]}
     return styled(
         go.Figure([cells, numbers]), 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows)
     )
@@ -170,5 +170,6 @@ def paired(
         )
     figure.add_vline(0, line={"color": GREY, "width": 1})
     title = f"{METRIC_NAMES[metric]}: first run less second"
-    layout = {"xaxis_title": title, "yaxis": rows_axis(rows), "showlegend": True}
-    return styled(figure, 130 + 27 * len(rows), legend={"x": 1, "xanchor": "right"}, **layout)
+    layout = {"xaxis": {"title": title, "side": "top"}, "yaxis": rows_axis(rows)}
+    legend = {"x": 1, "xanchor": "right", "y": 0, "yanchor": "top"}
+    return styled(figure, 150 + 25 * len(rows), legend=legend, showlegend=True, **layout)

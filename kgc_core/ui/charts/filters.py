@@ -46,19 +46,20 @@ def mixes(by_run: pd.DataFrame, metric: str) -> go.Figure:
     """A dot for each seed and a bar at their mean."""
     means = by_run.groupby("filters", sort=False)[metric].mean()
     seeds = go.Scatter(
-        name="One seed",
+        name="One seed, by its number",
         x=by_run[metric],
         y=means.index.get_indexer(pd.Index(by_run["filters"])),
         text=by_run["seed"],
-        mode="markers",
-        marker={"color": BLUE, "size": 12, "opacity": 0.7},
+        mode="markers+text",
+        textfont={"color": "white", "size": 12},
+        marker={"color": BLUE, "size": 19, "line": {"color": "white", "width": 1}},
         hovertemplate=f"Seed %{{text}}: %{{x:{digits(metric)}}}<extra></extra>",
     )
     ticks = go.Scatter(
         name="Mean",
         x=means,
         mode="markers",
-        marker={"symbol": "line-ns", "size": 24, "line": {"color": ORANGE, "width": 4}},
+        marker={"symbol": "line-ns", "size": 32, "line": {"color": ORANGE, "width": 4}},
         hoverinfo="skip",
     )
     yaxis = rows_axis(means.index.str.replace(" + ", "<br>+ ", n=1)) | {"showgrid": True}

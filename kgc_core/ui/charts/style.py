@@ -50,6 +50,12 @@ def run_colours(models: Mapping[str, str]) -> dict[str, str]:
     return colours
 
 
+def pair_colours(models: Mapping[str, str]) -> dict[str, str]:
+    """For two runs face to face. If they would share a colour, they get blue and orange."""
+    own = [model_colour(model) for model in models.values()]
+    return dict(zip(models, own if len(set(own)) == len(own) else [BLUE, ORANGE], strict=False))
+
+
 def rows_axis(labels: Iterable[str]) -> dict[str, Any]:
     """For points at y = 0, 1, 2 ..., from the top. Equal labels stay rows of their own."""
     texts = list(labels)

@@ -62,7 +62,7 @@ def answers_table(
         name,
         rows=7,
         clickable=clickable,
-        download=answers,
+        download=answers.assign(place=range(1, len(answers) + 1)),
         place=widgets.number("#", "%d", width=44, pinned=True),
         score=widgets.number("Score", "%.2f", "Higher is better, within one query and run only."),
     )

@@ -11,7 +11,7 @@ from kgc_core.data.statistics import CATEGORIES
 from kgc_core.evaluation.metrics import group_labels
 from kgc_core.ui import caches, url, widgets
 from kgc_core.ui.charts import comparison as charts
-from kgc_core.ui.charts.style import METRIC_NAMES, run_colours
+from kgc_core.ui.charts.style import METRIC_NAMES, pair_colours, run_colours
 from kgc_core.ui.text import code
 from kgc_core.ui.views.examples import examples
 
@@ -32,9 +32,13 @@ class Views:
     ties: str
 
     @property
-    def colours(self) -> dict[str, str]:
+    def models(self) -> dict[str, str]:
         entries, results = self.comparison.entries, self.comparison.results
-        return run_colours({e: results[runs[0]].record.model for e, runs in entries.items()})
+        return {entry: results[runs[0]].record.model for entry, runs in entries.items()}
+
+    @property
+    def colours(self) -> dict[str, str]:
+        return run_colours(self.models)
 
     def table(self, *by: str) -> pd.DataFrame:
         with st.spinner("Resampling the test facts…"):
@@ -123,7 +127,7 @@ class Views:
         by = "category", "side"
         left, right = st.columns([5, 3], gap="medium")
         with left:
-            st.markdown("The *many* side is the hard one: M-1's head, 1-M's tail. Click a bar.")
+            st.markdown("In M-1 and 1-M, see whether the *many* side is the harder. Click a bar.")
             figure = charts.by_category(self.table(*by), self.metric, self.colours)
             with widgets.wide("by-category"):
                 widgets.chart(figure, "by-category", self.chooser(*by))
@@ -179,7 +183,7 @@ class Views:
                 table = table.sort_values("queries", ascending=False, kind="stable")
             shown = widgets.page_of(table, ROWS_A_PAGE, search=by == "relation")
             rows = charts.relation_rows(shown.assign(relation=shown[by]))
-            colours = {entry: self.colours[entry] for entry in (first, second)}
+            colours = pair_colours({entry: self.models[entry] for entry in (first, second)})
             with place:
                 figure = charts.paired(shown, rows, [by], self.metric, colours)
                 widgets.chart(figure, "paired", lambda point: url.put({by: point[1]}))
@@ -195,7 +199,10 @@ def _verdict(overall: pd.DataFrame, groups: pd.DataFrame, metric: str) -> str:
     gap = f"{row['difference']:+,.{digits}f} {METRIC_NAMES[metric]}" + f" ({interval})" * bool(
         interval
     )
-    clear = row["better"] in (row["first"], row["second"])
-    finding = f"{code(row['better'])} is better" if clear else "**no clear winner**"
-    flips = groups["flips"].sum()
-    return f"Overall {gap}: {finding}. The order flips in {flips} of {len(groups)} groups."
+    if row["better"] in (row["first"], row["second"]):
+        flips = f"The order flips in {groups['flips'].sum()} of {len(groups)} groups."
+        return f"Overall {gap}: {code(row['better'])} is better. {flips}"
+    first, second = ((groups["better"] == row[side]).sum() for side in ("first", "second"))
+    return (
+        f"Overall {gap}: **no clear winner**. The first wins {first} groups, the second {second}."
+    )

@@ -43,6 +43,8 @@ def _list(
     st.markdown(title)
     top = queries[:LISTED]
     table = readable(top, dataset)
+    if queries["relation"].nunique() == 1:
+        table = table.drop(columns="relation")
     for place, label in ranks.items():
         table.insert(place, label, top[place])
     columns = {label: widgets.number(label, "localized", width=56) for label in ranks.values()}

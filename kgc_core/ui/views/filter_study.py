@@ -8,8 +8,9 @@ from kgc_core.analysis import filters
 from kgc_core.analysis.filters import Filters
 from kgc_core.api import Run
 from kgc_core.evaluation.metrics import METRICS
-from kgc_core.jobs.submit import submit_training
+from kgc_core.jobs.submit import submit_training, under_way
 from kgc_core.runs import store
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE, duration, run_key
 from kgc_core.training.presets import resolve
 from kgc_core.ui import caches, pickers, shell, url, widgets
@@ -127,6 +128,18 @@ def _mixes(usual: Filters, dim: int) -> list[Filters]:
     return [filters.scaled_to(mix, size, dim) if equal else mix]
 
 
+def _stop_button(folders: list[RunFolder]) -> None:
+    active = [f for f in folders if f.state().status in ACTIVE and not f.stop_requested]
+    if not active:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        shell.link("Train", "Watch them", run=active[0].name)
+        if st.button("Stop them all", icon=":material/stop:"):
+            for folder in reversed(active):
+                folder.stop()
+            st.rerun()
+
+
 def new_study(dataset: str) -> None:
     """New runs take the chosen study's other settings, so that they join it."""
     data = pickers.dataset(dataset)
@@ -140,15 +153,18 @@ def new_study(dataset: str) -> None:
         about = "Each mix is trained with seeds 0, 1, 2 and so on, unless that run exists."
         shipped = dataset == "world"  # its study has three already
         seeds = url.number("Seeds", "seeds", 4 if shipped else 3, 1, 20, help=about)
-    have = {record.key for _, record, state in store.readable_runs() if state.status in _EXISTS}
+    have = {
+        record.key: folder
+        for folder, record, state in store.readable_runs()
+        if state.status in _EXISTS
+    }
     recipes = [
         resolve(data, filters.model_for(mix), preset, settings | {"filters": mix, "seed": seed})
         for seed in range(seeds)
         for mix in mixes
     ]
-    missing = [
-        recipe for recipe in recipes if run_key(data.fingerprint, **recipe.to_json()) not in have
-    ]
+    keys = [run_key(data.fingerprint, **recipe.to_json()) for recipe in recipes]
+    missing = [recipe for recipe, key in zip(recipes, keys, strict=True) if key not in have]
     plan = pd.DataFrame(
         {
             "filters": map(filters.mix_label, mixes),
@@ -174,13 +190,15 @@ def new_study(dataset: str) -> None:
                     data, recipe.model, preset, recipe.settings, stem=stem, unless=_EXISTS
                 )
             st.rerun()
+        if not locked:
+            _stop_button([have[key] for key in keys if key in have])
         if locked:
             st.markdown("This app is read-only, so it starts no runs.")
         elif not missing:
             st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
         else:
             with st.spinner("Timing a few steps…"):
-                each = caches.forecast(data, missing[-1], False).total
+                each = caches.forecast(data, missing[-1], False, bool(under_way())).total
             st.markdown(
                 f"About **{duration(each * len(missing))}** in all. Results join the first tab."
             )

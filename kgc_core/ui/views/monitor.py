@@ -86,7 +86,10 @@ def _watch(folder: RunFolder, data: Dataset) -> None:
     with shell.showing_errors():
         run, state = api.Run(folder), folder.state()
         _status(state)
-        chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
+        if state.history:
+            chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
+        else:
+            st.caption("Curves begin after the first epoch, which may follow a TransE warm start.")
         _buttons(folder, state, data)
         if (folder.path / LOG).exists():
             with st.expander("Log"):
