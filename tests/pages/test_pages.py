@@ -20,7 +20,7 @@ def test_dataset():
     facts = app.dataframe[0].value.iloc[:, :3].to_numpy().tolist()
     assert ["São Paulo", "city_in_country", "Brazil"] in facts
     change(app, "text_input", "Entity", "nowhere at all")
-    assert "No entity's name contains" in said(app.warning)
+    assert "no entity called 'nowhere at all'" in said(app.warning)
 
 
 def test_a_download_waits_for_a_click_and_can_be_retried(server):
