@@ -17,7 +17,8 @@ _COUNT_RERUNS = """
 window.reruns = 0;
 new MutationObserver(changes => {
   for (const change of changes)
-    if (change.oldValue === 'running' && change.target.dataset.testScriptState === 'notRunning')
+    if (['running', 'rerunRequested'].includes(change.oldValue)
+        && change.target.dataset.testScriptState === 'notRunning')
       window.reruns++;
 }).observe(document, {
   subtree: true, attributeOldValue: true, attributeFilter: ['data-test-script-state']

@@ -1,5 +1,6 @@
 """A journey through each page but Train, which has its own in test_journey."""
 
+import re
 from io import BytesIO
 
 import pandas as pd
@@ -156,8 +157,11 @@ def test_ties(app, page):
             f"{run.evaluate(ties=rule)['mrr'][0]:.3f}"
         )
     open_tab(page, "One query")
-    click_row(page, "tied-queries", 0)
-    expect(main(page)).to_contain_text(f"ties with {run.counts()['tied'].max():,} wrong ones")
+    tied = run.counts()["tied"].nlargest(6)
+    click_row(page, "tied-queries", 5)
+    expect(page).to_have_url(re.compile(f"query={tied.index[5]}$"))
+    expect(main(page)).to_contain_text(f"ties with {tied.iloc[5]:,} wrong ones")
+    drawn(page)
     open_page(page, "Home")
     open_page(page, "Ties")
     expect(chart(page, "Level with the answer")).to_be_visible()
