@@ -4,9 +4,8 @@ An interaction is timed from the click until the script has run and the charts a
 is its first time in a new server, which may load a dataset or a model; *warm* is the same kind of
 interaction again, with other values where it takes any. Browser and server share this machine.
 
-Usage: python -m benchmarks.app_speed world
+Usage: python -m benchmarks.app_speed start world tabs
        python -m benchmarks.app_speed fb15k-237 wn18rr   (first trains short runs into KGC_HOME)
-       python -m benchmarks.app_speed tabs
 """
 
 import argparse
@@ -18,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -27,16 +27,19 @@ from benchmarks import browser as ui
 from kgc_core.jobs.submit import submit_training
 
 ROOT = Path(__file__).parents[1]
-COMMAND = [sys.executable, "-m", "kgc_core", "app"]
+COMMANDS = {
+    "kgc app": [sys.executable, "-m", "kgc_core", "app"],
+    "streamlit run app.py": [sys.executable, "-m", "streamlit", "run", "app.py"],
+}
 MODELS = ("transe", "complex", "mf-convkb", "dp-convkb", "reinceptione")
-TABS = 10
+STARTS, TABS = 5, 10
 Step = Callable[[Page, int], float]
 
 
 @contextmanager
-def serving() -> Iterator[tuple[str, int]]:
+def serving(command: list[str] = COMMANDS["kgc app"]) -> Iterator[tuple[str, int]]:
     port = ui.free_port()
-    with ui.running_app(COMMAND, port, ROOT) as pid:
+    with ui.running_app(command, port, ROOT) as pid:
         yield f"http://127.0.0.1:{port}", pid
 
 
@@ -98,19 +101,30 @@ def steps(dataset: str) -> Iterator[tuple[str, Step]]:
     yield from map(tab, ["One query", "Published figures", "Three rules"])
 
 
+def time_start(browser: Browser) -> None:
+    """From the command until the home page is drawn, each time with an empty browser cache."""
+    for name, command in COMMANDS.items():
+        seconds = []
+        for _ in range(STARTS):
+            page, start = new_page(browser), time.perf_counter()
+            with serving(command) as (address, _pid):
+                ui.visit(page, address)
+                seconds.append(time.perf_counter() - start)
+            page.close()
+        spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
+        print(f"`{name}`: first page after {statistics.median(seconds):.1f} s ({spread}).")
+
+
 def time_dataset(browser: Browser, dataset: str) -> None:
     if dataset != "world":
         ensure_runs(dataset)
     plan, page = list(steps(dataset)), new_page(browser)
-    start = time.perf_counter()
     with serving() as (address, _):
-        ui.visit(page, address)
-        print(f"\n{dataset}: first page {time.perf_counter() - start:.1f} s after the command.\n")
         ui.visit(page, f"{address}/ties?view=rules&dataset={dataset}")
         rounds = [[step(page, turn) for _, step in plan] for turn in (0, 1)]
         if page.get_by_test_id("stException").count():
             raise RuntimeError("A page failed.")
-    print("| Interaction | First | Warm |\n|---|---|---|")
+    print(f"\n| {dataset} | First | Warm |\n|---|---|---|")
     for (name, _), first, warm in zip(plan, *rounds, strict=True):
         print(f"| {name} | {first:.2f} | {warm:.2f} |")
     print(f"\nWarm: median {statistics.median(rounds[1]):.2f} s, slowest {max(rounds[1]):.2f} s.")
@@ -133,8 +147,7 @@ def many_tabs(browser: Browser) -> None:
     """All tabs go through all pages at the same moment, while a job trains."""
     names = ["Dataset", "Train", "Compare", "Filter shapes", "Query", "Attention", "Embeddings"]
     names += ["Ties", "Home"]
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["KGC_HOME"] = home
+    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, KGC_HOME=home):
         endless = {"epochs": 10_000, "patience": 0}
         job = submit_training(kgc.load_dataset("world"), "reinceptione", "quick", endless)
         try:
@@ -175,12 +188,15 @@ def job_processes() -> list[psutil.Process]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="+", help="datasets, or 'tabs'")
+    parser.add_argument("what", nargs="+", help="datasets, 'start' or 'tabs'")
     wanted = parser.parse_args().what
     with sync_playwright() as playwright:
         for what in wanted:
             browser = playwright.chromium.launch(executable_path=ui.find_chromium())
-            many_tabs(browser) if what == "tabs" else time_dataset(browser, what)
+            if special := {"start": time_start, "tabs": many_tabs}.get(what):
+                special(browser)
+            else:
+                time_dataset(browser, what)
             browser.close()
 
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.vq import kmeans2
+import scipy
 from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
@@ -42,7 +42,7 @@ def clusters(vectors: Tensor) -> np.ndarray:
     """(N,): k-means in the full space, numbered from 1, the largest first."""
     count = min(CLUSTERS, max(1, len(vectors) // 3))
     with warnings.catch_warnings(action="ignore"):  # about a cluster that stays empty
-        _, labels = kmeans2(vectors.numpy(), count, iter=20, minit="++", rng=0)
+        _, labels = scipy.cluster.vq.kmeans2(vectors.numpy(), count, iter=20, minit="++", rng=0)
     return 1 + np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 

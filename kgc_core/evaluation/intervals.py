@@ -1,7 +1,7 @@
 """How much a mean over test queries would move with other test facts, or other seeds."""
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 RESAMPLES = 1000
 FEWEST_FACTS = 10
@@ -37,4 +37,5 @@ def seed_margin(first: np.ndarray, second: np.ndarray) -> float:
     if not freedom:
         return 0.0
     variance = (len(first) * first.var() + len(second) * second.var()) / freedom
-    return float(stdtrit(freedom, 0.975) * np.sqrt(variance * (1 / len(first) + 1 / len(second))))
+    error = np.sqrt(variance * (1 / len(first) + 1 / len(second)))
+    return float(scipy.special.stdtrit(freedom, 0.975) * error)

@@ -4,7 +4,9 @@ import os
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from ipaddress import ip_address
+from threading import Thread
 
 import psutil
 from streamlit import config, net_util, runtime
@@ -63,5 +65,6 @@ def serve(
         mode = "train, stop and delete runs" if opened else "look"
         print(f"Anyone who can reach this computer can {mode}. Its names: {', '.join(hosts[2:])}")
     keep_offline()
+    Thread(target=import_module, args=["torch"], daemon=True).start()  # while the browser opens
     allowed = [f"--server.allowedHosts={host}" for host in hosts]
     cli.main(["run", str(APP_ROOT / "app.py"), *allowed, *flags], prog_name="streamlit")

@@ -21,22 +21,18 @@ ROWS = 6
 
 def shapes() -> go.Figure:
     """Three copies of a triple's matrix, each with one filter laid on it."""
-    figure = go.Figure()
+    cells, labels = [], []
     for height, colour in enumerate([BLUE, ORANGE, GREEN], 1):
         left = 4 * (height - 1)
-        for column, letter in enumerate("hrt"):
-            figure.add_annotation(x=left + column + 0.5, y=-0.5, text=f"<i>{letter}</i>")
+        for x, letter in enumerate("hrt", left):
+            labels.append({"x": x + 0.5, "y": -0.5, "text": f"<i>{letter}</i>"})
             for row in range(ROWS):
-                figure.add_shape(
-                    x0=left + column,
-                    x1=left + column + 1,
-                    y0=row,
-                    y1=row + 1,
-                    line={"color": GREY, "width": 1},
-                    fillcolor=colour if 1 <= row <= height else None,
-                )
-        figure.add_annotation(x=left + 1.5, y=ROWS + 0.6, text=f"{height}x3")
-    figure.update_annotations(showarrow=False)
+                corners = {"x0": x, "x1": x + 1, "y0": row, "y1": row + 1}
+                fill = colour if 1 <= row <= height else None
+                cells.append(corners | {"line": {"color": GREY, "width": 1}, "fillcolor": fill})
+        labels.append({"x": left + 1.5, "y": ROWS + 0.6, "text": f"{height}x3"})
+    annotations = [label | {"showarrow": False} for label in labels]
+    figure = go.Figure(layout={"shapes": cells, "annotations": annotations})
     xaxis = {"visible": False, "range": [-0.2, 11.2], "fixedrange": True}
     yaxis = {"visible": False, "range": [ROWS + 1.2, -1], "scaleanchor": "x", "fixedrange": True}
     return styled(figure, 200, xaxis=xaxis, yaxis=yaxis, margin={"t": 0, "b": 0})
