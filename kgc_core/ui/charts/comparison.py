@@ -65,6 +65,7 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
     )
     xaxis = rows_axis(chart_text(values.columns, 34))
     xaxis |= {"side": "top", "range": xaxis["range"][::-1], "autotickangles": [0, -40, -90]}
+    xaxis |= {"ticklabeloverflow": "allow"}  # or slanted names at the edge are dropped
     return styled(
         go.Figure([cells, numbers]), 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows)
     )
