@@ -13,6 +13,8 @@ from playwright.sync_api import Page
 
 PATIENCE_SECONDS = 120
 
+# A very quick rerun may never be painted as running. It is then counted, late, by the server's
+# message `script_finished`, which ends in the bytes 48 and 0.
 _COUNT_RERUNS = """
 window.reruns = 0;
 new MutationObserver(changes => {
@@ -23,6 +25,20 @@ new MutationObserver(changes => {
 }).observe(document, {
   subtree: true, attributeOldValue: true, attributeFilter: ['data-test-script-state']
 });
+window.WebSocket = class extends WebSocket {
+  constructor(...parts) {
+    super(...parts);
+    this.addEventListener('message', ({data}) => {
+      if (new Uint8Array(data).slice(-2).join() !== '48,0') return;
+      const before = window.reruns;
+      setTimeout(() => {
+        if (window.reruns === before
+            && document.querySelector('[data-test-script-state=notRunning]'))
+          window.reruns++;
+      }, 500);
+    });
+  }
+};
 """
 _DRAWN = """before => window.reruns > before
   && document.querySelector('[data-test-script-state=notRunning]')

@@ -72,6 +72,15 @@ def test_compare_leads_from_a_relation_to_a_query_and_back(app, page):
     expect(chart(page, "n=1,680")).to_contain_text("world-complex is better")
 
 
+def test_every_column_of_the_heat_map_has_its_name(app, page):
+    visit(page, f"{app}/compare?view=relation")
+    names = chart(page, "macro mean").locator(".xtick text")
+    expect(names).to_have_count(9)
+    for name in names.all():
+        expect(name).to_be_visible()
+        expect(name).to_be_in_viewport(ratio=0.99)
+
+
 def test_filter_shapes(app, page):
     visit(page, f"{app}/filter_shapes")
     expect(chart(page, "One seed").locator(".trace").last.locator(".point")).to_have_count(15)
