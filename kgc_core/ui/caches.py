@@ -9,6 +9,7 @@ from threading import Condition
 from typing import Any, ParamSpec, TypeVar
 
 import pandas as pd
+import psutil
 import torch
 from cachetools import TTLCache, cached
 
@@ -98,6 +99,11 @@ def map_points(run: Run, of: str) -> pd.DataFrame:
 @cached(TTLCache(32, 120), condition=Condition())
 def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Estimate:
     """Kept briefly, and apart for a `busy` machine, since it depends on what else is running."""
+    # While a browser draws the page, torch's threads wait for each other at every operation, and
+    # a trial step can take fifty times too long.
+    for _ in range(0 if busy else 15):
+        if psutil.cpu_percent(interval=0.1) < 25:
+            break
     seconds = estimate(data, recipe, choose_device(), warm_ready)
     torch.cuda.empty_cache()  # the worker, another process, will need it
     return seconds
