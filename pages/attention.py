@@ -11,7 +11,7 @@ from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention as charts
 from kgc_core.ui.charts import network
 from kgc_core.ui.charts.style import GREEN, ORANGE
-from kgc_core.ui.text import code
+from kgc_core.ui.text import code, path_end
 from kgc_core.ui.views import answers
 
 VIEWS = {
@@ -50,9 +50,9 @@ def neighbours(run: Run, data: Dataset, query: Query) -> None:
         figure = network.attention(near.table[:DRAWN], entity_label(data, query))
         widgets.chart(figure, "attention-graph", toggle)
     with right:
-        table = pd.DataFrame(
-            {"neighbour": charts.neighbour_labels(near.table), "weight": near.table["weight"]}
-        )
+        relations = [path_end(name) for name in near.table["relation_name"]]
+        labels = charts.neighbour_labels(near.table.assign(relation_name=relations))
+        table = near.table[["weight"]].assign(neighbour=labels)
         widgets.table(table, "neighbours", rows=7, download=near.table, neighbour="Top neighbours")
         top = near.answers()[:5]
         marks = top["split"].map({"": "", "train": " ●", "valid": " ★", "test": " ★"})

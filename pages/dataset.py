@@ -6,6 +6,7 @@ from kgc_core.data.dataset import SPLITS, Dataset
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import dataset as charts
 from kgc_core.ui.charts import network
+from kgc_core.ui.text import path_end
 
 VIEWS = {
     "categories": "Categories",
@@ -139,7 +140,8 @@ def neighbourhood(data: Dataset) -> None:
     with right:
         entity = pickers.entity(data, "Entity", "entity", caches.example_fact(data)[0])
         table = browsing.facts_about(data, entity)
-        widgets.table(table, "neighbourhood", rows=8)
+        shown = table.assign(relation=[path_end(name) for name in table["relation"]])
+        widgets.table(shown, "neighbourhood", rows=8, download=table)
     with left:
         some = f"{FACTS_DRAWN} of its {len(table):,} facts. " * (len(table) > FACTS_DRAWN)
         st.markdown(f"{some}Dotted facts are hidden from models. Click an entity to walk there.")

@@ -30,6 +30,11 @@ def _shortened(name: str, width: int | None) -> str:
     return f"…{name[1 - width :]}" if name.startswith("/") else f"{name[: width - 1]}…"
 
 
+def path_end(relation: str) -> str:
+    """For a narrow table, which a whole Freebase path would fill. Other names stay whole."""
+    return _shortened(relation, 20) if relation.startswith("/") else relation
+
+
 def chart_text(names: Iterable[str], width: int | None = None) -> list[str]:
     """Names for Plotly, cut to `width`. A Freebase path keeps its end, where those differ."""
     return [html.escape(_shortened(name, width), quote=False) for name in names]

@@ -1,7 +1,7 @@
 import pytest
 from markdown_it import MarkdownIt
 
-from kgc_core.ui.text import chart_text, code, prose
+from kgc_core.ui.text import chart_text, code, path_end, prose
 
 NAMES = ["_hypernym_", "![x](http://127.0.0.1:1/x)", "<b>b</b>", "a `tick`` b", "A$AP *and* Ke$ha"]
 
@@ -23,3 +23,8 @@ def test_names_stay_text_in_charts():
         '&lt;a href="x"&gt;R&amp;D',
         "…ilm/film/genre",
     ]
+
+
+def test_only_a_path_is_cut_for_a_narrow_table():
+    assert path_end("/film/film/release_date_s./film/release_region") == "…film/release_region"
+    assert path_end("derivationally related form") == "derivationally related form"

@@ -1,4 +1,4 @@
-"""Entities and the facts between them, laid out by networkx."""
+"""Entities and the facts between them, drawn as a network."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import cycle
@@ -66,7 +66,7 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
             of_relation.groupby(of_relation["split"] != "train")
         ):
             pairs = zip(part["head"], part["tail"], strict=True)
-            legend = {"name": chart_text([relation], 36)[0], "showlegend": place == 0}
+            legend = {"name": chart_text([relation], 22)[0], "showlegend": place == 0}
             dash = "dot" if held_out else "solid"
             figure.add_trace(
                 _arrows(pairs, places, colour, 2, dash, legendgroup=relation, **legend)
@@ -74,7 +74,7 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
     names = [str(name) for name in places]
     texts = [
         f"<b>{t}</b>" if n == centre else t
-        for n, t in zip(names, chart_text(names, 24), strict=True)
+        for n, t in zip(names, chart_text(names, 21), strict=True)
     ]
     colours = [ORANGE if name == centre else GREY for name in names]
     figure.add_trace(
@@ -82,7 +82,8 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
     )
     margin = {"l": 50, "r": 50, "t": 20, "b": 20}
     legend_below = {"y": -0.05, "yanchor": "top", "tracegroupgap": 0}
-    return styled(figure, 460, xaxis=_HIDDEN, yaxis=_HIDDEN, margin=margin, legend=legend_below)
+    height = 430 + 10 * facts["relation"].nunique()  # the legend takes its room from the graph
+    return styled(figure, height, xaxis=_HIDDEN, yaxis=_HIDDEN, margin=margin, legend=legend_below)
 
 
 def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ()) -> go.Figure:
@@ -91,11 +92,9 @@ def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ())
     A click gives the neighbour's place.
     """
     ring = list(neighbours.index)
-    places = nx.shell_layout(nx.star_graph(["centre", *ring]), [["centre"], ring[::-1]], rotate=1.9)
-    places = {
-        node: places[node] if len(ring) > 1 or node == "centre" else np.array([0, 0.5])
-        for node in ["centre", *ring]
-    }
+    angles = np.linspace(0, 2 * np.pi, len(ring), endpoint=False)  # clockwise from the top
+    around = dict(zip(ring, np.column_stack([np.sin(angles), np.cos(angles)]), strict=True))
+    places = around | {"centre": np.zeros(2)}
     heaviest, figure = neighbours["weight"].max(), go.Figure()
     off = neighbours.index.isin(list(hidden))
     for place, inward, weight, is_off in zip(
@@ -114,7 +113,6 @@ def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ())
             f"<b>{n}</b><br>{r} · {w}" for n, r, w in zip(names, relations, weights, strict=True)
         ]
 
-    around = {place: places[place] for place in ring}
     clicks = [[str(place)] for place in ring]
     colours = np.where(off, FAINT, BLUE).tolist()
     figure.add_trace(
@@ -128,6 +126,5 @@ def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ())
         "bgcolor": ORANGE,
     }
     figure.add_annotation(x=0, y=0, showarrow=False, borderpad=5, **label)
-    reach = 1.1 * np.abs(list(places.values())).max()
-    axes = {axis: _HIDDEN | {"range": [-reach, reach]} for axis in ("xaxis", "yaxis")}
+    axes = {axis: _HIDDEN | {"range": [-1.1, 1.1]} for axis in ("xaxis", "yaxis")}
     return styled(figure, 420, margin={"l": 60, "r": 60, "t": 36, "b": 36}, **axes)
