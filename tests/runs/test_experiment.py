@@ -166,7 +166,7 @@ def test_after_kill_9_a_run_is_interrupted_and_resumes_to_the_same_result(home):
         assert run.status == "running"
         process.kill()
     assert run.status == own_runs()["status"]["killed"] == "interrupted"
-    with pytest.raises(kgc.KgcError, match="resume it"):
+    with pytest.raises(kgc.KgcError, match="Resume it"):
         run.evaluate()
 
     resume = [*command, "resume", "killed", "--device", "cpu", "--json"]

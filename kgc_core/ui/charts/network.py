@@ -10,7 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from kgc_core.ui.charts.style import BLUE, FAINT, GREY, ORANGE, PALETTE, styled
-from kgc_core.ui.text import chart_text
+from kgc_core.ui.text import chart_text, path_end
 
 Places = Mapping[Hashable, np.ndarray]
 _HIDDEN = {"visible": False}
@@ -66,7 +66,7 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
             of_relation.groupby(of_relation["split"] != "train")
         ):
             pairs = zip(part["head"], part["tail"], strict=True)
-            legend = {"name": chart_text([relation], 22)[0], "showlegend": place == 0}
+            legend = {"name": chart_text([path_end(relation)], 36)[0], "showlegend": place == 0}
             dash = "dot" if held_out else "solid"
             figure.add_trace(
                 _arrows(pairs, places, colour, 2, dash, legendgroup=relation, **legend)
@@ -74,7 +74,7 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
     names = [str(name) for name in places]
     texts = [
         f"<b>{t}</b>" if n == centre else t
-        for n, t in zip(names, chart_text(names, 21), strict=True)
+        for n, t in zip(names, chart_text(names, 24), strict=True)
     ]
     colours = [ORANGE if name == centre else GREY for name in names]
     figure.add_trace(
