@@ -31,7 +31,7 @@ def _shortened(name: str, width: int | None) -> str:
 
 
 def path_end(relation: str) -> str:
-    """For a narrow table or a legend, which a whole Freebase path would fill. Other names stay whole."""
+    """A whole Freebase path would fill a narrow table or a legend. Other names stay whole."""
     return _shortened(relation, 20) if relation.startswith("/") else relation
 
 
