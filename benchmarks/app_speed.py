@@ -193,8 +193,10 @@ def main() -> None:
     with sync_playwright() as playwright:
         for what in wanted:
             browser = playwright.chromium.launch(executable_path=ui.find_chromium())
-            if special := {"start": time_start, "tabs": many_tabs}.get(what):
-                special(browser)
+            if what == "start":
+                time_start(browser)
+            elif what == "tabs":
+                many_tabs(browser)
             else:
                 time_dataset(browser, what)
             browser.close()

@@ -37,8 +37,10 @@ def _key(*arguments: Any, **_: Any) -> Hashable:
     )
 
 
-def _kept(entries: int) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
-    return cached(TTLCache(entries, SECONDS), _key, condition=Condition())
+def _kept(
+    entries: int, seconds: int = SECONDS
+) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]:
+    return cached(TTLCache(entries, seconds), _key, condition=Condition())
 
 
 relation_table = _kept(5)(statistics.relation_table)
@@ -96,7 +98,7 @@ def map_points(run: Run, of: str) -> pd.DataFrame:
     return table.assign(cluster=points.clusters(vectors), error=error)
 
 
-@cached(TTLCache(32, 120), condition=Condition())
+@_kept(32, seconds=120)
 def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Estimate:
     """Kept briefly, and apart for a `busy` machine, since it depends on what else is running."""
     # While a browser draws the page, torch's threads wait for each other at every operation, and

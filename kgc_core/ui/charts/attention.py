@@ -4,7 +4,16 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kgc_core.ui.charts.style import BLUE, GREEN, GREY, PALETTE, RED, rows_axis, styled
+from kgc_core.ui.charts.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    PALETTE,
+    RED,
+    columns_axis,
+    rows_axis,
+    styled,
+)
 from kgc_core.ui.text import chart_text
 
 
@@ -68,8 +77,8 @@ def order_by_relation(weights: pd.DataFrame, neighbours: pd.DataFrame) -> go.Fig
             mode="lines+markers",
             hoverinfo="text+name",
         )
-    xaxis = rows_axis(chart_text(weights.columns, 18))
-    xaxis |= {"range": xaxis["range"][::-1], "title": "Relation asked", "tickangle": -45}
+    xaxis = columns_axis(chart_text(weights.columns, 18))
+    xaxis |= {"title": "Relation asked", "tickangle": -45}
     yaxis = rows_axis(str(place + 1) for place in range(len(places)))
     yaxis |= {"tickvals": list(range(1, len(places) + 1)), "range": [len(places) + 0.5, 0.5]}
     return styled(figure, 400, xaxis=xaxis, yaxis=yaxis | {"title": "Place by weight"})

@@ -17,6 +17,7 @@ from kgc_core.ui.charts.style import (
     GREY,
     METRIC_NAMES,
     SEQUENTIAL,
+    columns_axis,
     digits,
     rows_axis,
     styled,
@@ -63,8 +64,8 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
         ],
         hoverinfo="text",
     )
-    xaxis = rows_axis(chart_text(values.columns, 34))
-    xaxis |= {"side": "top", "range": xaxis["range"][::-1], "autotickangles": [0, -40, -90]}
+    xaxis = columns_axis(chart_text(values.columns, 34))
+    xaxis |= {"side": "top", "autotickangles": [0, -40, -90]}
     xaxis |= {"ticklabeloverflow": "allow"}  # or slanted names at the edge are dropped
     return styled(
         go.Figure([cells, numbers]), 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows)

@@ -63,6 +63,12 @@ def rows_axis(labels: Iterable[str]) -> dict[str, Any]:
     return ticks | {"range": [len(texts) - 0.5, -0.5], "showgrid": False, "zeroline": False}
 
 
+def columns_axis(labels: Iterable[str]) -> dict[str, Any]:
+    """The same for points at x = 0, 1, 2 ..., from the left."""
+    axis = rows_axis(labels)
+    return axis | {"range": axis["range"][::-1]}
+
+
 def styled(figure: go.Figure, height: int, **layout: Any) -> go.Figure:
     """A chart that a finger scrolls past, where it would otherwise zoom."""
     axis = {"tickfont_size": _TEXT, "title_font_size": _TEXT, "fixedrange": True}

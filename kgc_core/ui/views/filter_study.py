@@ -128,8 +128,7 @@ def _mixes(usual: Filters, dim: int) -> list[Filters]:
     return [filters.scaled_to(mix, size, dim) if equal else mix]
 
 
-def _stop_button(folders: list[RunFolder]) -> None:
-    active = [f for f in folders if f.state().status in ACTIVE and not f.stop_requested]
+def _stop_button(active: list[RunFolder]) -> None:
     if not active:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -190,15 +189,16 @@ def new_study(dataset: str) -> None:
                     data, recipe.model, preset, recipe.settings, stem=stem, unless=_EXISTS
                 )
             st.rerun()
-        if not locked:
-            _stop_button([have[key] for key in keys if key in have])
         if locked:
             st.markdown("This app is read-only, so it starts no runs.")
-        elif not missing:
+            return
+        active, folders = under_way(), [have[key] for key in keys if key in have]
+        _stop_button([f for f in folders if f.name in active and not f.stop_requested])
+        if not missing:
             st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
         else:
             with st.spinner("Timing a few steps…"):
-                each = caches.forecast(data, missing[-1], False, bool(under_way())).total
+                each = caches.forecast(data, missing[-1], False, bool(active)).total
             st.markdown(
                 f"About **{duration(each * len(missing))}** in all. Results join the first tab."
             )
