@@ -11,11 +11,13 @@ from kgc_core.ui.views import answers
 
 EXAMPLE_RUN = "world-reinceptione"
 TOUR = {
+    "Import": "Can I use my own facts?",
     "Dataset": "What does the graph hold?",
     "Train": "How does a model learn it?",
     "Compare": "Which model wins, and where?",
     "Filter shapes": "What does a ConvKB filter see?",
-    "Query": "What is missing from the graph?",
+    "Query": "How does a model fill in a fact?",
+    "Discover": "What is missing from the graph?",
     "Attention": "Which neighbours matter?",
     "Embeddings": "Which entities end up alike?",
     "Ties": "How were published figures inflated?",

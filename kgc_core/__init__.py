@@ -7,13 +7,18 @@ if TYPE_CHECKING:
     from kgc_core.api import (
         Run,
         compare,
+        delete_dataset,
         empty_trash,
+        import_dataset,
         load_dataset,
         load_run,
+        open_run,
+        preview_import,
         restore,
         resume,
         runs_table,
         train,
+        train_on_all_facts,
     )
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
@@ -24,13 +29,18 @@ __all__ = [
     "KgcError",
     "Run",
     "compare",
+    "delete_dataset",
     "empty_trash",
+    "import_dataset",
     "load_dataset",
     "load_run",
+    "open_run",
+    "preview_import",
     "restore",
     "resume",
     "runs_table",
     "train",
+    "train_on_all_facts",
 ]
 
 

@@ -4,10 +4,13 @@ import json
 import os
 import time
 import uuid
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from kgc_core.errors import KgcError
 
 _PACKAGE = Path(__file__).resolve().parent
 _INSTALLED = (_PACKAGE / "_app").is_dir()
@@ -61,3 +64,26 @@ def replace_file(path: Path, content: bytes) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     replace_file(path, json.dumps(value, indent=1).encode() + b"\n")
+
+
+def check_free(paths: Iterable[Path]) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise KgcError(f"{path} exists already, and is left alone: choose another place.")
+
+
+def write_new(contents: Mapping[Path, Callable[[], bytes]]) -> list[Path]:
+    """Write files for the user: all of them or none, and never over one that is there."""
+    check_free(contents)
+    written: list[Path] = []
+    try:
+        for path, make in contents.items():
+            content = make()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                written.append(path)
+                file.write(content)
+    except BaseException:
+        for path in written:
+            path.unlink(missing_ok=True)
+        raise
+    return written

@@ -181,6 +181,7 @@ with shell.page(
     left, right = st.columns([7, 2])
     with right:
         run = pickers.run(runs, f"{dataset}-reinceptione")
+    data = pickers.seen_by(run, data)
     with left:
         query = pickers.query(data, ["tail", "head"], resets=["hide"])
     view = url.tabs(VIEWS)

@@ -1,12 +1,12 @@
 import streamlit as st
 
 from kgc_core.data import browsing, statistics
-from kgc_core.data.catalogue import SOURCES
+from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import SPLITS, Dataset
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import dataset as charts
 from kgc_core.ui.charts import network
-from kgc_core.ui.text import path_end
+from kgc_core.ui.text import path_end, prose
 
 VIEWS = {
     "categories": "Categories",
@@ -59,6 +59,9 @@ def categories(data: Dataset) -> None:
 
 
 def splits(data: Dataset) -> None:
+    if data.test.empty:
+        st.info("This dataset has no test facts, so runs on it report no metrics.")
+        return
     table = caches.relation_table(data).sort_values("train", ascending=False)
     table = table.assign(**{f"{s}_share": table[s] / table[s].sum() for s in ("train", "test")})
     st.markdown(
@@ -97,11 +100,12 @@ def degrees(data: Dataset) -> None:
 
 def mirrors(data: Dataset) -> None:
     given, table = caches.giveaways(data), caches.relation_table(data)
-    st.markdown(
-        "If a test fact is a training fact turned round, a model needs no insight to find it. "
-        f"Here **{len(given):,} of {len(data.test):,} test facts** "
-        f"({len(given) / len(data.test):.0%}) can be read straight off train."
-    )
+    if len(data.test):
+        st.markdown(
+            "If a test fact is a training fact turned round, a model needs no insight to find it. "
+            f"Here **{len(given):,} of {len(data.test):,} test facts** "
+            f"({len(given) / len(data.test):.0%}) can be read straight off train."
+        )
     table = table.assign(giveaway_share=given["relation"].value_counts() / table["test"])
     shares = table[["symmetry", "inverse_share", "giveaway_share"]].fillna(0)
     mirrored = shares.sum(axis=1).sort_values(ascending=False, kind="stable")
@@ -158,4 +162,5 @@ with shell.page("Dataset", "What the graph holds. Choose another one in the side
     )
     views = [categories, splits, degrees, mirrors, facts, neighbourhood]
     dict(zip(VIEWS, views, strict=True))[url.tabs(VIEWS, resets=["page"])](data)
-    st.caption(f"{SOURCES[data.name].about} {SOURCES[data.name].credit}")
+    source = sources()[data.name]
+    st.caption(prose(f"{source.about} {source.credit}"))

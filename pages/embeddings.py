@@ -121,7 +121,9 @@ with shell.page(
     typed = of == "relations" or bool(data.entity_types)
     with cells[4]:
         colour_by = url.choice(
-            "Colour by", "colour", ["type"] * typed + ["cluster", "degree", "error"]
+            "Colour by",
+            "colour",
+            ["type"] * typed + ["cluster", "degree"] + ["error"] * run.has_metrics,
         )
     with cells[5]:
         settings, sampled = fine_settings(of, axes)

@@ -104,7 +104,7 @@ with shell.page(
     for run, column in zip(chosen, columns, strict=True):
         if run in scores:
             with column:
-                one_run(run, data, query, scores[run], answer, *only)
+                one_run(run, pickers.seen_by(run, data), query, scores[run], answer, *only)
     st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -4,7 +4,7 @@ import streamlit as st
 from kgc_core.analysis import ties
 from kgc_core.analysis.completions import Query, answers_table
 from kgc_core.api import Run
-from kgc_core.data.catalogue import SOURCES
+from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.evaluation.published import published_ties
@@ -50,7 +50,7 @@ def show_band(point: list[str]) -> None:
 
 
 def plateau(run: Run, counts: pd.DataFrame) -> None:
-    live = run.folder.has_weights and run.dataset in SOURCES and SOURCES[run.dataset].ready
+    live = run.folder.has_weights and run.dataset in sources() and sources()[run.dataset].ready
     stored = None if live else run.profiles()
     offered = counts if stored is None else counts.loc[stored["query"].unique()]
     offered = offered.sort_values("tied", ascending=False, kind="stable")

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import streamlit as st
@@ -10,7 +11,7 @@ from kgc_core.runs import store
 from kgc_core.runs.experiment import warm_start_ready
 from kgc_core.runs.records import duration
 from kgc_core.training.estimate import count_parameters
-from kgc_core.training.presets import PRESETS, preset_values, resolve
+from kgc_core.training.presets import PRESETS, preset_values, resolve, what_was_chosen
 from kgc_core.training.settings import Recipe
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, prose
@@ -26,7 +27,8 @@ def new_run(data: Dataset) -> Recipe:
         about = "quick is made for a laptop. paper is as published, and can take days."
         preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)
     st.caption(prose(describe(model)))
-    changes = settings_form(model, preset_values(preset, model, data))
+    timed = bool(re.search("[1-9]", url.get("minutes") or ""))
+    changes = settings_form(model, preset_values(preset, model, data, timed))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         locked = access.read_only()
         name = st.text_input("Name", placeholder="Optional", disabled=locked).strip()
@@ -42,6 +44,7 @@ def new_run(data: Dataset) -> Recipe:
     command += ["--preset", preset] * (preset != "quick") + ["--name", name] * bool(name)
     command += ["--set", *(f"{key}={value}" for key, value in changes.items())] * bool(changes)
     st.code(shlex.join(command), language=None, wrap_lines=True)
+    st.caption(prose(what_was_chosen(preset, model, data, recipe.settings)))
     return recipe
 
 

@@ -1,6 +1,5 @@
 """Answers to a query with one part missing, from the scores that the ranker sees."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from kgc_core.analysis.plausibility import OnProgress, fact_scores
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import scorer_for
 from kgc_core.runs.trained import Trained
-
-OnProgress = Callable[[float], None]
 
 
 class Query(NamedTuple):
@@ -51,25 +49,6 @@ class Query(NamedTuple):
                     [relation + len(trained.data.relations)]
                 )
         raise KgcError("Give the relation, with either the head or the tail.")
-
-
-def fact_scores(trained: Trained, triples: Tensor, on_progress: OnProgress) -> Tensor:
-    """(N,) for triples (N, 3): the mean of log p(t | h, r) and log p(h | r, t).
-
-    Raw scores compare only within a query. These compare across queries.
-    """
-    head, relation, tail = triples.T
-    model = trained.model
-    queries = torch.cat([triples, torch.stack([tail, model.graph.inverse(relation), head], 1)])
-    score = scorer_for(model, queries[:, 0])
-    scale = trained.recipe.training.score_scale
-    chunks, log_p = queries.split(model.queries_at_once()), []
-    for done, chunk in enumerate(chunks, 1):
-        log_p.append(
-            (scale * score(chunk[:, 0], chunk[:, 1])).log_softmax(1).gather(1, chunk[:, 2:])
-        )
-        on_progress(done / len(chunks))
-    return torch.cat(log_p).view(2, -1).mean(0)
 
 
 def query_scores(

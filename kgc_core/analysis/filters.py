@@ -63,6 +63,7 @@ def studies(dataset: str) -> list[list[RunFolder]]:
         (record, folder)
         for folder, record, state in store.readable_runs()
         if record.dataset == dataset and record.model in FAMILY and state.status == "done"
+        if state.mrr is not None
         if "filters" in record.settings
     ]
     groups = defaultdict(list)

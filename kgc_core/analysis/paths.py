@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import torch
 
 from kgc_core.data.dataset import Dataset
+from kgc_core.data.graph import Graph
 
 _PER_PATTERN = 2
 _TRIED = 500
@@ -36,6 +38,15 @@ def _candidates(edges: np.ndarray, start: int, end: int, cost: np.ndarray) -> li
     return [path for steps in lengths for path in edges[np.stack(steps, 1)].tolist()]
 
 
+def _edges_near(graph: Graph, start: int, end: int) -> np.ndarray:
+    """The edges that such a path can use: from the start, to the end, or to a neighbour of it."""
+    _, to_start = graph.incoming.members(torch.tensor([start]))
+    _, to_end = graph.incoming.members(torch.tensor([end]))
+    _, to_neighbours = graph.incoming.members(graph.edges[to_end, 0].unique())
+    from_start = (to_start + len(graph.triples)) % len(graph.edges)
+    return graph.edges[torch.cat([from_start, to_end, to_neighbours]).unique()].numpy()
+
+
 def training_paths(data: Dataset, start: int, end: int, limit: int = 5) -> pd.DataFrame:
     """A row for each `step` of each `path`, by label: `source`, `relation`, `target`, and
     `forward`, which is false if the fact is (target, relation, source).
@@ -47,7 +58,8 @@ def training_paths(data: Dataset, start: int, end: int, limit: int = 5) -> pd.Da
     cost = np.log1p(graph.degree.numpy())
     patterns: list[list[int]] = []
     rows = []
-    for path in _candidates(graph.edges.numpy(), start, end, cost) if start != end else []:
+    edges = _edges_near(graph, start, end)
+    for path in _candidates(edges, start, end, cost) if start != end else []:
         pattern = [relation for _, relation, _ in path]
         if len(patterns) == limit or patterns.count(pattern) == _PER_PATTERN:
             continue

@@ -8,21 +8,22 @@ import pandas as pd
 
 from kgc_core import api
 from kgc_core.analysis.comparison import ONE_SEED, tie_caveats
-from kgc_core.cli.output import print_csv, print_json, print_table, records, with_intervals
+from kgc_core.analysis.tables import records, with_intervals
+from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.data import statistics
-from kgc_core.data.catalogue import SOURCES
+from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.models import MODELS, describe
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
-from kgc_core.training.presets import PRESETS, preset_values
+from kgc_core.training.presets import PRESETS, preset_values, what_was_chosen
 from kgc_core.training.settings import as_text, fields_of
 
 
 def datasets(args: Namespace) -> None:
-    rows = [{"name": name, "ready": s.ready, "about": s.about} for name, s in SOURCES.items()]
+    rows = [{"name": name, "ready": s.ready, "about": s.about} for name, s in sources().items()]
     print_table(pd.DataFrame(rows), args.json)
 
 
@@ -40,7 +41,8 @@ def stats(args: Namespace) -> None:
     if args.json:
         print_json({"name": data.name, **summary, "by_relation": records(relations)})
         return
-    print(SOURCES[data.name].about, SOURCES[data.name].credit, "", sep="\n")
+    source = sources()[data.name]
+    print(source.about, source.credit or data.report, "", sep="\n")
     print_table(pd.DataFrame([summary]))
     print()
     print_table(statistics.category_table(relations))
@@ -54,23 +56,24 @@ def settings(args: Namespace) -> None:
     rows = [
         {"name": key, "value": as_text(value), "about": fields[key].description, "source": source}
         for key, (value, source) in preset_values(
-            preset, model, api.load_dataset(args.dataset)
+            preset, model, api.load_dataset(args.dataset), args.minutes
         ).items()
     ]
     print_table(pd.DataFrame(rows), args.json)
 
 
 def train(args: Namespace) -> None:
-    changes = {}
+    changes = {"minutes": args.minutes} if args.minutes else {}
     for pair in args.set:
         key, equals, value = pair.partition("=")
         if not equals:
             raise KgcError(f"Write a setting as KEY=VALUE, such as epochs=20, not {pair!r}.")
         changes[key.strip().lower().replace("-", "_")] = value.strip().lower()
     data = api.load_dataset(args.dataset)
-    _finish(
-        api.create_run(data, args.model, args.preset, changes, args.name, args.device), data, args
-    )
+    folder = api.create_run(data, args.model, args.preset, changes, args.name, args.device)
+    record = folder.record()
+    remark(what_was_chosen(record.preset, record.model, data, record.settings))
+    _finish(folder, data, args)
 
 
 def resume(args: Namespace) -> None:
@@ -88,7 +91,12 @@ def _finish(folder: RunFolder, data: Dataset, args: Namespace) -> None:
         raise KgcError(f"The run was stopped; to go on: kgc resume {run.name}")
     if not args.json:
         print(f"Saved as {run.name}, with the weights of epoch {folder.state().best_epoch}.")
-    _print_metrics(run, [], "random", args.json)
+    if run.has_metrics:
+        _print_metrics(run, [], "random", args.json)
+        return
+    if args.json:
+        print_json({"name": run.name, **dict.fromkeys(METRICS), "queries": 0})
+    remark(f"No facts are held out for testing, so it has no metrics. Try: kgc discover {run.name}")
 
 
 def delete(args: Namespace) -> None:
@@ -112,6 +120,8 @@ def _print_metrics(run: api.Run, by: list[str], ties: str, as_json: bool) -> Non
         print_table(table, as_json)
     if state.sampled:
         print(f"These are from a sample of {state.queries:,} test queries.", file=sys.stderr)
+    if not (verdict := run.verdict()).better:
+        remark(verdict.text)
 
 
 def compare(args: Namespace) -> None:
@@ -130,8 +140,7 @@ def compare(args: Namespace) -> None:
         print_table(
             with_intervals(table, "difference" if args.paired else metric), latex=args.latex
         )
-    for caveat in caveats:
-        print(caveat, file=sys.stderr)
+    remark(*caveats)
 
 
 def predict(args: Namespace) -> None:

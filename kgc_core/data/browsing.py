@@ -50,8 +50,9 @@ def beside_their_sources(data: Dataset, giveaways: pd.DataFrame) -> pd.DataFrame
 
 
 def example_fact(data: Dataset) -> tuple[int, int, int]:
-    """A test fact to open a page on: the commonest M-1 relation, with its best-known head."""
-    test, degree = data.graphs["test"].triples.numpy(), data.graphs["train"].degree.numpy()
+    """A fact to open a page on, from test if it can: the commonest M-1 relation's top head."""
+    test = data.graphs["test" if len(data.test) else "train"].triples.numpy()
+    degree = data.graphs["train"].degree.numpy()
     relation = test[:, 1]
     one_answer = categories(data)[relation] == "M-1"
     best = np.lexsort((degree[test[:, 0]], np.bincount(relation)[relation], one_answer))[-1]

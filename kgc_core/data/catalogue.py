@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kgc_core import access
+from kgc_core.data import stored
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.download import OnProgress, RemoteFile, fetch
 from kgc_core.data.readers import read_labels, read_pairs, read_split_archive, read_split_files
@@ -156,9 +158,35 @@ SOURCES = {
 }
 
 
+@dataclass(frozen=True)
+class _Imported:
+    """A reader that differs from that of an earlier dataset in the same place."""
+
+    folder: Path
+    id: str
+
+    def __call__(self) -> Dataset:
+        return stored.read_dataset(self.folder)
+
+
+def _imported(folder: Path) -> Source:
+    try:
+        card = stored.read_card(folder)
+    except KgcError as error:
+        return Source(str(error), "", _Imported(folder, ""))
+    return Source(card.about, "", _Imported(folder, card.id))
+
+
+def sources() -> dict[str, Source]:
+    """The built-in datasets, then the imported ones that are on show."""
+    own = [folder for folder in stored.folders() if access.may_show_dataset(folder.name)]
+    return SOURCES | {folder.name: _imported(folder) for folder in own}
+
+
 def load_dataset(name: str, on_progress: OnProgress | None = None) -> Dataset:
     """A dataset by name, downloaded on first use."""
-    source = SOURCES[lookup("dataset", name, SOURCES)]
+    known = sources()
+    source = known[lookup("dataset", name, known)]
     first_use = not source.ready
     paths = fetch(source.files, on_progress)
     for extra in source.extras:

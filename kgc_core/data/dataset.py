@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from anyascii import anyascii
 
@@ -22,13 +24,24 @@ def _fold(texts: pd.Index) -> pd.Index:
     return texts.map(anyascii).str.lower()
 
 
+def sorted_ids(*columns: pd.Series) -> pd.Index:
+    """The distinct texts, in the order of their code points."""
+    return pd.Index(pd.concat(columns).astype("str").unique()).sort_values()
+
+
+def positions(texts: pd.Series, ids: pd.Index) -> np.ndarray:
+    """Each text's place among the ids, or -1. Unlike pandas, it makes no Python strings."""
+    found = pc.index_in(*(pa.array(x, pa.large_string()) for x in (texts, ids)))
+    return np.asarray(found.fill_null(-1), np.int64)
+
+
 class Vocabulary:
     """Sorted text ids, their readable names, and the way back from either to an index."""
 
     def __init__(self, kind: str, ids: pd.Series, names: Mapping[str, str]) -> None:
         self.kind = kind
-        self.ids = pd.Index(sorted(ids.unique()), dtype="str")
-        self.names = pd.Index([names.get(i, i) for i in self.ids], dtype="str")
+        self.ids = sorted_ids(ids)
+        self.names = pd.Index([names.get(i, i) for i in self.ids.tolist()], dtype="str")
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,6 +67,17 @@ class Vocabulary:
         begins = self._folded[found].str.startswith(wanted)
         return found[np.lexsort((-weight[found], ~begins, ~exact))][:limit]
 
+    def find_all(self, texts: pd.Series) -> np.ndarray:
+        """`find` for many texts: -1 where nothing bears one, and -2 where several do."""
+        found, spellings = np.full(len(texts), -1), (self.ids, self.labels, self.names)
+        attempts = [(texts, known) for known in spellings]
+        attempts += [(texts.str.lower(), known.str.lower()) for known in spellings]
+        for asked, known in attempts:
+            place = positions(asked, known)
+            place = np.where((place >= 0) & known.duplicated(False)[place], -2, place)
+            found = np.where(found == -1, place, found)
+        return found
+
     def find(self, text: str) -> int:
         """The index for an id, or for a name that only one bears, in any letter case."""
         if not isinstance(text, str):
@@ -74,7 +98,10 @@ class Vocabulary:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`train`, `valid` and `test` are DataFrames of head, relation and tail, as text ids."""
+    """`train`, `valid` and `test` are DataFrames of head, relation and tail, as text ids.
+
+    An imported one has the `report` of its import.
+    """
 
     name: str
     train: pd.DataFrame
@@ -83,6 +110,7 @@ class Dataset:
     entity_names: Mapping[str, str] = field(default_factory=dict)
     relation_names: Mapping[str, str] = field(default_factory=dict)
     entity_types: Mapping[str, str] = field(default_factory=dict)
+    report: str = ""
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, split)):,} {split}" for split in SPLITS)
@@ -93,6 +121,14 @@ class Dataset:
         """All facts, with a `split` column."""
         frames = [getattr(self, split).assign(split=split) for split in SPLITS]
         return pd.concat(frames, ignore_index=True)
+
+    @cached_property
+    def merged(self) -> "Dataset":
+        """Every fact in train. With a fingerprint of its own, its runs never mix with others."""
+        if self.valid.empty and self.test.empty:
+            return self
+        none = self.train.iloc[:0]
+        return replace(self, train=self.facts[COLUMNS], valid=none, test=none)
 
     @cached_property
     def entities(self) -> Vocabulary:
@@ -114,12 +150,13 @@ class Dataset:
         """A graph for each split and one for "all", sorted, so that file order never matters."""
         vocabularies = (self.entities, self.relations, self.entities)
         indices = [
-            vocabulary.ids.get_indexer(pd.Index(self.facts[column]))
+            positions(self.facts[column], vocabulary.ids)
             for vocabulary, column in zip(vocabularies, COLUMNS, strict=True)
         ]
         order = np.lexsort(indices[::-1])
-        triples, split_of = np.stack(indices, 1)[order], self.facts["split"].to_numpy()[order]
-        parts = {split: triples[split_of == split] for split in SPLITS} | {"all": triples}
+        split_of = np.repeat(range(3), [len(getattr(self, split)) for split in SPLITS])[order]
+        triples = np.stack(indices, 1)[order]
+        parts = {split: triples[split_of == i] for i, split in enumerate(SPLITS)} | {"all": triples}
         sizes = len(self.entities), len(self.relations)
         return {name: Graph(torch.from_numpy(part), *sizes) for name, part in parts.items()}
 

@@ -29,13 +29,12 @@ def categories(data: Dataset) -> np.ndarray:
     return np.array(CATEGORIES)[2 * many_heads + many_tails]
 
 
-def _mirrored(data: Dataset) -> np.ndarray:
-    """(R, R): at [r, s], the share of facts (h, r, t) for which (t, s, h) is a fact too."""
+def _mirrored(data: Dataset) -> pd.DataFrame:
+    """For relations r and s, the `share` of facts (h, r, t) for which (t, s, h) is one too."""
     facts = pd.DataFrame(data.graphs["all"].triples.numpy(), columns=["h", "r", "t"])
     pairs = facts.merge(facts.set_axis(["t", "s", "h"], axis=1), on=["h", "t"])
-    counts = np.zeros((len(data.relations),) * 2)
-    np.add.at(counts, (pairs["r"].to_numpy(), pairs["s"].to_numpy()), 1)
-    return counts / np.bincount(facts["r"])[:, None]
+    counts = pairs.groupby(["r", "s"]).size().rename("share").reset_index()
+    return counts.assign(share=counts["share"] / np.bincount(facts["r"])[counts["r"]])
 
 
 def relation_table(data: Dataset) -> pd.DataFrame:
@@ -47,8 +46,11 @@ def relation_table(data: Dataset) -> pd.DataFrame:
     size = len(data.relations)
     tails_per_head, heads_per_tail = data.graphs["all"].answers_per_query.numpy().reshape(2, -1)
     mirrored = _mirrored(data)
-    others = mirrored * (1 - np.eye(size))
-    has_inverse = others.max(1) >= INVERSE_SHARE
+    own = mirrored["r"] == mirrored["s"]
+    symmetry = mirrored[own].set_index("r")["share"].reindex(range(size), fill_value=0)
+    others = mirrored[~own & (mirrored["share"] >= INVERSE_SHARE)]
+    best = others.sort_values("share", ascending=False, kind="stable").drop_duplicates("r")
+    inverse = best.assign(s=data.relations.ids[best["s"]]).set_index("r").reindex(range(size))
     return pd.DataFrame(
         {
             "relation": data.relations.ids,
@@ -59,9 +61,9 @@ def relation_table(data: Dataset) -> pd.DataFrame:
             },
             "heads_per_tail": heads_per_tail,
             "tails_per_head": tails_per_head,
-            "symmetry": mirrored.diagonal(),
-            "inverse": data.relations.ids[others.argmax(1)].where(has_inverse),
-            "inverse_share": np.where(has_inverse, others.max(1), np.nan),
+            "symmetry": symmetry.to_numpy(float),
+            "inverse": inverse["s"].array,
+            "inverse_share": inverse["share"].to_numpy(),
         }
     )
 

@@ -1,10 +1,14 @@
 """What a model has to beat: guessing, and answering with whatever is commonest."""
 
+from typing import NamedTuple
+
 import pandas as pd
 import torch
 from torch import Tensor
 
 from kgc_core.data.graph import Graph
+from kgc_core.evaluation.intervals import interval
+from kgc_core.evaluation.metrics import per_query
 from kgc_core.evaluation.ranking import Scorer
 
 
@@ -28,3 +32,26 @@ def baseline_counts(counts: pd.DataFrame) -> dict[str, pd.DataFrame]:
         ),
         "chance": counts.assign(better=0, tied=counts["candidates"] - 1),
     }
+
+
+class Verdict(NamedTuple):
+    """`better`: the 95% interval of the gain in MRR over the frequency baseline is above zero."""
+
+    better: bool
+    text: str
+
+
+def against_frequency(counts: pd.DataFrame) -> Verdict:
+    own, baseline = (per_query(c)[["mrr"]] for c in (counts, baseline_counts(counts)["frequency"]))
+    facts = counts.groupby(["head", "relation", "tail"]).ngroup().to_numpy()
+    lowest_gain = interval((own - baseline).to_numpy(), facts)[0, 0]
+    mrr, to_beat = own["mrr"].mean(), baseline["mrr"].mean()
+    figures = f"test MRR {mrr:.3f} against {to_beat:.3f}"
+    if lowest_gain > 0:
+        return Verdict(True, f"It beats the frequency baseline: {figures}.")
+    how = "no better" if mrr <= to_beat else "not clearly better"
+    return Verdict(
+        False,
+        f"This run is {how} than the frequency baseline, which always names a relation's "
+        f"commonest answers: {figures}, on {len(counts):,} queries. Treat its answers as guesses.",
+    )

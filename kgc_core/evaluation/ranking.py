@@ -60,7 +60,8 @@ def _count(scores: Tensor, queries: Tensor, known: Graph) -> Tensor:
     entity, relation, answer = queries.T
     target = scores.gather(1, answer[:, None])
     row, filtered = known.answers.members(known.query_key(entity, relation))
-    scores[row, filtered] = torch.nan  # neither better nor tied; the answer itself is among them
+    scores[row, filtered] = torch.nan  # neither better nor tied
+    scores.scatter_(1, answer[:, None], torch.nan)
     own = scores.gather(1, entity[:, None])
     columns = [
         known.num_entities + 1 - torch.bincount(row, minlength=len(queries)),

@@ -108,6 +108,10 @@ class QueryModel(Model):
     def answer_table(self) -> nn.Embedding:
         return self.entity
 
+    def queries_at_once(self) -> int:
+        """With fewer than a few dozen, the product only waits for the table to be read."""
+        return max(32, super().queries_at_once())
+
     def forward(
         self,
         entity: Tensor,

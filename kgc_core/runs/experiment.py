@@ -35,7 +35,7 @@ def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
         id=uuid.uuid4().hex,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         dataset=data.name,
-        fingerprint=data.fingerprint,
+        fingerprint=recipe.view(data).fingerprint,
         preset=preset.lower(),
         parameters=count_parameters(data, recipe),
         versions={
@@ -49,7 +49,7 @@ def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
 
 def _can_start_from(folder: RunFolder, state: State, data: Dataset) -> bool:
     """Shipped weights are rounded, so starting from them would change the result."""
-    if folder.shipped or state.status == "failed":
+    if folder.shipped or folder.record().received or state.status == "failed":
         return False
     if state.status == "done":
         try:
@@ -61,6 +61,7 @@ def _can_start_from(folder: RunFolder, state: State, data: Dataset) -> bool:
 
 def warm_start_ready(data: Dataset, recipe: Recipe) -> bool:
     """Whether the TransE run that this recipe starts from has been trained already."""
+    data = recipe.view(data)
     key = run_key(data.fingerprint, **recipe.start.to_json()) if recipe.start else None
     return any(
         record.key == key and state.status == "done" and _can_start_from(folder, state, data)
@@ -117,8 +118,8 @@ def save_results(
 
 class _Experiment:
     def __init__(self, folder: RunFolder, data: Dataset, progress: Progress) -> None:
-        self.folder, self.data, self.progress = folder, data, progress
         self.recipe = weights.recipe_of(folder)
+        self.folder, self.data, self.progress = folder, self.recipe.view(data), progress
         self.settings = self.recipe.training
         last_used = folder.stored_state().device  # perhaps on another machine
         self.device = choose_device(last_used if last_used in available_devices() else None)
@@ -135,13 +136,27 @@ class _Experiment:
         self._train(trainer)
         trainer.model.load_state_dict(trainer.best_weights)
         weights.save_weights(self.folder, trainer.model)
-        advance = self.progress.phase("ranking")
-        sample = self.settings.test_sample
-        results = save_results(self.folder, trainer.model, self.data, sample, advance)
-        self.folder.log(f"Test MRR {results['mrr']:.4f} on {results['queries']:,} queries.")
+        results = self._rank(trainer.model)
         self.progress.write(status="done", phase="", progress=1, seconds_left=None, **results)
         for leftover in (RESUME, STOP):
             (self.folder.path / leftover).unlink(missing_ok=True)
+
+    def _rank(self, model: Model) -> dict[str, float]:
+        if self.data.test.empty:
+            self.folder.log("No facts are held out for testing, so there are no metrics.")
+            return {}
+        advance = self.progress.phase("ranking")
+        results = save_results(self.folder, model, self.data, self.settings.test_sample, advance)
+        self.folder.log(f"Test MRR {results['mrr']:.4f} on {results['queries']:,} queries.")
+        return results
+
+    def _clock(self, valid_queries: int) -> Callable[[], float]:
+        """The share of training's time that has gone. The last rankings get theirs set aside."""
+        test_queries = len(sample_queries(self.data.graphs["test"], self.settings.test_sample))
+        aside = self.progress.forecast.ranking * (1 + valid_queries / max(test_queries, 1))
+        began, budget = self.folder.stored_state().warm_seconds, 60 * self.settings.minutes
+        allowed = max(0.97 * budget - began - aside, budget / 4)
+        return lambda: (self.progress.seconds - began) / allowed
 
     def _prepare(self) -> Trainer:
         with seeded(self.device, self.settings.seed, 0):
@@ -184,21 +199,29 @@ class _Experiment:
         self._note_history(trainer)
         advance = self.progress.phase("training", len(trainer.history) / epochs)
 
-        def validate() -> float:
-            done = (len(trainer.history) + 1) / epochs
-            counts = rank_model(trainer.model, queries, known, lambda _: advance(done))
+        if self.settings.minutes:
+            trainer.time_used = self._clock(len(queries))
+
+        def report(epochs_done: float) -> None:
+            advance(min(1, max(epochs_done / epochs, trainer.time_used())))
+
+        def validate() -> float | None:
+            if not len(queries):
+                return None
+            done = len(trainer.history) + 1
+            counts = rank_model(trainer.model, queries, known, lambda _: report(done))
             return float(per_query(counts)["mrr"].mean())
 
         saved = time.monotonic()
-        for epoch in trainer.epochs(validate, lambda done: advance(done / epochs)):
-            if trainer.finished or time.monotonic() - saved > SAVE_SECONDS:
+        for epoch in trainer.epochs(validate, report):
+            if saving := trainer.finished or time.monotonic() - saved > SAVE_SECONDS:
                 weights.save_resume_state(self.folder, trainer)
                 saved = time.monotonic()
             if epoch.valid_mrr is not None:
                 self.folder.log(
                     f"Epoch {epoch.epoch}: loss {epoch.loss:.4f}, valid MRR {epoch.valid_mrr:.4f}."
                 )
-            if epoch is trainer.best:
+            if epoch is trainer.best and (epoch.valid_mrr is not None or saving):
                 weights.save_weights(self.folder, trainer.model)
             self._note_history(trainer)
 

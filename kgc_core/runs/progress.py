@@ -29,6 +29,11 @@ class Progress:
         self._last_beat = 0.0
         self._pending: dict[str, Any] = {}
 
+    @property
+    def seconds(self) -> float:
+        """Spent on the run, also before it was stopped and resumed."""
+        return time.monotonic() - self._began
+
     def note(self, **changes: Any) -> None:
         """Change the status with the next write."""
         self._pending |= changes

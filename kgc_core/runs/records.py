@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -21,7 +22,10 @@ def run_key(
 
 
 class Record(BaseModel):
-    """run.json, which never changes. `id` tells a run from an earlier one of the same name."""
+    """run.json, which never changes. `id` tells a run from an earlier one of the same name.
+
+    A `received` run was trained by someone else, so no other run reuses it or starts from it.
+    """
 
     format: int = FORMAT
     id: str = Field(pattern="^[0-9a-f]{32}$")  # it becomes part of file names
@@ -34,6 +38,7 @@ class Record(BaseModel):
     start: dict[str, Any] | None
     parameters: int
     versions: dict[str, str]
+    received: bool = Field(False, exclude_if=not_)
 
     @property
     def key(self) -> str:
@@ -51,7 +56,8 @@ class Line(BaseModel):
 class State(BaseModel):
     """status.json. `mrr` is of the `queries` ranked, which are `sampled` or the whole test set.
 
-    `seconds` include `warm_seconds`, which were spent on the warm start or waiting for it.
+    A run without test facts is done with no `mrr`. `seconds` include `warm_seconds`, which were
+    spent on the warm start or waiting for it.
     """
 
     status: Status = "queued"

@@ -16,7 +16,7 @@ from kgc_core.errors import KgcError, lookup
 from kgc_core.runs.folder import RECORD, STATUS, RunFolder
 from kgc_core.runs.records import Record, State
 
-_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,78}[A-Za-z0-9_-])?")
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?")
 _RESERVED = re.compile(r"examples|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 LISTING = ["name", "dataset", "model", "preset", "status", "mrr", "seconds", "shipped", "error"]
@@ -81,11 +81,12 @@ def move_in(path: Path, name: str) -> RunFolder:
     return folder
 
 
-def check_name(name: str) -> None:
-    if not (isinstance(name, str) and _NAME.fullmatch(name)) or _RESERVED.fullmatch(name):
+def check_name(name: str, kind: str = "run", longest: int = 80) -> None:
+    fits = isinstance(name, str) and len(name) <= longest and _NAME.fullmatch(name)
+    if not fits or _RESERVED.fullmatch(name):
         raise KgcError(
-            f"{name!r} cannot name a run: use up to 80 letters (A to Z), digits, dots, hyphens "
-            "and underscores, and no reserved word such as 'examples' or 'con'."
+            f"{name!r} cannot name a {kind}: use up to {longest} letters (A to Z), digits, dots, "
+            "hyphens and underscores, and no reserved word such as 'examples' or 'con'."
         )
 
 
@@ -104,7 +105,7 @@ def create_folder(
         check_name(name)
     with naming():
         for folder, other, state in readable_runs():
-            if other.key == record.key and reuse(folder, state):
+            if other.key == record.key and not other.received and reuse(folder, state):
                 return folder
         free = free_name(name or stem or f"{record.dataset}-{record.model}")
         if name not in (None, free):

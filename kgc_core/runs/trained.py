@@ -6,7 +6,7 @@ from threading import Condition
 import torch
 from cachetools import LRUCache, cached
 
-from kgc_core.data.catalogue import SOURCES, load_dataset
+from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import Dataset
 from kgc_core.models.base import Model
 from kgc_core.runs import weights
@@ -34,7 +34,9 @@ def _size(trained: Trained) -> int:
     return min(CACHE_BYTES, sum(parameter.nbytes for parameter in trained.model.parameters()))
 
 
-@cached(LRUCache(DATASETS_KEPT), key=lambda name: (name, SOURCES.get(name)), condition=Condition())
+@cached(
+    LRUCache(DATASETS_KEPT), key=lambda name: (name, sources().get(name)), condition=Condition()
+)
 def shared_dataset(name: str) -> Dataset:
     """One copy for all runs and tabs, so nothing may change it."""
     return load_dataset(name)
@@ -50,6 +52,6 @@ def weights_version(folder: RunFolder) -> str:
     LRUCache(CACHE_BYTES, _size), key=lambda f: (f.path, weights_version(f)), condition=Condition()
 )
 def load_trained(folder: RunFolder) -> Trained:
-    data = shared_dataset(folder.record().dataset)
+    data = weights.data_seen(folder, shared_dataset(folder.record().dataset))
     model = weights.load_model(folder, data, choose_device())
     return Trained(data, weights.recipe_of(folder), model)

@@ -22,11 +22,15 @@ def discard(folder: RunFolder) -> None:
         folder.path.rename(_bin() / f"{time.time_ns()}-{folder.name}")
 
 
+def everything() -> list[Path]:
+    """The newest first."""
+    return [] if access.read_only() else sorted(_bin().glob(_DELETED), reverse=True)
+
+
 def deleted() -> dict[str, Path]:
     """By name, the newest first. Of runs that bore one name, the last comes back first."""
-    paths = [] if access.read_only() else sorted(_bin().glob(_DELETED), reverse=True)
     newest: dict[str, Path] = {}
-    for path in paths:
+    for path in everything():
         newest.setdefault(path.name.partition("-")[2], path)
     return newest
 

@@ -73,6 +73,11 @@ def recipe_of(folder: RunFolder) -> Recipe:
             raise KgcError(f"The run {folder.name!r} cannot be opened. {error}") from None
 
 
+def data_seen(folder: RunFolder, data: Dataset) -> Dataset:
+    """The dataset as the run has it."""
+    return recipe_of(folder).view(data)
+
+
 def check_data(folder: RunFolder, data: Dataset) -> None:
     if folder.record().fingerprint != data.fingerprint:
         raise KgcError(

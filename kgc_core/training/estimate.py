@@ -11,7 +11,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import NotFiniteError, rank_model, sample_queries
 from kgc_core.models import MODELS
-from kgc_core.models.base import Model, TripleModel
+from kgc_core.models.base import Model, QueryModel, TripleModel
 from kgc_core.training.devices import seeded, total_memory
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
@@ -50,8 +50,11 @@ def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
     """Refuse settings that cannot fit, before the system has to kill the process."""
     settings = recipe.training
     candidates = None if settings.negatives == "all" else settings.negatives + 1
-    queries = min(settings.batch_size, 2 * len(data.train))
-    floats = queries * _outline(data, recipe).training_floats(candidates)
+    model = _outline(data, recipe)
+    each = model.training_floats(candidates)
+    if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
+        each = model.training_floats(1) + 4 * settings.softmax_sample
+    floats = min(settings.batch_size, 2 * len(data.train)) * each
     needed, limit = 4 * (floats + COPIES * count_parameters(data, recipe)), total_memory(device)
     if needed > limit:
         raise KgcError(
@@ -72,7 +75,8 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _seconds_a_query(model: Model, data: Dataset) -> float:
     device = model.graph.triples.device
-    queries = sample_queries(data.graphs["valid"], min(model.queries_at_once(), 16)).to(device)
+    held_out = data.graphs["valid" if len(data.valid) else "all"]
+    queries = sample_queries(held_out, min(model.queries_at_once(), 16)).to(device)
     if isinstance(model, TripleModel) and model.queries_at_once() < 4:
         # One whole query may take many seconds, so time a slice of one.
         candidates = queries.new_zeros(1, TRIAL_CANDIDATES)
@@ -85,8 +89,8 @@ def _seconds_a_query(model: Model, data: Dataset) -> float:
 
 def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bool) -> Estimate:
     """A forecast for all the recipe's epochs, which early stopping can only shorten."""
+    data, settings = recipe.view(data), recipe.training
     check_memory(data, recipe, device)
-    settings = recipe.training
     with seeded(device, settings.seed, 0):
         trainer = Trainer(recipe.build(data.graphs["train"].to(device)), settings)
         batches = trainer.batches()
@@ -105,8 +109,8 @@ def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bo
     test = len(sample_queries(data.graphs["test"], settings.test_sample))
     validations = math.ceil(settings.epochs / settings.validate_every)
     start = None if warm_ready else recipe.start
-    return Estimate(
-        warm_start=estimate(data, start, device, True).total if start else 0,
-        training=settings.epochs * epoch + validations * valid * query,
-        ranking=test * query,
-    )
+    warm_start, ranking = estimate(data, start, device, True).total if start else 0, test * query
+    training = settings.epochs * epoch + validations * valid * query
+    if settings.minutes:
+        training = min(training, max(60 * settings.minutes - warm_start - ranking, valid * query))
+    return Estimate(warm_start, training, ranking)

@@ -35,14 +35,17 @@ def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
 class Trainer:
     """Between epochs, `state` and `history` are all that it takes to go on as if undisturbed.
 
-    Each epoch draws from its own random stream, so no generator has to be saved.
+    Each epoch draws from its own random stream, so no generator has to be saved. Under a time
+    budget, `time_used` gives the share of it that has gone, and training ends when that is 1.
     """
 
     def __init__(self, model: Model, settings: Training) -> None:
         self.model, self.settings = model, settings
+        self.time_used: Callable[[], float] = lambda: 0.0
         self.optimizer = _optimizer(model, settings)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
+        self._out_of_time = False
 
     def batches(self) -> Sequence[Tensor]:
         edges = epoch_edges(self.model.graph, self.settings.sides)
@@ -58,14 +61,16 @@ class Trainer:
         return loss.detach()
 
     def epochs(
-        self, validate: Callable[[], float], on_progress: Callable[[float], None]
+        self, validate: Callable[[], float | None], on_progress: Callable[[float], None]
     ) -> Iterator[Epoch]:
         """Train to the end, pausing after each epoch. Progress is the number of epochs done."""
         while not self.finished:
             number = len(self.history) + 1
-            due = number % self.settings.validate_every == 0 or number == self.settings.epochs
             try:
                 loss = self._train_epoch(number, on_progress)
+                self._out_of_time = self.time_used() >= 1
+                last = number == self.settings.epochs or self._out_of_time
+                due = last or number % self.settings.validate_every == 0
                 self.history.append(Epoch(number, loss, validate() if due else None))
             except NotFiniteError:
                 raise NotFiniteError(
@@ -87,14 +92,17 @@ class Trainer:
                 on_progress(done)
                 self.optimizer.param_groups[0]["lr"] = self._rate(done)
                 total += self.step(batch)
+                if self.time_used() >= 1:
+                    break
         if not total.isfinite():
             raise NotFiniteError
-        return total.item() / len(batches)
+        return total.item() / (index + 1)
 
     def _rate(self, epochs_done: float) -> float:
         if self.settings.schedule == "constant":
             return self.settings.lr
-        return self.settings.lr * (1 + math.cos(math.pi * epochs_done / self.settings.epochs)) / 2
+        angle = max(math.pi * epochs_done / self.settings.epochs, math.pi * self.time_used())
+        return self.settings.lr * (1 + math.cos(min(angle, math.pi))) / 2
 
     @property
     def _validated(self) -> list[Epoch]:
@@ -102,14 +110,16 @@ class Trainer:
 
     @property
     def best(self) -> Epoch | None:
-        """The first epoch with the highest validation MRR."""
-        return max(self._validated, key=lambda epoch: epoch.valid_mrr or 0, default=None)
+        """The first epoch with the highest validation MRR; while none has any, the last."""
+        last = self.history[-1] if self.history else None
+        return max(self._validated, key=lambda epoch: epoch.valid_mrr or 0, default=last)
 
     @property
     def finished(self) -> bool:
         best = self.best
         since_best = sum(epoch.epoch > best.epoch for epoch in self._validated) if best else 0
-        return len(self.history) >= self.settings.epochs or 0 < self.settings.patience <= since_best
+        stalled = 0 < self.settings.patience <= since_best
+        return len(self.history) >= self.settings.epochs or stalled or self._out_of_time
 
     def state(self) -> dict[str, Tensor]:
         """The current weights, the best weights and the optimiser's moments, under flat names."""

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_core.models.base import Model
+from kgc_core.models.base import Model, QueryModel
 from kgc_core.training.sampling import draw_negatives
 from kgc_core.training.settings import Training
 
@@ -43,9 +43,27 @@ def _softmax_over_all(model: Model, batch: Tensor, settings: Training) -> Tensor
     return F.cross_entropy(scores, answer)
 
 
+def _softmax_over_sample(model: QueryModel, batch: Tensor, settings: Training) -> Tensor:
+    """The same, with the sum over entities estimated from one sample for the whole batch."""
+    entity, relation, answer = batch.T
+    graph, count = model.graph, settings.softmax_sample
+    sample = torch.randint(graph.num_entities, (count,), device=batch.device)
+    query = settings.score_scale * model.query(entity, relation, model.encode_batch(batch))
+    answers, own, drawn = model.answer_table()(torch.cat([answer, entity, sample])).split(
+        [len(batch), len(batch), count]
+    )
+    target = (query * answers).sum(1)
+    rest = (query @ drawn.T).logsumexp(1) + math.log(graph.num_entities / count)
+    own_weight = ~graph.answers.contains(graph.query_key(entity, relation), entity)
+    own_term = (query * own).sum(1) + (own_weight * (1.0 + settings.own_negative)).log()
+    return (torch.stack([target, rest, own_term]).logsumexp(0) - target).mean()
+
+
 def batch_loss(model: Model, batch: Tensor, settings: Training) -> Tensor:
     """The mean loss of edges (B, 3), without the model's penalty."""
     if settings.negatives == "all":
+        if settings.softmax_sample and isinstance(model, QueryModel):
+            return _softmax_over_sample(model, batch, settings)
         return _softmax_over_all(model, batch, settings)
     negatives, weights = draw_negatives(
         model.graph, batch, settings.negatives, settings.own_negative

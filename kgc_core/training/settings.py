@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 
+from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError, unknown
 from kgc_core.models import MODELS
@@ -14,6 +16,8 @@ from kgc_core.models.base import Model, Options, Section
 
 
 class Training(Section):
+    """A setting with `exclude_if` is stored only when it is on, so it leaves runs' keys alone."""
+
     epochs: int = Field(10, ge=1, description="Passes over the training facts, at most.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
     batch_size: int = Field(256, ge=1, le=2**31, description="Queries in a step.")
@@ -27,6 +31,13 @@ class Training(Section):
     )
     negatives: int | Literal["all"] = Field(
         1, description="Negatives drawn for a query, or 'all' for a softmax over every entity."
+    )
+    softmax_sample: int = Field(
+        0,
+        ge=0,
+        lt=2**31,
+        exclude_if=not_,
+        description="With negatives=all: this many random entities stand in for all (0: none do).",
     )
     sides: Literal["bernoulli", "both"] = Field(
         "both", description="Ask a fact from both sides, or from one chosen by the Bernoulli trick."
@@ -42,6 +53,14 @@ class Training(Section):
     )
     valid_sample: int = Field(0, ge=0, description="Validate on this many queries (0: all).")
     test_sample: int = Field(0, ge=0, description="Test on this many queries (0: all).")
+    minutes: float = Field(
+        0, ge=0, exclude_if=not_, description="End the whole run within about this time (0: none)."
+    )
+    all_facts: bool = Field(
+        False,
+        exclude_if=not_,
+        description="Train on valid and test too, for discovery. The run then has no metrics.",
+    )
 
     @field_validator("negatives", mode="before")
     @classmethod
@@ -134,6 +153,10 @@ class Recipe:
             raise unknown("model", stored["model"], MODELS)
         start = cls.from_json(stored["start"]) if stored["start"] else None
         return cls.parse(stored["model"], stored["settings"], start)
+
+    def view(self, data: Dataset) -> Dataset:
+        """The dataset as a run of this recipe has it."""
+        return data.merged if self.training.all_facts else data
 
     def build(self, graph: Graph) -> Model:
         """A new model, on the graph's device."""

@@ -16,6 +16,7 @@ from cachetools import TTLCache, cached
 from kgc_core.analysis import completions, convolutions, filters, points, projections
 from kgc_core.analysis.comparison import Comparison, Result
 from kgc_core.analysis.completions import Query
+from kgc_core.analysis.plausibility import OnProgress
 from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
 from kgc_core.data import browsing, statistics
@@ -49,6 +50,8 @@ giveaways = _kept(5)(statistics.giveaways)
 example_fact = _kept(5)(browsing.example_fact)
 compared = _kept(32)(Comparison.table)
 paired = _kept(32)(Comparison.paired)
+verdict = _kept(64)(Run.verdict)
+discovered = _kept(16)(Run.discover)
 
 
 @_kept(64)
@@ -67,7 +70,7 @@ def study_tables(*runs: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 @_kept(64)
-def scores(run: Run, query: Query, *, on_progress: completions.OnProgress) -> torch.Tensor:
+def scores(run: Run, query: Query, *, on_progress: OnProgress) -> torch.Tensor:
     return completions.query_scores(load_trained(run.folder), query, on_progress)
 
 
@@ -94,7 +97,7 @@ def map_points(run: Run, of: str) -> pd.DataFrame:
     """Everything that a map can be coloured by."""
     vectors = directions(run, of)
     table = points.describe_points(load_trained(run.folder).data, of, len(vectors))
-    error = points.errors(table, of, result(run).counts)
+    error = points.errors(table, of, result(run).counts) if run.has_metrics else float("nan")
     return table.assign(cluster=points.clusters(vectors), error=error)
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from kgc_core import access, api
 from kgc_core.analysis.completions import Query
 from kgc_core.api import Run
-from kgc_core.data.catalogue import SOURCES, load_dataset
+from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError, unknown
 from kgc_core.models import MODELS
@@ -23,13 +23,13 @@ MATCHES = 50
 def dataset_name() -> str:
     with st.sidebar:
         others = [param for param in url.params() if param != "view"]
-        return url.choice("Dataset", "dataset", list(SOURCES), resets=others)
+        return url.choice("Dataset", "dataset", list(sources()), resets=others)
 
 
 def dataset(name: str) -> Dataset:
     """The dataset. One that is not here yet ends the page with an offer to download it."""
-    if not SOURCES[name].ready:
-        st.info(f"{code(name)} is not on this computer yet. {SOURCES[name].about}")
+    if not (source := sources()[name]).ready:
+        st.info(f"{code(name)} is not on this computer yet. {source.about}")
         if access.read_only() or not st.button("Download from GitHub", type="primary"):
             raise shell.PageEnds
         bar = st.progress(0.0, "Connecting…")
@@ -47,13 +47,16 @@ def why_not(name: str) -> str:
     """Why a run that a link names is not on offer."""
     try:
         run = api.load_run(name)
-        run.counts()
+        if run.has_metrics or run.status != "done":
+            run.counts()
         if run.dataset != (url.get("dataset") or "world"):
             return f"The run {code(name)} is on {code(run.dataset)}, not on this dataset."
     except KgcError as error:
         return prose(str(error))
     if not run.folder.has_weights:
         return f"The run {code(name)} has results but no weights, so it cannot answer queries."
+    if not run.has_metrics:
+        return f"The run {code(name)} has no metrics, since no facts were held out from it."
     return f"This view does not apply to the run {code(name)}."
 
 
@@ -63,13 +66,20 @@ def finished_runs(
     fits: Callable[[Record], bool] = lambda record: True,
     kind: str = "model",
 ) -> dict[str, Run]:
-    """The user's, newest first, then the shipped ones. With none, the page ends with a hint."""
-    runs = [
+    """The user's, newest first, then the shipped ones. With none, the page ends with a hint.
+
+    They have weights, or else metrics.
+    """
+    done = [
         Run(folder)
         for folder, record, state in store.readable_runs()
         if record.dataset == dataset and state.status == "done" and fits(record)
-        if folder.has_weights or not with_weights
     ]
+    runs = [run for run in done if (run.folder.has_weights if with_weights else run.has_metrics)]
+    if done and not (runs or with_weights):
+        st.info(f"The runs on {code(dataset)} have no metrics, since no facts were held out.")
+        shell.link("Discover", "Find new facts with them")
+        raise shell.PageEnds
     if not runs:
         for name in url.params().get("run", []):
             st.warning(why_not(name))
@@ -81,6 +91,11 @@ def finished_runs(
     place = {f"{dataset}-{model}": index for index, model in enumerate(MODELS)}
     shipped = sorted((r for r in runs if r not in own), key=lambda r: place.get(r.name, len(place)))
     return {run.name: run for run in own[::-1] + shipped}
+
+
+def seen_by(run: Run, data: Dataset) -> Dataset:
+    """Nothing is hidden from a run that trained on all facts."""
+    return data.merged if run.settings.get("all_facts") else data
 
 
 def _pin(runs: Sequence[Run]) -> None:

@@ -16,11 +16,13 @@ from kgc_core.ui.text import code, prose
 
 PAGES = {
     "Home": ("app.py", ":material/home:"),
+    "Import": ("pages/import_data.py", ":material/upload_file:"),
     "Dataset": ("pages/dataset.py", ":material/database:"),
     "Train": ("pages/train.py", ":material/model_training:"),
     "Compare": ("pages/compare.py", ":material/bar_chart:"),
     "Filter shapes": ("pages/filter_shapes.py", ":material/grid_view:"),
     "Query": ("pages/query.py", ":material/search:"),
+    "Discover": ("pages/discover.py", ":material/lightbulb:"),
     "Attention": ("pages/attention.py", ":material/hub:"),
     "Embeddings": ("pages/embeddings.py", ":material/scatter_plot:"),
     "Ties": ("pages/ties.py", ":material/equal:"),

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core.analysis.comparison import Comparison
-from kgc_core.data.catalogue import SOURCES
+from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import shell, widgets
@@ -17,7 +17,7 @@ LISTED = 50
 def readable(queries: pd.DataFrame, dataset: str) -> pd.DataFrame:
     """`given`, `answer`, `asked` and `relation` for rows of counts. Without the dataset, ids."""
     ends = queries[["head", "tail"]]
-    if dataset in SOURCES and SOURCES[dataset].ready:
+    if (source := sources().get(dataset)) and source.ready:
         known = shared_dataset(dataset).entities
         labels = pd.Series(known.labels, known.ids)
         ends = ends.apply(lambda ids: ids.map(labels).fillna(ids)) if len(ends) else ends

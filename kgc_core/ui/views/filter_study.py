@@ -142,6 +142,9 @@ def _stop_button(active: list[RunFolder]) -> None:
 def new_study(dataset: str) -> None:
     """New runs take the chosen study's other settings, so that they join it."""
     data = pickers.dataset(dataset)
+    if data.test.empty:
+        st.info(f"A study compares test metrics, and {code(dataset)} has no test facts.")
+        return
     left, right = st.columns([2, 3], gap="large")
     with left:
         like = next(iter(_study(dataset)), None)

@@ -13,7 +13,7 @@ from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
 from kgc_core.runs.records import ACTIVE, Record, State, duration
 from kgc_core.training.presets import PRESETS, preset_values
-from kgc_core.ui import shell, url
+from kgc_core.ui import caches, shell, url
 from kgc_core.ui.charts.training import curves
 from kgc_core.ui.text import code, prose
 from kgc_core.ui.views.settings_form import EVERY_SETTING, changed
@@ -26,15 +26,22 @@ _NOT_RUNNING = {
 }
 
 
-def _status(state: State) -> None:
+def _status(run: api.Run, state: State) -> None:
     if state.status == "running":
         st.progress(state.progress, f"Running: {prose(state.activity)}")
+    elif state.status == "done" and state.mrr is None:
+        st.success(
+            f"Done in {duration(state.seconds)}. No facts were held out, so it has no metrics."
+        )
     elif state.status == "done":
         queries = f"{'a sample of' if state.sampled else 'all'} {state.queries:,} queries"
         st.success(
             f"Done in {duration(state.seconds)}. Test MRR **{state.mrr:.3f}** on {queries}, "
             f"with the weights of epoch {state.best_epoch}."
         )
+        with shell.showing_errors():
+            if not (verdict := caches.verdict(run)).better:
+                st.warning(verdict.text)
     elif state.status == "failed":
         st.error(prose(f"Failed. {state.error}"))
     else:
@@ -55,7 +62,8 @@ def _delete_button(folder: RunFolder) -> None:
 
 def _copy_settings(record: Record, data: Dataset) -> None:
     preset = record.preset if record.preset in PRESETS else PRESETS[0]
-    changes = changed(record.settings, preset_values(preset, record.model, data))
+    presets = preset_values(preset, record.model, data, record.settings.get("minutes", 0))
+    changes = changed(record.settings, presets)
     url.put({"model": record.model, "preset": preset, **changes}, resets=EVERY_SETTING)
     st.rerun()
 
@@ -65,7 +73,10 @@ def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
         if state.status == "done":
             shipped = f"{data.name}-{folder.record().model}"
             beside = [shipped] * (data.name == "world" and shipped != folder.name)
-            shell.link("Compare", "Compare it", run=[folder.name, *beside])
+            if state.mrr is not None:
+                shell.link("Compare", "Compare it", run=[folder.name, *beside])
+            if folder.has_weights:
+                shell.link("Discover", "Find new facts", run=folder.name)
         elif access.read_only():
             pass
         elif state.status in ACTIVE:
@@ -85,7 +96,7 @@ def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
 def _watch(folder: RunFolder, data: Dataset) -> None:
     with shell.showing_errors():
         run, state = api.Run(folder), folder.state()
-        _status(state)
+        _status(run, state)
         if state.history:
             chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
         else:

@@ -12,7 +12,7 @@ from kgc_core.training.settings import as_text, fields_of
 from kgc_core.ui import url
 from kgc_core.ui.text import prose
 
-PROMINENT = ("epochs", "dim", "seed", "filters")
+PROMINENT = ("epochs", "dim", "seed", "filters", "minutes")
 EVERY_SETTING = {name for model in MODELS for name in fields_of(model)}
 _LARGEST = 2**53 - 1  # that a browser can hold; the setting's own limits are checked later
 

@@ -1,33 +1,34 @@
-"""The public functions, and `Run`. The command line and the app's jobs call these too."""
+"""`Run`, and the functions that find, compare and restore runs."""
 
-import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
+from io import BytesIO
 from math import isclose
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm.auto import tqdm
 
+from kgc_core.analysis import exports
 from kgc_core.analysis.attention import attention_table
+from kgc_core.analysis.calibration import Reliability
 from kgc_core.analysis.comparison import Comparison, Result
 from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
-from kgc_core.data import catalogue
-from kgc_core.data.dataset import Dataset
+from kgc_core.api import facts
+from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError, lookup, plain_errors
+from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import METRICS, By, per_query, summarise
 from kgc_core.evaluation.report import COUNT_COLUMNS
-from kgc_core.runs import store, trash
-from kgc_core.runs.experiment import execute, new_record
+from kgc_core.files import write_new
+from kgc_core.runs import archive, store, trash
 from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
-from kgc_core.runs.progress import Listener
-from kgc_core.runs.records import ACTIVE, Record, State
+from kgc_core.runs.records import ACTIVE, Record
 from kgc_core.runs.trained import load_trained
-from kgc_core.training.devices import choose_device
-from kgc_core.training.estimate import check_memory
-from kgc_core.training.presets import resolve
+
+EXPORTS = ("embeddings", "projector", "ranks", "tables", "run")
 
 
 class Run:
@@ -54,6 +55,12 @@ class Run:
         return self.folder.state().status
 
     @property
+    def has_metrics(self) -> bool:
+        """Whether it is done, and had test facts held out."""
+        state = self.folder.state()
+        return state.status == "done" and state.mrr is not None
+
+    @property
     def history(self) -> pd.DataFrame:
         """A row for each epoch: epoch, loss and, where it was measured, valid_mrr."""
         lines = [line.model_dump() for line in self.folder.state().history]
@@ -65,6 +72,12 @@ class Run:
         if (state := self.folder.state()).status != "done":
             advice = "Wait for it." if state.status in ACTIVE else state.error or "Resume it."
             raise KgcError(f"The run {self.name!r} has no results yet ({state.status}). {advice}")
+        if state.mrr is None:
+            every = self.settings.get("all_facts")
+            why = "it trained on all facts" if every else f"{self.dataset} has no test facts"
+            raise KgcError(
+                f"The run {self.name!r} has no metrics: {why}. It still answers queries."
+            )
         with self.folder.reading(COUNTS) as path:
             counts = pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
         mrr = per_query(counts)["mrr"].mean()
@@ -84,6 +97,69 @@ class Run:
     def evaluate(self, by: By = None, ties: str = "random") -> pd.DataFrame:
         """Test metrics: overall, or by any of relation, category, side, degree, answer_degree."""
         return summarise(self.counts(), by, ties)
+
+    def verdict(self) -> Verdict:
+        """Whether the run clearly beats the frequency baseline, and a sentence that says so."""
+        return against_frequency(self.counts())
+
+    def ranks(self) -> pd.DataFrame:
+        """A row for each test query, with its filtered rank."""
+        return exports.rank_table(self.counts())
+
+    @plain_errors()
+    def embeddings(self, kind: str = "entity") -> pd.DataFrame:
+        """Id, name and `vector` of each entity, or of each relation."""
+        kind = lookup("kind of embedding", kind, ("entity", "relation"))
+        return exports.embedding_table(load_trained(self.folder), kind)
+
+    @plain_errors()
+    def discover(
+        self,
+        relation: str | None = None,
+        entity: str | None = None,
+        top: int = 100,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The most plausible facts that are in no split, best first, each with its evidence.
+
+        Options: `queries`, `negatives`. `attrs["notes"]` says what was searched and assumed.
+        """
+        return facts.discover(self.folder, relation, entity, top, **options)
+
+    @plain_errors()
+    def score(self, source: Any, **options: Any) -> pd.DataFrame:
+        """A row for each row of a file, DataFrame or list of triples, in order.
+
+        Options: `negatives`, and those of `import_dataset` that say how to read a file.
+        """
+        return facts.score(self.folder, source, **options)
+
+    @plain_errors()
+    def reliability(self, test_negatives: Any = None, **options: Any) -> Reliability:
+        """How well the probabilities hold for test facts and false ones. Option: `negatives`."""
+        return facts.reliability(self.folder, test_negatives, **options)
+
+    def files(self) -> dict[str, exports.Files]:
+        """By kind of export: each file's name, and a function that makes its content."""
+        trained, kinds = partial(load_trained, self.folder), {}
+        if self.folder.has_weights:
+            kinds["embeddings"] = exports.embedding_files(trained)
+            kinds["projector"] = exports.projector_files(trained)
+        if self.has_metrics:
+            kinds["ranks"] = exports.rank_files(self.result)
+            kinds["tables"] = exports.table_files(self.result)
+        return kinds | {"run": {f"{self.name}.zip": partial(archive.pack, self.folder)}}
+
+    @plain_errors()
+    def export(self, folder: str | Path, what: str | Sequence[str] = ()) -> list[Path]:
+        """Write all that the run has, or some kinds of `EXPORTS`. No file is ever replaced."""
+        offered = self.files()
+        kinds = [lookup("export", k, EXPORTS) for k in ([what] if isinstance(what, str) else what)]
+        for kind in set(kinds) - set(offered):
+            lacking = "metrics" if kind in ("ranks", "tables") else "weights"
+            raise KgcError(f"The run {self.name!r} has no {lacking}, so no {kind} to export.")
+        root = Path(folder).expanduser()
+        return write_new({root / n: f for k in kinds or offered for n, f in offered[k].items()})
 
     @plain_errors()
     def predict(
@@ -124,18 +200,20 @@ class Run:
 
 
 @plain_errors()
-def load_dataset(name: str) -> Dataset:
-    """A dataset by name, downloaded on first use."""
-    return catalogue.load_dataset(name)
-
-
-@plain_errors()
 def load_run(name: str) -> Run:
     """One of the user's runs, or a shipped one."""
     return Run(store.find_folder(name))
 
 
-def _opened(run: Run | str) -> Run:
+@plain_errors()
+def open_run(source: str | Path | Upload, name: str | None = None) -> Run:
+    """Add a run from the zip that someone exported, with its dataset."""
+    if isinstance(source, Upload):
+        return Run(archive.unpack(source.name, BytesIO(source.content), name))
+    return Run(archive.unpack(str(source), Path(source).expanduser(), name))
+
+
+def opened(run: Run | str) -> Run:
     return run if isinstance(run, Run) else load_run(run)
 
 
@@ -153,7 +231,7 @@ def compare(
     if isinstance(runs, Run | str):
         raise KgcError("Give the runs as a list, such as ['world-transe', 'world-complex'].")
     metric = lookup("metric", metric, METRICS)
-    comparison = Comparison([_opened(run).result() for run in runs])
+    comparison = Comparison([opened(run).result() for run in runs])
     for caveat in comparison.caveats:
         warnings.warn(caveat, stacklevel=3)
     if not paired:
@@ -184,70 +262,3 @@ def runs_table() -> pd.DataFrame:
     """A row for each run. `mrr` is missing unless the whole test split was ranked."""
     rows = [store.describe(folder) for folder in store.all_folders()]
     return pd.DataFrame(rows, columns=store.LISTING).astype({"mrr": float, "seconds": float})
-
-
-@plain_errors()
-def create_run(
-    data: Dataset,
-    model: str,
-    preset: str,
-    settings: Mapping[str, Any],
-    name: str | None = None,
-    device: str | None = None,
-    stem: str | None = None,
-    reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
-) -> RunFolder:
-    """Check everything that can be checked, then make a queued run's folder."""
-    recipe = resolve(data, model, preset, settings)
-    check_memory(data, recipe, choose_device(device))
-    return store.create_folder(new_record(data, recipe, preset), name, stem, reuse)
-
-
-def train(
-    dataset: Dataset | str,
-    model: str,
-    *,
-    preset: str = "quick",
-    name: str | None = None,
-    device: str | None = None,
-    progress: bool = True,
-    **settings: Any,
-) -> Run:
-    """Train a model and rank the test split. Further keywords change the preset's settings."""
-    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    return finish(create_run(data, model, preset, settings, name, device), data, device, progress)
-
-
-def resume(name: Run | str, *, device: str | None = None, progress: bool = True) -> Run:
-    """Go on with a stopped, interrupted or failed run."""
-    run = _opened(name)
-    return finish(run.folder, load_dataset(run.dataset), device, progress)
-
-
-@plain_errors()
-def finish(folder: RunFolder, data: Dataset, device: str | None, progress: bool) -> Run:
-    """Run an unfinished run in this process."""
-    device = device and str(choose_device(device))
-    with folder.claim():
-        folder.reopen(device)
-        with _progress_bar(folder.name, progress) as listener:
-            execute(folder, data, listener)
-    return Run(folder)
-
-
-@contextmanager
-def _progress_bar(name: str, shown: bool) -> Iterator[Listener]:
-    layout = "{desc} {percentage:3.0f}% |{bar:12}| {elapsed}{postfix}"
-    pause = 0.4 if sys.stderr.isatty() else 5  # a log file keeps every line
-    with tqdm(
-        desc=name, total=1, bar_format=layout, mininterval=pause, miniters=0, disable=not shown
-    ) as bar:
-
-        def show(state: State) -> None:
-            scores = [line.valid_mrr for line in state.history if line.valid_mrr is not None]
-            notes = [f"valid MRR {max(scores):.3f}"] if scores else []
-            bar.set_postfix_str(", ".join([state.activity or state.status, *notes]), refresh=False)
-            bar.n = state.progress
-            bar.update(0)
-
-        yield show

@@ -1,0 +1,195 @@
+"""The most plausible facts that are in no split, found in bounded memory.
+
+Queries are asked, and their best new answers kept in a pool of fixed size. Each of those is then
+asked the other way round, which completes its fact score.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy
+import torch
+from torch import Tensor
+
+from kgc_core.analysis.paths import training_paths
+from kgc_core.analysis.plausibility import (
+    OnProgress,
+    edge_scores,
+    log_probabilities,
+    part_of,
+    turned,
+)
+from kgc_core.analysis.scoring import splits_holding
+from kgc_core.data.dataset import Dataset
+from kgc_core.data.graph import Graph
+from kgc_core.runs.trained import Trained
+
+POOL = 200_000
+MOST_FACTS = 10_000
+_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Found:
+    """Triples (N, 3) outside train and their scores (N,), best first. Some are held-out facts.
+
+    `asked` of `possible` queries were asked. `complete`: nothing was left out to save time.
+    """
+
+    triples: Tensor
+    scores: Tensor
+    asked: int
+    possible: int
+    complete: bool
+
+
+class _Places:
+    """Who may stand at the start of a directed relation: where there are types, a type that does
+    in training, or an entity without one. Never an entity that training has not seen.
+    """
+
+    def __init__(self, data: Dataset) -> None:
+        self.train = train = data.graphs["train"]
+        self._typed = torch.from_numpy(data.entities.ids.isin(list(data.entity_types)))
+        self._kind = torch.from_numpy(data.type_codes)
+        self._kinds = int(self._kind.max()) + 1
+        self._seen = (train.edges[:, 1] * self._kinds + self._kind[train.edges[:, 0]]).unique()
+        self._used = torch.bincount(train.edges[:, 1], minlength=2 * train.num_relations) > 0
+
+    def allow(self, relations: Tensor) -> Tensor:
+        """(B, E) for directed relations (B,)."""
+        distinct, row = relations.unique(return_inverse=True)
+        fits = torch.isin(distinct[:, None] * self._kinds + self._kind, self._seen) | ~self._typed
+        return (fits & (self.train.degree > 0) & self._used[distinct, None])[row]
+
+
+def _promise(train: Graph, relations: Tensor) -> Tensor:
+    """(B, E): a guess at how many answers each query lacks. One with answers lacks more if its
+    relation has many; one with none, if entities with the same relations usually have this one.
+    """
+    entity, relation, _ = train.edges.numpy().T
+    shape = train.num_entities, 2 * train.num_relations
+    counts = scipy.sparse.csc_array((np.ones(len(entity), np.float32), (entity, relation)), shape)
+    has = counts.sign()
+    together = (has.T @ has[:, relations.numpy()]).toarray() / has.sum(0).clip(1)[:, None]
+    usual = has @ together / has.sum(1).clip(1)[:, None]
+    answers = counts[:, relations.numpy()].toarray()
+    more = answers * (1 - 1 / train.answers_per_query[relations].clamp(min=1).numpy())
+    return torch.from_numpy(np.where(answers > 0, more, usual).T).float()
+
+
+def _best(values: Tensor, count: int) -> Tensor:
+    return values.argsort(descending=True, stable=True)[:count]
+
+
+def _queries(
+    places: _Places, relations: Tensor, entity: int | None, most: int
+) -> tuple[Tensor, int]:
+    """The keys of the most promising queries, and how many there are in all."""
+    train, keys, promise, possible = places.train, torch.zeros(0).long(), torch.zeros(0), 0
+    for some in relations.split(max(1, 8 * _CELLS // train.num_entities)):
+        allowed = places.allow(some)
+        if entity is not None:
+            allowed &= torch.arange(train.num_entities) == entity
+        possible += int(allowed.sum())
+        values = _promise(train, some)
+        if len(keys) == most:
+            allowed &= values > promise[-1]
+        row, start = allowed.nonzero().T
+        keys = torch.cat([keys, train.query_key(start, some[row])])
+        promise = torch.cat([promise, values[row, start]])
+        kept = _best(promise, most)
+        keys, promise = keys[kept], promise[kept]
+    return keys.sort().values, possible
+
+
+def _pool(
+    trained: Trained, places: _Places, keys: Tensor, on_progress: OnProgress
+) -> tuple[Tensor, Tensor]:
+    """The best edges (P, 3) outside train that answer the queries, and their log p (P,)."""
+    train = places.train
+    size, device = train.num_entities, trained.model.graph.triples.device
+    loops = train.triples[train.triples[:, 0] == train.triples[:, 2], 1]
+    codes, values, floor = torch.zeros(0).long(), torch.zeros(0), -torch.inf
+    for start, scores in log_probabilities(trained, keys.to(device), on_progress):
+        log_p, chunk = scores.cpu(), keys[start : start + len(scores)]
+        entity, relation = chunk % size, chunk // size
+        wanted = (log_p > floor) & places.allow(train.inverse(relation))
+        wanted[train.answers.members(chunk)] = False
+        wanted[torch.arange(len(chunk)), entity] &= torch.isin(
+            relation % train.num_relations, loops
+        )
+        row, answer = wanted.nonzero().T
+        codes = torch.cat([codes, chunk[row] * size + answer])
+        values = torch.cat([values, log_p[row, answer]])
+        if len(values) > 2 * POOL:
+            kept = _best(values, POOL)
+            codes, values = codes[kept], values[kept]
+            floor = float(values[-1])
+    kept = _best(values, POOL)
+    codes = codes[kept]
+    return torch.stack([codes // size % size, codes // size**2, codes % size], 1), values[kept]
+
+
+def search(
+    trained: Trained, relation: int | None, entity: int | None, most: int, on_progress: OnProgress
+) -> Found:
+    """For the graph, or one relation or entity or both, with `most` queries each way round."""
+    places = _Places(trained.data)
+    train, count = places.train, places.train.num_relations
+    relations = torch.arange(2 * count) if relation is None else torch.tensor([0, count]) + relation
+    keys, possible = _queries(places, relations, entity, most)
+    edges, forth = _pool(trained, places, keys, part_of(on_progress, 0, 0.5))
+
+    back = turned(trained, edges)
+    query = pd.factorize(train.query_key(back[:, 0], back[:, 1]).numpy())[0]
+    checked = torch.from_numpy(query < most)  # the pool is sorted, so these serve its best
+    edges, back = edges[checked], back[checked]
+    device, later = trained.model.graph.triples.device, part_of(on_progress, 0.5, 1)
+    scores = (forth[checked] + edge_scores(trained, back.to(device), later).cpu()) / 2
+
+    triples = torch.where(edges[:, 1:2] < count, edges, back)
+    codes = train.query_key(triples[:, 0], triples[:, 1]) * train.num_entities + triples[:, 2]
+    first = torch.from_numpy(np.unique(codes.numpy(), return_index=True)[1])
+    order = first[_best(scores[first], len(first))]
+    complete = len(keys) == possible and bool(checked.all())
+    return Found(triples[order], scores[order], len(keys), possible, complete)
+
+
+def evidence(data: Dataset, head: int, relation: int, tail: int) -> str:
+    """Up to two chains of training facts from head to tail, or else how common the tail is."""
+    chains = []
+    for _, steps in training_paths(data, head, tail, limit=2).groupby("path"):
+        arrows = [
+            f" \u2013{s.relation!s}\u2192 {s.target!s}"
+            if s.forward
+            else f" \u2190{s.relation!s}\u2013 {s.target!s}"
+            for s in steps.itertuples()
+        ]
+        chains.append(data.entities.labels[head] + "".join(arrows))
+    if chains:
+        return "; ".join(chains)
+    train = data.graphs["train"]
+    key = train.query_key(torch.tensor([tail]), train.inverse(torch.tensor([relation])))
+    others = len(train.answers.members(key)[0])
+    return f"No short chain. Training facts with this relation and tail: {others:,}."
+
+
+def new_facts(data: Dataset, found: Found, top: int) -> tuple[pd.DataFrame, int]:
+    """The first `top` facts in no split, and how many held-out facts score among or above them."""
+    new = np.flatnonzero(splits_holding(data, found.triples) == "")[:top]
+    head, relation, tail = found.triples[new].numpy().T
+    table = pd.DataFrame(
+        {
+            "head": data.entities.ids[head],
+            "relation": data.relations.ids[relation],
+            "tail": data.entities.ids[tail],
+            "head_name": data.entities.names[head],
+            "relation_name": data.relations.names[relation],
+            "tail_name": data.entities.names[tail],
+            "score": found.scores[new].double().numpy(),
+            "evidence": pd.array([evidence(data, *t) for t in found.triples[new].tolist()], "str"),
+        }
+    )
+    return table, int(new[-1]) + 1 - len(new) if len(new) else 0

@@ -1,0 +1,68 @@
+"""One score for a whole fact, which compares across queries as raw scores do not."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from kgc_core.evaluation.ranking import scorer_for
+from kgc_core.models.base import TripleModel
+from kgc_core.runs.trained import Trained
+
+OnProgress = Callable[[float], None]
+
+# Entity scores of a matrix-product model that two cores compute in about ten seconds.
+_WORK = 5 * 10**8
+_FEWEST_QUERIES, _MOST_QUERIES = 50, 30_000
+
+
+def part_of(on_progress: OnProgress, start: float, end: float) -> OnProgress:
+    return lambda share: on_progress(start + share * (end - start))
+
+
+def affordable_queries(trained: Trained) -> int:
+    """From sizes, not from a clock, so that every machine gives the same answers."""
+    model = trained.model
+    cost = max(1, model.floats_per_triple() / 16) if isinstance(model, TripleModel) else 1
+    queries = _WORK / (cost * model.graph.num_entities)
+    return int(min(max(queries, _FEWEST_QUERIES), _MOST_QUERIES))
+
+
+def log_probabilities(
+    trained: Trained, keys: Tensor, on_progress: OnProgress
+) -> Iterator[tuple[int, Tensor]]:
+    """For query keys (N,), in chunks: the first one's place, and log p(answer | query), (B, E)."""
+    model, scale = trained.model, trained.recipe.training.score_scale
+    relation, entity = keys // model.graph.num_entities, keys % model.graph.num_entities
+    score, at_once = scorer_for(model, entity), min(model.queries_at_once(), 2048)
+    for start in range(0, len(keys), at_once):
+        chunk = slice(start, start + at_once)
+        yield start, (scale * score(entity[chunk], relation[chunk])).log_softmax(1)
+        on_progress(min(1, chunk.stop / len(keys)))
+
+
+def edge_scores(trained: Trained, edges: Tensor, on_progress: OnProgress) -> Tensor:
+    """(N,) for edges (N, 3): log p(answer | entity, directed relation). A query is asked once."""
+    keys, order = trained.model.graph.query_key(edges[:, 0], edges[:, 1]).sort()
+    distinct, row = keys.unique_consecutive(return_inverse=True)
+    scores = torch.empty(len(edges), device=edges.device)
+    for start, log_p in log_probabilities(trained, distinct, on_progress) if len(edges) else ():
+        first, last = torch.searchsorted(row, row.new_tensor([start, start + len(log_p)]))
+        chosen = order[first:last]
+        scores[chosen] = log_p[row[first:last] - start, edges[chosen, 2]]
+    return scores
+
+
+def both_ways(trained: Trained, triples: Tensor) -> Tensor:
+    """(2N, 3): each triple as a tail query, then each as a head query."""
+    return torch.cat([triples, turned(trained, triples)])
+
+
+def turned(trained: Trained, edges: Tensor) -> Tensor:
+    entity, relation, answer = edges.T
+    return torch.stack([answer, trained.model.graph.inverse(relation), entity], 1)
+
+
+def fact_scores(trained: Trained, triples: Tensor, on_progress: OnProgress) -> Tensor:
+    """(N,) for triples (N, 3): the mean of log p(t | h, r) and log p(h | r, t)."""
+    return edge_scores(trained, both_ways(trained, triples), on_progress).view(2, -1).mean(0)

@@ -1,0 +1,52 @@
+"""Loading datasets, and bringing one's own."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from kgc_core import access
+from kgc_core.data import catalogue
+from kgc_core.data.dataset import Dataset
+from kgc_core.data.importing.assemble import Imported
+from kgc_core.data.importing.reading import Reading
+from kgc_core.data.importing.sources import read_facts
+from kgc_core.errors import plain_errors
+from kgc_core.runs import datasets
+
+
+@plain_errors()
+def load_dataset(name: str) -> Dataset:
+    """A dataset by name. A built-in one is downloaded on first use."""
+    return catalogue.load_dataset(name)
+
+
+@plain_errors()
+def preview_import(source: Any, *, names: Any = None, **options: Any) -> Imported:
+    """What `import_dataset` would understand: `.data` and `.report`. Nothing is stored."""
+    return read_facts(source, "preview", Reading.of(options), names)
+
+
+@plain_errors()
+def import_dataset(source: Any, name: str, *, names: Any = None, **options: Any) -> Dataset:
+    """Store facts as a dataset, whose `report` accounts for every row.
+
+    The source is a file, a folder, a DataFrame, a list of triples, a networkx graph, a list of
+    those, or DataFrames under "train", "valid" and "test". `names` is a table of ids with names
+    or types. The options are the flags of `kgc import`, such as `columns` and `relation`.
+    """
+    access.require_writable("import a dataset")
+    datasets.check_name(name)
+    return keep_import(preview_import(source, names=names, **options), name)
+
+
+@plain_errors()
+def keep_import(imported: Imported, name: str) -> Dataset:
+    datasets.check_name(name)
+    about = f"Imported on {date.today()} from {imported.report.source}."
+    return datasets.keep(replace(imported.data, name=name), about)
+
+
+@plain_errors()
+def delete_dataset(name: str) -> None:
+    """Remove an imported dataset for good. One that a run needs is refused."""
+    datasets.delete(name)

@@ -1,0 +1,128 @@
+"""Finding and judging facts with a run: what stands behind `Run.discover` and `Run.score`."""
+
+from collections.abc import Hashable
+from numbers import Integral
+from threading import Lock
+from typing import Any
+
+import pandas as pd
+from cachetools import LRUCache, cached
+from torch import Tensor
+
+from kgc_core.analysis import calibration, discovery, scoring
+from kgc_core.analysis.calibration import Calibration, Reliability
+from kgc_core.analysis.plausibility import OnProgress, affordable_queries, part_of
+from kgc_core.data.importing.reading import Reading, counted
+from kgc_core.errors import KgcError
+from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.trained import Trained, load_trained, weights_version
+
+
+def _unseen(share: float) -> None:
+    """Progress that nobody watches."""
+
+
+def _version(folder: RunFolder, _: OnProgress) -> Hashable:
+    return folder.path, weights_version(folder)
+
+
+@cached(LRUCache(64), key=_version, lock=Lock())
+def _usual_calibration(folder: RunFolder, on_progress: OnProgress) -> Calibration:
+    return calibration.calibrate(load_trained(folder), None, on_progress)
+
+
+def _false_facts(trained: Trained, source: Any) -> Tensor:
+    """The distinct rows of a list that can be scored. A known fact among them is a mistake."""
+    listed, triples = scoring.read_list(trained.data, source, Reading())
+    known = scoring.splits_holding(trained.data, triples) != ""
+    if known.any():
+        line = listed["line"][listed["reason"] == ""][known].iloc[0]
+        raise KgcError(
+            f"Of the false facts, {counted(known.sum(), 'is', 'are')} in the dataset, "
+            f"first on line {line}."
+        )
+    if not len(triples):
+        raise KgcError(f"None of the false facts can be scored: {listed['reason'].iloc[0]}.")
+    return triples.unique(dim=0)
+
+
+def calibrated(folder: RunFolder, negatives: Any, on_progress: OnProgress) -> Calibration:
+    if negatives is None:
+        return _usual_calibration(folder, on_progress)
+    trained = load_trained(folder)
+    return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
+
+
+def _search_notes(trained: Trained, found: discovery.Found, held_out: int) -> list[str]:
+    searched = f"Asked all {found.possible:,} queries that could give such facts."
+    if not found.complete:
+        searched = (
+            f"Asked {found.asked:,} of {found.possible:,} possible queries, the most promising "
+            "ones, and checked their best answers. More queries search further."
+        )
+    check = (
+        f"The model also put {counted(held_out, 'held-out fact')} this high: true, unseen in "
+        "training, and left off the list."
+    )
+    return [searched, *[check] * (trained.data.merged is not trained.data)]
+
+
+def discover(
+    folder: RunFolder,
+    relation: str | None,
+    entity: str | None,
+    top: int,
+    queries: int | None = None,
+    negatives: Any = None,
+    on_progress: OnProgress = _unseen,
+) -> pd.DataFrame:
+    if not (isinstance(top, Integral) and 1 <= top <= discovery.MOST_FACTS):
+        raise KgcError(f"Ask for 1 to {discovery.MOST_FACTS:,} facts, not {top!r}.")
+    if queries is not None and not (isinstance(queries, Integral) and queries >= 1):
+        raise KgcError(f"The number of queries must be 1 or more, and whole, not {queries!r}.")
+    trained = load_trained(folder)
+    scope = (
+        None if relation is None else trained.data.relations.find(relation),
+        None if entity is None else trained.data.entities.find(entity),
+    )
+    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.1))
+    most = queries or affordable_queries(trained)
+    found = discovery.search(trained, *scope, most, part_of(on_progress, 0.1, 1))
+    table, held_out = discovery.new_facts(trained.data, found, top)
+    table.insert(table.shape[1] - 1, "probability", probability(table["score"].to_numpy()))
+    table.attrs["notes"] = [*_search_notes(trained, found, held_out), probability.note]
+    return table
+
+
+def score(
+    folder: RunFolder,
+    source: Any,
+    negatives: Any = None,
+    on_progress: OnProgress = _unseen,
+    **options: Any,
+) -> pd.DataFrame:
+    trained = load_trained(folder)
+    listed, triples = scoring.read_list(trained.data, source, Reading.of(options))
+    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.2))
+    table = scoring.score_list(trained, listed, triples, probability, part_of(on_progress, 0.2, 1))
+    scored = f"Scored {len(triples):,} of {counted(len(table), 'row')}."
+    table.attrs["notes"] = [scored, probability.note]
+    return table
+
+
+def reliability(
+    folder: RunFolder, test_negatives: Any, negatives: Any = None, on_progress: OnProgress = _unseen
+) -> Reliability:
+    trained = load_trained(folder)
+    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.5))
+    if not probability.exists:
+        raise KgcError(probability.note)
+    true = calibration.held_out_facts(trained, "test")
+    if test_negatives is not None:
+        false = _false_facts(trained, test_negatives)
+    else:
+        false = calibration.swapped(trained, true) if len(true) else true
+    if not (len(true) and len(false)):
+        raise KgcError(f"{trained.data.name} has no test facts to check the probabilities on.")
+    scores = calibration.scores_of_both(trained, true, false, part_of(on_progress, 0.5, 1))
+    return calibration.reliability(probability(scores[0]), probability(scores[1]), probability.note)

@@ -1,0 +1,250 @@
+"""A bundle of sheets becomes a dataset and its report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kgc_core.data import splitting
+from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, positions, sorted_ids
+from kgc_core.data.importing import identity, rows
+from kgc_core.data.importing.bundle import Bundle, is_numbered
+from kgc_core.data.importing.names import ABOUT, read_names, read_numbering
+from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, counted, listing, series
+from kgc_core.data.importing.report import LOSSES, Report
+from kgc_core.data.importing.sheet import Sheet
+from kgc_core.data.importing.table import Table
+from kgc_core.errors import KgcError
+
+_ENDS = ("head", "tail")
+
+
+@dataclass(frozen=True, repr=False)
+class Imported:
+    """What a file was understood to hold. `tables` has the top of each, under its column names,
+    and `places` the numbers of the first one's columns for head, relation and tail.
+    """
+
+    data: Dataset
+    report: Report
+    tables: dict[str, pd.DataFrame]
+    places: dict[str, int]
+
+    def __repr__(self) -> str:
+        return str(self.report)
+
+
+def _about(ids: pd.Series, names: pd.Series | str, types: pd.Series | str = "") -> pd.DataFrame:
+    return pd.DataFrame({"id": ids, "name": names, "type": types}).drop_duplicates()
+
+
+class _Assembly:
+    def __init__(self, bundle: Bundle, reading: Reading) -> None:
+        self.bundle, self.reading, self.report = bundle, reading, Report()
+        nothing = pd.DataFrame(columns=ABOUT, dtype="str")
+        self.about = {"entity": [nothing], "relation": [nothing]}
+        self.tables: dict[str, pd.DataFrame] = {}
+        self.places: dict[str, int] = {}
+        self.skipped: list[pd.DataFrame] = []
+        self.aside: dict[str, int] = {}
+
+    def read(self, number: int, split: str, sheet: Sheet) -> pd.DataFrame:
+        """One sheet's rows, with file, line, fate and split (-1 if the user gave none)."""
+        table = rows.table_of(sheet, self.reading)
+        facts = rows.facts_of(table, self.reading)
+        rows.weigh(table, facts, self.reading.min_weight)
+        given = None if split else rows.splits_of(table, facts)
+        codes = pd.Index(SPLITS).get_indexer(pd.Index([split] if given is None else given))
+        facts["split"] = np.broadcast_to(codes.astype(np.int8), len(facts))
+        self._gather_names(table, facts)
+        self._describe(table)
+        skipped = {"file": number, "line": table.skipped.index, "fate": table.skipped.to_numpy()}
+        self.skipped.append(pd.DataFrame(skipped).astype({"fate": rows.FATE}))
+        return facts.assign(file=np.int32(number), line=facts.index)
+
+    def _gather_names(self, table: Table, facts: pd.DataFrame) -> None:
+        roles, types, whole = table.roles, rows.end_types(table), facts["fate"] == "kept"
+        for side, end in enumerate(_ENDS):
+            if types:
+                facts[f"{end}_type"] = types[side]
+            if types or roles.names[side] is not None:
+                names, kinds = table.column(roles.names[side]), types[side][whole] if types else ""
+                self.about["entity"].append(_about(facts[end][whole], names[whole], kinds))
+        if roles.relation_name is not None:
+            named = _about(facts["relation"], table.column(roles.relation_name))
+            self.about["relation"].append(named[~named["id"].duplicated(False)])
+        self.about["entity"].append(rows.node_rows(table, facts))
+        if table.sheet.about is not None:
+            for about in self.about.values():
+                about.append(table.sheet.about)
+
+    def _describe(self, table: Table) -> None:
+        sheet, report, titles = table.sheet, self.report, table.titles
+        roles = rows.column_roles(table, self.reading)
+        report.files.append(f"{sheet.name} as {sheet.form}")
+        self.places = self.places or {role: p + 1 for p, role in roles.items() if role in COLUMNS}
+        said = [f'{role} is "{titles[place]}"' for place, role in reversed(roles.items())]
+        said += [f'every relation is "{self.reading.relation}"'] * (not table.roles.relations)
+        columns = f"Columns{', by number' * (table.header is None)}: {', '.join(said)}."
+        unused = [title for place, title in enumerate(titles) if place not in roles]
+        report.columns = list(dict.fromkeys([*report.columns, columns]))
+        report.unused_columns = list(dict.fromkeys(report.unused_columns + unused))
+        report.notes += sheet.notes
+        top = table.rows.head(8).reindex(columns=range(table.width), fill_value="")
+        self.tables[sheet.name] = top.set_axis(titles, axis=1)
+        for fate, count in sheet.aside.items():
+            self.aside[fate] = self.aside.get(fate, 0) + count
+
+    def replace_numbers(self, facts: pd.DataFrame) -> None:
+        """Names take the place of a tool's numbers. A name with two numbers keeps them too."""
+        certain = any(is_numbered(sheet) for _, sheet in self.bundle.facts)
+        for kind, sheet in self.bundle.numberings.items():
+            names, columns = read_numbering(sheet), _ENDS if kind == "entity" else ("relation",)
+            used = sorted_ids(*(facts[column][facts["fate"] == "kept"] for column in columns))
+            if not certain and used.isin(names.index).sum() <= used.isin(names).sum():
+                self.bundle.unread.append(sheet.name)
+                continue
+            if (shared := names.duplicated(False)).any():
+                self.report.notes.append(
+                    f"{sheet.name} repeats {listing(list(names[shared].unique()), 3)}. "
+                    "Each number stays apart, and is written after the name."
+                )
+                names = names.mask(shared, names + " (" + names.index + ")")
+            for column in columns:
+                place = positions(facts[column], names.index)
+                rows.mark(facts, place < 0, "unknown number")
+                facts[column] = names.array.take(place, allow_fill=True, fill_value="")
+            self.report.files.append(f"{sheet.name} for what each {kind} number stands for")
+
+    def read_names(self, facts: pd.DataFrame, insisted: list[Sheet]) -> None:
+        sheets = [*insisted, *self.bundle.names]
+        if not sheets:
+            return
+        ids = {"entity": sorted_ids(facts["head"], facts["tail"])}
+        ids["relation"] = sorted_ids(facts["relation"])
+        for number, sheet in enumerate(sheets):
+            about = read_names(sheet, ids["entity"].append(ids["relation"]))
+            found = {kind: ids[kind].isin(about["id"]).sum() for kind in ids}
+            of_relations = "relation" in sheet.name.rpartition("/")[2].lower()
+            kind = "relation" if of_relations or not found["entity"] else "entity"
+            if found[kind]:
+                self.about[kind].append(about[about["id"].isin(ids[kind])])
+                share = f"{found[kind]:,} of {len(ids[kind]):,} {kind} ids"
+                self.report.files.append(f"{sheet.name} as {sheet.form}, describing {share}")
+            elif number < len(insisted):
+                example = listing(list(ids["entity"][ids["entity"] != ""][:3]))
+                raise KgcError(f"{sheet.name} has none of the facts' ids, such as {example}.")
+            else:
+                self.bundle.unread.append(sheet.name)
+
+    def account(self, facts: pd.DataFrame) -> None:
+        left = [facts.loc[facts["fate"] != "kept", ["file", "line", "fate"]], *self.skipped]
+        out = pd.concat(left).sort_values(["file", "line"], ignore_index=True)
+        files = pd.Index([sheet.name for _, sheet in self.bundle.facts]).take(
+            out["file"].to_numpy()
+        )
+        self.report.left_out = out.assign(file=files).rename(columns={"fate": "reason"})
+        counts = out["fate"].value_counts(sort=False).to_dict() | self.aside
+        counts["kept"] = (facts["fate"] == "kept").sum()
+        self.report.counts = {str(fate): int(count) for fate, count in counts.items() if count}
+        if self.bundle.unread:
+            self.report.notes.append(f"Not read: {listing(self.bundle.unread)}.")
+
+
+def _drop_repeats(facts: pd.DataFrame, triples: np.ndarray) -> np.ndarray:
+    """Of equal facts, keep the first in the earliest split. Returns the kept rows, sorted."""
+    usable = np.flatnonzero(facts["fate"] == "kept")
+    split = facts["split"].to_numpy()
+    ends = triples[usable, 0] * (triples[:, 2].max() + 1) + triples[usable, 2]
+    order = usable[np.lexsort((split[usable], triples[usable, 1], ends))]
+    new = np.diff(triples[order], axis=0, prepend=-2).any(1)
+    own, first = split[order], split[order[new]][new.cumsum() - 1]
+    again = ~new & (own == np.roll(own, 1))
+    fates = {"duplicate": again, "also in train": first == 0, "also in valid": first == 1}
+    for fate, where in fates.items():
+        rows.mark(facts, np.isin(np.arange(len(facts)), order[~new & where], kind="table"), fate)
+    return order[new]
+
+
+def _say_split(triples: np.ndarray, splits: np.ndarray, given: bool, seed: int) -> str:
+    train, valid, test = np.bincount(splits, minlength=3)
+    sizes = f"{train:,} train, {valid:,} valid and {test:,} test facts."
+    if given:
+        known = triples[splits == 0]
+        seen = np.isin(triples[:, ::2], known[:, ::2]).all(1) & np.isin(triples[:, 1], known[:, 1])
+        unseen = (
+            f" {counted((~seen).sum(), 'held-out fact has', 'held-out facts have')} an entity or "
+            "relation that train lacks; they are ranked like the others."
+        )
+        return (
+            f"Your split is kept: {sizes}{unseen * (not seen.all())}"
+            + " With no valid facts, runs keep their last epoch and give no probabilities."
+            * (not valid)
+            + " With no test facts, runs report no metrics." * (not test)
+        )
+    if not test:
+        few = splitting.wanted(len(triples)) < splitting.FEWEST_HELD_OUT
+        why = (
+            f"a tenth of {counted(len(triples), 'fact')} is too few to measure anything"
+            if few
+            else "nearly every fact is the only one of some entity, which training must see"
+        )
+        return f"Nothing can be held out: {why}. Runs train and answer, but report no metrics."
+    short = valid + test < 2 * splitting.wanted(len(triples))
+    sparse = " No more can be held out, since every entity and relation must stay in train."
+    return f"Split with seed {seed}: {sizes}{sparse * bool(short)}"
+
+
+def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) -> Imported:
+    work = _Assembly(bundle, reading)
+    report, notes = work.report, work.report.notes
+    report.source = series([sheet.name for _, sheet in bundle.facts[:3]], len(bundle.facts))
+    frames = [work.read(number, *entry) for number, entry in enumerate(bundle.facts)]
+    facts = pd.concat(frames, ignore_index=True)
+    check_limit("The graph", len(facts), MAX_ROWS, "rows")
+    work.replace_numbers(facts)
+    work.read_names(facts, names)
+    about = {kind: pd.concat(tables, ignore_index=True) for kind, tables in work.about.items()}
+    whole = facts["fate"] == "kept"
+    if not whole.all():
+        facts.loc[~whole, COLUMNS] = ""
+    about["entity"] = identity.keep_types_apart(facts, about["entity"], reading.merge_types, notes)
+
+    entities, relations = sorted_ids(facts["head"], facts["tail"]), sorted_ids(facts["relation"])
+    entities, relations = entities[entities != ""], relations[relations != ""]
+    ids = (entities, relations, entities)
+    triples = np.stack([positions(facts[c], i) for c, i in zip(COLUMNS, ids, strict=True)], 1)
+    kept = _drop_repeats(facts, triples) if whole.any() else np.zeros(0, int)
+    work.account(facts)
+    lost = {fate: report.counts[fate] for fate in LOSSES if fate in report.counts}
+    if sum(lost.values()) > whole.sum() or not whole.any():
+        worst = max(lost or report.counts, key=report.counts.__getitem__)
+        raise KgcError(
+            f"Most rows give no fact, so the file is probably misread: {report.counts[worst]:,} "
+            f"are {worst} ({report.lines_of(worst, 3)}). {' '.join(report.columns)}"
+        )
+
+    splits = facts["split"].to_numpy()[kept]
+    given = bool((splits > 0).any()) or "also in train" in report.counts
+    if given and (splits < 0).any():
+        raise KgcError("Some of the files have a split column and some have none.")
+    if given and not (splits == 0).any():
+        raise KgcError("The split has no train facts.")
+    splits = splits if given else splitting.split_facts(triples[kept], reading.seed)
+    report.split = _say_split(triples[kept], splits, given, reading.seed)
+    notes += identity.look_alikes(entities, "entity") + identity.look_alikes(relations, "relation")
+    train, valid, test = (
+        facts[COLUMNS].take(np.sort(kept[splits == split])).reset_index(drop=True)
+        for split in range(3)
+    )
+    data = Dataset(
+        name,
+        train,
+        valid,
+        test,
+        identity.first_of(about["entity"], "name", entities, notes),
+        identity.first_of(about["relation"], "name", relations, notes),
+        identity.first_of(about["entity"], "type", entities, notes),
+        str(report),
+    )
+    return Imported(data, report, work.tables, work.places)

@@ -1,0 +1,131 @@
+"""Which column holds what: as the user says, as the header says, or by position if that is safe."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from kgc_core.data.importing import headers
+from kgc_core.data.importing.headers import SPLIT_WORDS, Roles
+from kgc_core.data.importing.reading import Reading, Unclear, listing
+from kgc_core.data.importing.sheet import is_counter, is_numeric
+from kgc_core.errors import KgcError
+
+CHOOSE = "Choose three, by name or number, with --columns HEAD,RELATION,TAIL."
+
+
+def titles_of(header: Sequence[str] | None, width: int) -> list[str]:
+    """A name for each column that `--columns` takes: its own if that is unique, or its number."""
+    names = [*(header or []), *[""] * width][:width]
+    return [n if n and names.count(n) == 1 else str(place + 1) for place, n in enumerate(names)]
+
+
+def places_of(
+    name: str, columns: Sequence[str | int], header: Sequence[str] | None, width: int
+) -> list[int]:
+    """Places from 0. Text is a column's name, or else its number."""
+    titles, places = titles_of(header, width), []
+    numbers = [str(place + 1) for place in range(width)]
+    by_number = all(str(c).strip() in numbers for c in columns) and not set(columns) <= set(titles)
+    for text in (str(column).strip() for column in columns):
+        attempts = [(titles, text), ([t.casefold() for t in titles], text.casefold())]
+        attempts = [*attempts * (not by_number), (numbers, text)]
+        found = [known.index(wanted) for known, wanted in attempts if known.count(wanted) == 1]
+        if not found:
+            why = f'{name} has no column "{text}". Its columns are {listing(titles, 40)}.'
+            raise Unclear(why, "Choose by name, or by number from 1.", "columns")
+        places.append(found[0])
+    return places
+
+
+def _check_order(name: str, rows: pd.DataFrame, places: Sequence[int]) -> None:
+    """Relations are few and are not entities. If the middle column is unlike that, ask."""
+    first, middle, last = (set(rows[place]) - {""} for place in places)
+    for end, other, order in ((last, first, (0, 2, 1)), (first, last, (1, 0, 2))):
+        far_fewer = len(middle) >= 2 * len(end) + 2
+        if far_fewer or (len(end) <= len(middle) and middle & other and not end & other):
+            likely = ",".join(str(places[i] + 1) for i in order)
+            plain = ",".join(str(place + 1) for place in places)
+            why = (
+                f"Nothing names the columns of {name}, and column {places[order[1]] + 1} looks "
+                f"more like the relation than column {places[1] + 1} does."
+            )
+            how = f"Give head, relation and tail: --columns {likely}, or else --columns {plain}."
+            raise Unclear(why, how, "columns")
+
+
+def _by_position(
+    name: str, header: list[str] | None, rows: pd.DataFrame, roles: Roles, reading: Reading
+) -> Roles:
+    """Roles where names do not give them all: only when just enough columns could hold facts."""
+    wanted = 2 if reading.relation else 3
+    places = [place for place in range(rows.shape[1]) if (rows[place] != "").any()]
+    titles = [titles_of(header, rows.shape[1])[place] for place in places]
+    if len(places) > wanted and rows[places[-1]].str.lower().isin(SPLIT_WORDS).all():
+        roles.split = places.pop()
+    unnamed = header is not None and header[0] in ("", "#", "index", "Unnamed: 0")
+    if len(places) > (2 if unnamed else wanted) and is_counter(rows[places[0]]):
+        trailing = not unnamed and len(places) == wanted + 1 and is_numeric(rows[places[-1]])
+        places = places if trailing else places[1:]
+    if len(places) == wanted + 1 and is_numeric(rows[places[-1]]):
+        number = places.pop()
+        roles.weight = number if header is None else roles.weight
+    if len(places) < 2:
+        why = f"{name} has only one column, and a fact needs a head, a relation and a tail."
+        raise Unclear(
+            why, "If another sign parts its cells, give it with --delimiter.", "delimiter"
+        )
+    if len(places) > wanted:
+        why = f"{name} has {len(titles)} columns, and their names do not say which hold the facts"
+        how = CHOOSE if wanted == 3 else "Choose two with --columns HEAD,TAIL."
+        raise Unclear(f"{why}: {listing(titles, 40)}.", how, "columns")
+    named = [place for place in roles.relations if place in places]
+    relation = named[:1] or places[1:2] if len(places) == 3 else []
+    head, tail = (place for place in places if place not in relation)
+    return replace(roles, ends=(head, tail), relations=tuple(relation))
+
+
+def _chosen_roles(name: str, header: list[str] | None, width: int, reading: Reading) -> Roles:
+    roles = headers.fact_roles(header or [])
+    places = places_of(name, reading.columns, header, width)
+    if len(places) not in (2, 3) or len(set(places)) < len(places):
+        raise KgcError(
+            "Give three different columns (head, relation, tail), or two with --relation."
+        )
+    ends, relations = (places[0], places[-1]), tuple(places[1:-1])
+    by_end = dict(zip(roles.ends or (), zip(roles.names, roles.types, strict=True), strict=False))
+    by_end |= {n: (None, t) for n, t in zip(roles.names, roles.types, strict=True) if n is not None}
+    (head_name, head_type), (tail_name, tail_type) = (by_end.get(e, (None, None)) for e in ends)
+    return Roles(
+        ends,
+        relations,
+        (head_name, tail_name),
+        (head_type, tail_type),
+        roles.relation_name if relations == roles.relations else None,
+        None if roles.weight in places else roles.weight,
+        None if roles.split in places else roles.split,
+    )
+
+
+def find_roles(
+    name: str, header: list[str] | None, sample: pd.DataFrame, reading: Reading, lenient: bool
+) -> Roles:
+    width = sample.shape[1]
+    if reading.columns:
+        return _chosen_roles(name, header, width, reading)
+    flags = {"", "directed", "undirected", "0", "1", "-1", "true", "false", "yes", "no"}
+    weak = [p for p, title in enumerate(header or []) if headers.key(title) in ("type", "label")]
+    roles = headers.fact_roles(
+        header or [], [p for p in weak if set(sample[p].str.lower()) <= flags]
+    )
+    if roles.ends is None:
+        named = bool(roles.relations)
+        roles = _by_position(name, header, sample, roles, reading)
+        if roles.ends and roles.relations and not named and not lenient:
+            _check_order(name, sample, [roles.ends[0], *roles.relations, roles.ends[1]])
+    elif width == 3 and sorted(roles.ends) == [0, 2] and not roles.relations:
+        roles.relations = () if reading.relation or is_numeric(sample[1]) else (1,)
+    if len(roles.relations) > 1 and not reading.relation:
+        rivals = listing([titles_of(header, width)[place] for place in roles.relations])
+        raise Unclear(f"In {name}, columns {rivals} could each be the relation.", CHOOSE, "columns")
+    return roles

@@ -1,0 +1,72 @@
+"""Which ids are one entity, and what each is called."""
+
+import pandas as pd
+
+from kgc_core.data.importing.reading import Unclear, counted, listing
+from kgc_core.errors import KgcError
+
+_MERGE = "If each is one entity, say so with --merge-types."
+
+
+def _with_two_types(about: pd.DataFrame) -> pd.Index:
+    typed = about.loc[about["type"] != "", ["id", "type"]].drop_duplicates()
+    return pd.Index(typed["id"][typed["id"].duplicated()].unique())
+
+
+def _example(about: pd.DataFrame, ids: pd.Index) -> str:
+    types = about["type"][(about["id"] == ids[0]) & (about["type"] != "")].unique()
+    several = counted(len(ids), "id has", "ids have")
+    return f'{several} several types ("{ids[0]}": {listing(list(types))})'
+
+
+def keep_types_apart(
+    facts: pd.DataFrame, about: pd.DataFrame, merge: bool, notes: list[str]
+) -> pd.DataFrame:
+    """Gene 7157 and disease 7157 become gene:7157 and disease:7157, in the facts and the result."""
+    clashing = _with_two_types(about)
+    if clashing.empty:
+        return about
+    said = _example(about, clashing)
+    if merge:
+        notes.append(f"{said}. As asked, each is one entity, of its first type.")
+        return about
+    for end in ("head", "tail"):
+        rows, types = facts[end].isin(clashing), facts.get(f"{end}_type")
+        if rows.any() and (types is None or not (types[rows] > "").all()):
+            why = f"{said}, and not every fact says which it means."
+            raise Unclear(
+                why, f"{_MERGE} If not, give the facts head_type and tail_type.", "merge_types"
+            )
+        if types is not None:
+            facts.loc[rows, end] = types[rows] + ":" + facts.loc[rows, end]
+    rows = about["id"].isin(clashing)
+    apart = about.assign(id=about["id"].mask(rows, about["type"] + ":" + about["id"]))
+    if (taken := apart["id"][rows & apart["id"].isin(about["id"])]).size:
+        raise KgcError(f'{said}, and "{taken.iloc[0]}" is an id already: rename one of them.')
+    notes.append(f'{said}. They stay apart, as "{apart["id"][rows].iloc[0]}" and so on. {_MERGE}')
+    return apart
+
+
+def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) -> dict[str, str]:
+    """The first name, or type, that is given for each id."""
+    given = about.loc[(about[column] != "") & about["id"].isin(ids), ["id", column]]
+    given = given.drop_duplicates()
+    again = given["id"][given["id"].duplicated()].unique()
+    if column == "name" and len(again):
+        several = counted(len(again), "id has", "ids have")
+        notes.append(f"{several} several names, and the first is shown: {listing(list(again), 3)}.")
+    given = given.drop_duplicates("id")
+    return dict(zip(given["id"].tolist(), given[column].tolist(), strict=True))
+
+
+def look_alikes(ids: pd.Index, kind: str) -> list[str]:
+    """A note on ids that differ only in letter case, spaces or underscores. They stay apart."""
+    folded = pd.Series(ids.str.lower().str.replace(r"[ _]+", " ", regex=True))
+    later = folded.duplicated().to_numpy()
+    if not later.any():
+        return []
+    alike = ids[(folded == folded[later].iloc[0]).to_numpy()]
+    return [
+        f"{counted(later.sum(), f'{kind} looks', f'{kind} names look')} like another but for case "
+        f"or spacing, such as {listing(list(alike), 3)}. They stay apart."
+    ]

@@ -1,0 +1,96 @@
+"""What every format is first turned into: a grid of text, with nothing yet understood."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgc_core.data.importing.reading import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
+
+_CHUNK = _SAMPLE = 20_000
+_NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+_SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
+_UNSEEN = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """`cells` has columns 0, 1, ... and is indexed by line.
+
+    A format may also bring its own `header`, a table `about` its ids (id, name, type), and
+    counts of what it holds `aside` from rows.
+    """
+
+    name: str
+    form: str
+    cells: pd.DataFrame
+    header: list[str] | None = None
+    about: pd.DataFrame | None = None
+    aside: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def tidy(texts: pd.Series) -> pd.Series:
+    """One spelling of what looks the same: NFC, plain spaces, and none at either end."""
+    odd = texts.str.contains("[^ -~]")
+    if not odd.any():
+        return texts
+    codes, distinct = pd.factorize(texts[odd])
+    plain = distinct.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
+    mended = plain.str.strip(_UNSEEN).str.strip()
+    if mended.equals(distinct):
+        return texts
+    texts = texts.copy()
+    texts[odd] = mended.take(codes).array
+    return texts
+
+
+def text_column(values: pa.Array | pa.ChunkedArray) -> pd.Series:
+    return pd.Series(pc.utf8_trim_whitespace(values).fill_null(""), dtype="str")
+
+
+def grid(name: str, numbered_rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
+    """Rows of any length as cells. Far down, what passes the usual width shares one last column."""
+    rows, chunks, width, count = iter(numbered_rows), [], 0, 0
+    while chunk := list(islice(rows, _CHUNK)):
+        lists = pa.array([row for _, row in chunk], pa.list_(pa.large_string()))
+        starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets.to_numpy())
+        width, count = width or int(lengths.max()), count + len(chunk)
+        check_limit(name, width, MAX_COLUMNS, "columns")
+        check_limit(name, count, MAX_ROWS, "rows")
+        check_limit(name, count * width, MAX_CELLS, "cells")
+        columns = [lists.values.take(pa.array(starts + i, mask=lengths <= i)) for i in range(width)]
+        columns.append(pc.binary_join(pc.list_slice(lists, width), pa.scalar("", "large_string")))
+        cells = pd.DataFrame(dict(enumerate(map(text_column, columns))))
+        chunks.append(cells.set_axis(np.array([line for line, _ in chunk])))
+    if not chunks:
+        return pd.DataFrame()
+    cells = pd.concat(chunks).fillna("")
+    while cells.shape[1] and (cells.iloc[:, -1] == "").all():
+        cells = cells.iloc[:, :-1]
+    return cells
+
+
+def sample_of(cells: pd.DataFrame) -> pd.DataFrame:
+    """The top, and rows from all the way down, since files are often sorted."""
+    spread = np.arange(0, len(cells), len(cells) // _SAMPLE + 1)
+    return cells.iloc[np.union1d(np.arange(min(len(cells), 1000)), spread)].apply(tidy)
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return bool(values[values != ""].str.fullmatch(_NUMBER).mean() > 0.9)
+
+
+def is_counter(values: pd.Series) -> bool:
+    return bool(values.str.fullmatch(r"\d+").all() and values.is_unique)
+
+
+def used_width(sample: pd.DataFrame) -> int:
+    """How many columns most rows reach."""
+    last = (sample != "").mul(np.arange(1, sample.shape[1] + 1)).max(axis=1)
+    counts = (last[last > 1] if (last > 1).any() else last).value_counts()
+    return int(counts[counts >= counts.max() * 0.9].index.max())

@@ -1,0 +1,59 @@
+"""Whatever a user hands over: paths, uploads, DataFrames, graphs, or several of them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from kgc_core.data.importing.assemble import Imported, assemble
+from kgc_core.data.importing.bundle import Bundle, sort_out
+from kgc_core.data.importing.formats import read_sheets
+from kgc_core.data.importing.frames import read_frame, read_graph
+from kgc_core.data.importing.parts import Part, Unpacker
+from kgc_core.data.importing.reading import Reading
+from kgc_core.data.importing.sheet import Sheet
+from kgc_core.errors import KgcError
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+
+def _open(source: Any, unpacker: Unpacker) -> tuple[list[Part], list[Sheet]]:
+    if isinstance(source, Upload):
+        return unpacker.of_bytes(*source), []
+    if isinstance(source, str | os.PathLike):
+        return unpacker.of_path(Path(source).expanduser()), []
+    if isinstance(source, pd.DataFrame):
+        return [], [read_frame(source)]
+    if hasattr(source, "is_multigraph"):
+        return [], [read_graph(source)]
+    if isinstance(source, Mapping) and all(isinstance(f, pd.DataFrame) for f in source.values()):
+        return [], [read_frame(frame, str(name)) for name, frame in source.items()]
+    if isinstance(source, list | tuple) and source:
+        if all(type(row) in (tuple, list) for row in source):
+            return [], [read_frame(pd.DataFrame(source, dtype=object), "the list")]
+        opened = [_open(one, unpacker) for one in source]
+        return [p for parts, _ in opened for p in parts], [s for _, some in opened for s in some]
+    raise KgcError(
+        f"Give a path, a DataFrame, a list of triples or a networkx graph, not {source!r:.60}."
+    )
+
+
+def open_bundle(source: Any, reading: Reading) -> Bundle:
+    parts, sheets = _open(source, Unpacker())
+    return sort_out(parts, [sheet for sheet in sheets if not sheet.cells.empty], reading)
+
+
+def read_facts(source: Any, name: str, reading: Reading, names: Any = None) -> Imported:
+    """Understand the source, and store nothing."""
+    if not 0 <= reading.seed < 2**32:
+        raise KgcError("The seed is a whole number from 0 to 4294967295.")
+    parts, sheets = ([], []) if names is None else _open(names, Unpacker())
+    for part in parts:
+        sheets += read_sheets(part, replace(Reading(), encoding=reading.encoding))
+    return assemble(name, open_bundle(source, reading), sheets, reading)

@@ -1,0 +1,120 @@
+"""Imported datasets on disk. One is written whole or not at all, and never changes."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from filelock import FileLock
+from pydantic import BaseModel
+
+from kgc_core import files
+from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset
+from kgc_core.errors import KgcError
+
+FORMAT = 1
+CARD = "dataset.json"
+MAPPINGS = ("entity_names", "relation_names", "entity_types")
+FILES = (CARD, *(f"{part}.parquet" for part in (*SPLITS, *MAPPINGS)))
+
+
+class Card(BaseModel):
+    """dataset.json. `id` tells a dataset from an earlier one of the same name."""
+
+    format: int = FORMAT
+    id: str
+    created: str
+    about: str
+    report: str
+
+
+def imported_dir() -> Path:
+    return files.datasets_dir() / "imported"
+
+
+def folders() -> list[Path]:
+    return sorted(path.parent for path in imported_dir().glob(f"[!.]*/{CARD}"))
+
+
+def naming() -> FileLock:
+    """The lock to hold from checking a name until the folder bears it, or no longer does."""
+    return FileLock(imported_dir() / ".lock")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+        raise KgcError(
+            f"The dataset {path.parent.name!r} is damaged: {path.name} cannot be read."
+        ) from error
+
+
+def read_card(folder: Path) -> Card:
+    with _reading(folder / CARD) as path:
+        card = Card.model_validate_json(path.read_bytes())
+    if card.format > FORMAT:
+        raise KgcError(f"The dataset {folder.name!r} needs a newer KGC Explorer: please upgrade.")
+    return card
+
+
+def _read_table(folder: Path, part: str, columns: list[str]) -> pd.DataFrame:
+    with _reading(folder / f"{part}.parquet") as path:
+        table = pd.read_parquet(path, columns=columns, page_checksum_verification=True)
+        if table.isna().any(axis=None):
+            raise ValueError(part)
+        return table.astype("str").reset_index(drop=True)
+
+
+def read_dataset(folder: Path) -> Dataset:
+    card = read_card(folder)
+    train, valid, test = (_read_table(folder, split, COLUMNS) for split in SPLITS)
+    pairs = (_read_table(folder, part, ["id", "text"]) for part in MAPPINGS)
+    entities, relations, types = (
+        dict(zip(pair["id"].tolist(), pair["text"].tolist(), strict=True)) for pair in pairs
+    )
+    return Dataset(folder.name, train, valid, test, entities, relations, types, card.report)
+
+
+def _pairs(mapping: Mapping[str, str]) -> pd.DataFrame:
+    return pd.DataFrame({"id": list(mapping), "text": list(mapping.values())}, dtype="str")
+
+
+def _write(folder: Path, data: Dataset, about: str) -> None:
+    tables = {split: getattr(data, split)[COLUMNS] for split in SPLITS}
+    tables |= {part: _pairs(getattr(data, part)) for part in MAPPINGS}
+    for part, table in tables.items():
+        content = table.to_parquet(index=False, compression="zstd", write_page_checksum=True)
+        files.replace_file(folder / f"{part}.parquet", content)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    card = Card(id=uuid.uuid4().hex, created=created, about=about, report=data.report)
+    files.write_json(folder / CARD, card.model_dump())
+
+
+def same_content(one: Dataset, other: Dataset) -> bool:
+    same_names = all(getattr(one, part) == getattr(other, part) for part in MAPPINGS)
+    return same_names and one.fingerprint == other.fingerprint
+
+
+def add(data: Dataset, about: str) -> None:
+    """Store under the dataset's name, which the caller has checked, holding `naming`."""
+    for abandoned in imported_dir().glob(".draft-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    draft = imported_dir() / f".draft-{uuid.uuid4().hex}"
+    try:
+        draft.mkdir()
+        _write(draft, data, about)
+        draft.rename(imported_dir() / data.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove(folder: Path) -> None:
+    draft = folder.rename(imported_dir() / f".draft-{uuid.uuid4().hex}")
+    with suppress(OSError):
+        shutil.rmtree(draft)

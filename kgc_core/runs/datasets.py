@@ -1,0 +1,71 @@
+"""Adding and deleting imported datasets, so that the data under a run never changes."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from kgc_core import access
+from kgc_core.data import catalogue, stored
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError, lookup
+from kgc_core.runs import store, trash
+from kgc_core.runs.folder import RunFolder
+
+LONGEST_NAME = 50  # leaves room for the names of its runs
+
+
+def check_name(name: str) -> None:
+    store.check_name(name, "dataset", LONGEST_NAME)
+    if name.casefold() in catalogue.SOURCES:
+        raise KgcError(f"{name!r} is a built-in dataset: choose another name.")
+
+
+def keep(data: Dataset, about: str, renumber: bool = False) -> Dataset:
+    """Store the dataset, unless the very same is there. Other data under its name stays."""
+    access.require_writable("import a dataset")
+    with stored.naming():
+        taken = {name.casefold(): name for name in catalogue.sources()}
+        for number in count(1):
+            name = data.name if number == 1 else f"{data.name[: LONGEST_NAME - 4]}-{number}"
+            if name.casefold() not in taken:
+                stored.add(kept := replace(data, name=name), about)
+                return kept
+            if name.casefold() not in catalogue.SOURCES:
+                with suppress(KgcError):
+                    if stored.same_content(other := catalogue.load_dataset(name), data):
+                        return other
+            if not renumber:
+                break
+    raise KgcError(
+        f"There is already a dataset called {taken[data.name.casefold()]!r}, with other facts, "
+        "names or split. It stays as it is: choose another name."
+    )
+
+
+def runs_on(name: str) -> list[str]:
+    """The runs that need a dataset, those in the trash included."""
+    names = []
+    for folder in [*store.all_folders(), *map(RunFolder, trash.everything())]:
+        with suppress(KgcError):
+            if folder.record().dataset.casefold() == name.casefold():
+                deleted = folder.path.parent.name == ".trash"
+                names.append(
+                    f"{folder.name.partition('-')[2]} (in the trash)" if deleted else folder.name
+                )
+    return names
+
+
+def delete(name: str) -> str:
+    """Remove an imported dataset for good, if no run needs it."""
+    access.require_writable("delete a dataset")
+    with stored.naming():
+        name = lookup("dataset", name, catalogue.sources())
+        if name in catalogue.SOURCES:
+            raise KgcError(f"{name} is built in, and cannot be deleted.")
+        if users := runs_on(name):
+            raise KgcError(
+                f"The dataset {name!r} is needed by {', '.join(users)}: "
+                "delete those runs and empty the trash first."
+            )
+        stored.remove(stored.imported_dir() / name)
+    return name

@@ -1,0 +1,38 @@
+"""The part of `quick` that is computed from a graph's size: batch, epochs and samples."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from kgc_core.data.dataset import Dataset
+
+FEWEST_STEPS, MOST_EPOCHS = 600, 300
+ENTITIES_PER_QUERY, LARGEST_BATCH = 16, 2**15
+VALIDATIONS = 20
+MOST_TEST_SCORES, FEWEST_TEST_QUERIES = 2 * 10**9, 2000
+
+
+def sized(values: Mapping[str, Any], data: Dataset, most_seen: float) -> dict[str, tuple[Any, str]]:
+    """Changes to the values, each with its reason. `most_seen` bounds facts times epochs."""
+    facts, entities = len(data.train), len(data.entities)
+    changes: dict[str, tuple[Any, str]] = {}
+
+    batch = min(2 ** round(math.log2(entities / ENTITIES_PER_QUERY)), LARGEST_BATCH)
+    if batch > values["batch_size"] and values["softmax_sample"]:
+        changes["batch_size"] = batch, "each step updates every entity, so steps are few and large"
+
+    enough = min(math.ceil(FEWEST_STEPS * values["batch_size"] / (2 * facts)), MOST_EPOCHS)
+    if values["epochs"] < enough and facts < 5000:
+        changes["epochs"] = enough, "a tiny graph has few steps in an epoch"
+        every = max(values["validate_every"], enough // VALIDATIONS)
+        changes["validate_every"] = every, "a tiny graph changes little in an epoch"
+    elif values["epochs"] * facts > most_seen:
+        epochs = max(1, int(most_seen // facts))
+        changes["epochs"] = epochs, "what two cores manage in minutes; a time budget allows more"
+        every = max(1, values["validate_every"] * epochs // values["epochs"])
+        changes["validate_every"] = every, "fewer epochs, so fewer between validations"
+
+    queries = max(MOST_TEST_SCORES // entities, FEWEST_TEST_QUERIES)
+    if not values["test_sample"] and 2 * len(data.test) > queries:
+        changes["test_sample"] = queries // 2 * 2, "ranking every test query would take too long"
+    return {key: change for key, change in changes.items() if change[0] != values[key]}

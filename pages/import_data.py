@@ -1,0 +1,57 @@
+import streamlit as st
+
+from kgc_core import access, api
+from kgc_core.data.catalogue import SOURCES, sources
+from kgc_core.runs import datasets
+from kgc_core.ui import pickers, shell, url
+from kgc_core.ui.text import code, prose
+from kgc_core.ui.views.importing import facts_from_files, uploads
+
+VIEWS = {"facts": "Facts from a file", "run": "A run from someone else", "own": "Your datasets"}
+
+
+def run_from_zip() -> None:
+    st.markdown(
+        "Open a zip that the Discover page or `kgc export` made. It is checked first, none of it "
+        "is run as code, and it replaces nothing of yours."
+    )
+    files = uploads(st.file_uploader("A run's zip"))
+    if files and st.button("Open it", type="primary"):
+        with st.spinner("Checking the run…"):
+            run = api.open_run(files[0])
+        st.success(
+            f"Opened as {code(run.name)}, on {code(run.dataset)}. "
+            "Its results are as the sender measured them."
+        )
+        shell.link("Discover", "Find new facts with it", dataset=run.dataset, run=run.name)
+
+
+def own_datasets() -> None:
+    own = {name: source for name, source in sources().items() if name not in SOURCES}
+    if not own:
+        st.info("Datasets that you import will be listed here.")
+        return
+    name = url.choice("Dataset", "own", list(own), url.get("dataset"), width=400)
+    st.markdown(prose(own[name].about))
+    with shell.showing_errors():
+        st.code(pickers.dataset(name).report, language=None, wrap_lines=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        shell.link("Dataset", "Browse it", dataset=name)
+        with st.popover("Delete", icon=":material/delete:", key=f"delete-{name}"):
+            st.markdown(f"Remove {code(name)} for good? Your own file is not touched.")
+            deleting = st.button("Yes, delete it")
+    if deleting:
+        datasets.delete(name)
+        url.put({"own": None, **({"dataset": None} if url.get("dataset") == name else {})})
+        st.rerun()
+
+
+with shell.page(
+    "Import",
+    "Bring your own facts. See what was understood, and what became of every row, before anything "
+    "is stored.",
+):
+    if access.read_only():
+        st.info("This app is read-only. To import, run KGC Explorer on your own computer.")
+        raise shell.PageEnds
+    {"facts": facts_from_files, "run": run_from_zip, "own": own_datasets}[url.tabs(VIEWS)]()
