@@ -32,7 +32,7 @@ EXPORTS = {
     "run": "The whole run with any imported facts, for another person to open under Import.",
 }
 FIGURES = {
-    "score": widgets.number("Score", "%.2f", "Mean log probability both ways. 0 is the best."),
+    "score": widgets.number("Score", "%.2f", "Near 0, it is as sure as a known fact."),
     "probability": widgets.number("Probability", "%.3f", "Under the assumption stated below."),
 }
 

@@ -11,6 +11,7 @@ import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.models import MODELS
+from kgc_core.training.settings import fields_of
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATASETS = Path(os.environ.get("KGC_TEST_DATASETS", ROOT.parent / "shared" / "datasets"))
@@ -48,6 +49,18 @@ def random_graph(entities=12, relations=3, facts=40, seed=0):
     sizes = (entities, relations, entities)
     columns = [torch.randint(size, (facts,), generator=generator) for size in sizes]
     return Graph(torch.stack(columns, 1).unique(dim=0), entities, relations)
+
+
+def own_dataset():
+    """A small random graph without loops, imported as "own"."""
+    triples = random_graph(30, 3, 300).triples.tolist()
+    return kgc.import_dataset([(f"e{h}", f"r{r}", f"e{t}") for h, r, t in triples if h != t], "own")
+
+
+def own_run(model="complex", **changes):
+    settings = {"dim": 4, "epochs": 3, "validate_every": 1, "init_scale": 0.5}
+    settings = {key: value for key, value in settings.items() if key in fields_of(model)}
+    return kgc.train(own_dataset(), model, progress=False, **settings | changes)
 
 
 def random_model(name, graph=None, **options):

@@ -10,7 +10,7 @@ import pytest
 import kgc_core as kgc
 from kgc_core.cli import main
 from kgc_core.models import MODELS
-from tests.helpers import TINY, as_flags, train_tiny
+from tests.helpers import TINY, as_flags, random_graph, train_tiny
 
 
 @pytest.fixture
@@ -163,3 +163,35 @@ def test_a_damaged_run_can_be_deleted_and_restored_and_a_stray_file_blocks_nothi
 def test_a_table_under_another_tie_rule_says_so(capsys):
     main(["compare", "world-convkb-ties", "--ties", "top", "--latex"])
     assert capsys.readouterr().out.startswith("% These figures put the answer at the top")
+
+
+def test_from_a_file_to_new_facts_and_a_shared_run(text, parsed, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    triples = random_graph(30, 3, 300).triples.tolist()
+    rows = [f"00{h};{t};r{r}" for h, r, t in triples] + ["001;;r1"]
+    (tmp_path / "mine.dat").write_text("\n".join(["from;to;type", *rows]))
+    assert "Nothing was stored" in text("import mine.dat --preview")
+    report = parsed("import mine.dat --name mine --left-out left.csv")
+    assert (report["counts"]["kept"], report["lines"]["incomplete"]) == (
+        len(triples),
+        f"line {len(rows) + 1}",
+    )
+    assert list(pd.read_csv("left.csv")["reason"]) == ["header", "incomplete"]
+    assert parsed("stats mine")["test"] == report["test"] > 0
+
+    assert main(["train", "mine", "complex", "--name", "run", "--set", "epochs=2"]) == 0
+    remarks = capsys.readouterr().err
+    assert ("quick chose dim=" in remarks, "frequency baseline" in remarks) == (True, True)
+    found = parsed("discover run --top 3")
+    text("discover run --top 3 -o new.xlsx")
+    assert [row["score"] for row in parsed("score run new.xlsx")] == pytest.approx(
+        [row["score"] for row in found], abs=1e-5
+    )
+    assert len(parsed("score run mine.dat")) == len(rows)
+    assert 0 <= parsed("calibration run")["error"] <= 1
+    assert parsed("discover run --all-facts --top 1")[0]["probability"] is None
+    assert main(["discover", "run", "-o", "mine.csv", "--top", "0"]) == 1
+    assert main(["discover", "run", "-o", "left.csv"]) == 1
+    assert "run.zip" in text("export run --what run")
+    assert "Opened as run-2, on mine" in text("open run-export/run.zip")
+    assert main(["delete-dataset", "mine"]) == 1

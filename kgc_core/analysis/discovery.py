@@ -15,8 +15,8 @@ from torch import Tensor
 from kgc_core.analysis.paths import training_paths
 from kgc_core.analysis.plausibility import (
     OnProgress,
+    answer_scores,
     edge_scores,
-    log_probabilities,
     part_of,
     turned,
 )
@@ -107,22 +107,22 @@ def _queries(
 def _pool(
     trained: Trained, places: _Places, keys: Tensor, on_progress: OnProgress
 ) -> tuple[Tensor, Tensor]:
-    """The best edges (P, 3) outside train that answer the queries, and their log p (P,)."""
+    """The best edges (P, 3) outside train that answer the queries, and their scores (P,)."""
     train = places.train
     size, device = train.num_entities, trained.model.graph.triples.device
     loops = train.triples[train.triples[:, 0] == train.triples[:, 2], 1]
     codes, values, floor = torch.zeros(0).long(), torch.zeros(0), -torch.inf
-    for start, scores in log_probabilities(trained, keys.to(device), on_progress):
-        log_p, chunk = scores.cpu(), keys[start : start + len(scores)]
+    for start, scores in answer_scores(trained, keys.to(device), on_progress):
+        forth, chunk = scores.cpu(), keys[start : start + len(scores)]
         entity, relation = chunk % size, chunk // size
-        wanted = (log_p > floor) & places.allow(train.inverse(relation))
+        wanted = (forth > floor) & places.allow(train.inverse(relation))
         wanted[train.answers.members(chunk)] = False
         wanted[torch.arange(len(chunk)), entity] &= torch.isin(
             relation % train.num_relations, loops
         )
         row, answer = wanted.nonzero().T
         codes = torch.cat([codes, chunk[row] * size + answer])
-        values = torch.cat([values, log_p[row, answer]])
+        values = torch.cat([values, forth[row, answer]])
         if len(values) > 2 * POOL:
             kept = _best(values, POOL)
             codes, values = codes[kept], values[kept]
@@ -172,7 +172,7 @@ def evidence(data: Dataset, head: int, relation: int, tail: int) -> str:
         return "; ".join(chains)
     train = data.graphs["train"]
     key = train.query_key(torch.tensor([tail]), train.inverse(torch.tensor([relation])))
-    others = len(train.answers.members(key)[0])
+    others = int(train.answers.sizes(key))
     return f"No short chain. Training facts with this relation and tail: {others:,}."
 
 

@@ -1,4 +1,8 @@
-"""One score for a whole fact, which compares across queries as raw scores do not."""
+"""One score for a whole fact, which compares across queries as raw scores do not.
+
+A softmax shares one unit among a query's answers, so each of n answers gets about 1 / n however
+sure it is. Multiplying by 1 + n, with n counted in train, makes a sure answer score about 0.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -28,28 +32,30 @@ def affordable_queries(trained: Trained) -> int:
     return int(min(max(queries, _FEWEST_QUERIES), _MOST_QUERIES))
 
 
-def log_probabilities(
+def answer_scores(
     trained: Trained, keys: Tensor, on_progress: OnProgress
 ) -> Iterator[tuple[int, Tensor]]:
-    """For query keys (N,), in chunks: the first one's place, and log p(answer | query), (B, E)."""
+    """For query keys (N,), in chunks: the first one's place, and log (1 + n) p(answer), (B, E)."""
     model, scale = trained.model, trained.recipe.training.score_scale
     relation, entity = keys // model.graph.num_entities, keys % model.graph.num_entities
     score, at_once = scorer_for(model, entity), min(model.queries_at_once(), 2048)
+    log_count = model.graph.answers.sizes(keys).log1p()
     for start in range(0, len(keys), at_once):
         chunk = slice(start, start + at_once)
-        yield start, (scale * score(entity[chunk], relation[chunk])).log_softmax(1)
+        log_p = (scale * score(entity[chunk], relation[chunk])).log_softmax(1)
+        yield start, log_p.add_(log_count[chunk, None])
         on_progress(min(1, chunk.stop / len(keys)))
 
 
 def edge_scores(trained: Trained, edges: Tensor, on_progress: OnProgress) -> Tensor:
-    """(N,) for edges (N, 3): log p(answer | entity, directed relation). A query is asked once."""
+    """(N,) for edges (N, 3): `answer_scores` at their answers. A query is asked once."""
     keys, order = trained.model.graph.query_key(edges[:, 0], edges[:, 1]).sort()
     distinct, row = keys.unique_consecutive(return_inverse=True)
     scores = torch.empty(len(edges), device=edges.device)
-    for start, log_p in log_probabilities(trained, distinct, on_progress) if len(edges) else ():
-        first, last = torch.searchsorted(row, row.new_tensor([start, start + len(log_p)]))
+    for start, chunk in answer_scores(trained, distinct, on_progress) if len(edges) else ():
+        first, last = torch.searchsorted(row, row.new_tensor([start, start + len(chunk)]))
         chosen = order[first:last]
-        scores[chosen] = log_p[row[first:last] - start, edges[chosen, 2]]
+        scores[chosen] = chunk[row[first:last] - start, edges[chosen, 2]]
     return scores
 
 
@@ -64,5 +70,5 @@ def turned(trained: Trained, edges: Tensor) -> Tensor:
 
 
 def fact_scores(trained: Trained, triples: Tensor, on_progress: OnProgress) -> Tensor:
-    """(N,) for triples (N, 3): the mean of log p(t | h, r) and log p(h | r, t)."""
+    """(N,) for triples (N, 3): the mean of the tail's score and the head's."""
     return edge_scores(trained, both_ways(trained, triples), on_progress).view(2, -1).mean(0)

@@ -24,6 +24,9 @@ class Groups:
         start = torch.searchsorted(self._codes, keys * self._base)
         return start, torch.searchsorted(self._codes, (keys + 1) * self._base) - start
 
+    def sizes(self, keys: Tensor) -> Tensor:
+        return self._slices(keys)[1]
+
     def contains(self, keys: Tensor, members: Tensor) -> Tensor:
         """Whether each pair is present; the arguments broadcast."""
         codes = keys * self._base + members

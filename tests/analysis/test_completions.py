@@ -35,12 +35,13 @@ def test_top_k_is_the_start_of_the_full_order_and_known_facts_can_be_hidden(worl
 
 
 @pytest.mark.parametrize("inverses", [False, True])
-def test_a_relation_query_combines_both_directions(inverses):
+def test_a_relation_query_combines_both_directions(inverses, world):
     run = train_tiny("convkb", inverse_relations=inverses, score_scale=2)
 
     def log_p(answer, **query):
         scores = run.predict(**query, top=None).set_index("entity")["score"]
-        return log_softmax(2 * scores.to_numpy())[scores.index.get_loc(answer)]
+        in_train = (world.train[list(query)] == list(query.values())).all(axis=1).sum()
+        return log_softmax(2 * scores.to_numpy())[scores.index.get_loc(answer)] + np.log1p(in_train)
 
     for row in run.predict(head="Portugal", tail="Spain", top=None).itertuples():
         tail = log_p("Spain", head="Portugal", relation=row.relation)

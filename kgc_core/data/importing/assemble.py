@@ -183,11 +183,12 @@ def _say_split(triples: np.ndarray, splits: np.ndarray, given: bool, seed: int) 
             + " With no test facts, runs report no metrics." * (not test)
         )
     if not test:
-        few = splitting.wanted(len(triples)) < splitting.FEWEST_HELD_OUT
+        alone = (np.bincount(triples[:, ::2].ravel())[triples[:, ::2]] == 1).any(1).mean() > 0.8
+        few = splitting.wanted(len(triples)) < splitting.FEWEST_HELD_OUT and not alone
         why = (
             f"a tenth of {counted(len(triples), 'fact')} is too few to measure anything"
             if few
-            else "nearly every fact is the only one of some entity, which training must see"
+            else "nearly every fact is the only one of some entity or relation, which train needs"
         )
         return f"Nothing can be held out: {why}. Runs train and answer, but report no metrics."
     short = valid + test < 2 * splitting.wanted(len(triples))

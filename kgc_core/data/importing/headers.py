@@ -132,7 +132,7 @@ def is_header(row: Sequence[str]) -> bool:
 def hints_at_header(row: Sequence[str]) -> bool:
     """Whether some cell is a usual column name, or they are numbered, like V1, V2, V3."""
     keys = [key(name) for name in row if name]
-    usual = "|".join([*_RELATIONS[:4], "type|label|id|name|weight|subject|object|source|target"])
+    usual = "|".join([*_RELATIONS[:4], "typer?|label|id|name|weight|subject|object|source|target"])
     stems = {re.sub(r"\d+$", "", key) for key in keys}
     numbers = "".join(re.sub(r"\D", "", key) for key in keys)
     numbered = stems <= {"", "v", "x", "c", "f", "col", "column", "field"} and len(stems) == 1

@@ -13,8 +13,8 @@ _TOP = 30
 def _is_comment(cells: pd.DataFrame) -> pd.Series:
     """Such as "# ...", or the rule under a Markdown header. "#tag" may be an entity."""
     first, alone = cells[0], (cells.iloc[:, 1:3] == "").all(axis=1)
-    comment = first.str.match(r"#+ |// ") | (first.str.startswith(("#", "sep=")) & alone)
-    rule = cells.head(_TOP).apply(lambda c: c.str.fullmatch(r"(:?[-=+]{3,}:?)?")).all(axis=1)
+    comment = first.str.match(r"(#+|//)( |$)") | (first.str.startswith(("#", "sep=")) & alone)
+    rule = cells.head(_TOP).apply(lambda c: c.str.fullmatch(r"([-=+:]{3,})?")).all(axis=1)
     return comment | rule.reindex(cells.index, fill_value=False)
 
 
@@ -90,5 +90,7 @@ def sort_lines(sheet: Sheet, reading: Reading, lenient: bool) -> tuple[int | Non
             row = data.loc[above]
             if (row != "").sum() < 3 or not _recurs(row, [word for word in row if word], data):
                 kinds.loc[above] = "title"
-        kinds.loc[cells.index[(cells == cells.loc[line]).all(axis=1)]] = "header"
+        alike = cells[(cells == cells.loc[line]).iloc[:, 1:].all(axis=1)]
+        first = alike[0].str.strip('\ufeff"')  # files glued together keep their byte order marks
+        kinds.loc[alike.index[first == first.loc[line]]] = "header"
     return line, kinds

@@ -1,0 +1,107 @@
+import json
+import zipfile
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kgc_core as kgc
+from kgc_core.analysis.tables import to_zip
+from kgc_core.data.importing.sources import Upload
+from kgc_core.runs import archive
+from kgc_core.runs.trained import load_trained
+from tests.helpers import own_run
+
+
+def test_exported_vectors_give_the_model_s_scores_and_ranks_its_metrics(tmp_path):
+    run = own_run("distmult")
+    run.export(tmp_path)
+    entities, relations = (
+        pd.read_parquet(tmp_path / f"{x}.parquet") for x in ("entities", "relations")
+    )
+    table, vector = np.stack(entities["vector"]), entities.set_index("id")["vector"]
+    relation = relations.query("id == 'r1' and not inverse")["vector"].item()
+    scores = run.predict(head="e2", relation="r1", top=None).set_index("entity")["score"]
+    assert table @ (vector["e2"] * relation) == pytest.approx(scores[entities["id"]], abs=1e-5)
+    arrays = np.load(tmp_path / "embeddings.npz", allow_pickle=False)
+    assert list(arrays["entity_ids"]) == list(entities["id"])
+    assert (arrays["entity_vectors"] == table).all()
+    assert (np.loadtxt(tmp_path / "vectors.tsv", np.float32) == table).all()
+    mrr = run.evaluate()["mrr"][0]
+    assert pd.read_csv(tmp_path / "ranks.csv")["reciprocal_rank"].mean() == pytest.approx(mrr)
+    assert pd.read_csv(tmp_path / "results.csv")["mrr"][0] == pytest.approx(mrr)
+    assert f"{mrr:.3f}" in (tmp_path / "results.tex").read_text()
+
+
+def test_an_export_replaces_nothing_and_then_writes_nothing(tmp_path):
+    (folder := tmp_path / "out").mkdir()
+    (folder / "ranks.csv").write_text("mine")
+    with pytest.raises(kgc.KgcError, match=r"ranks\.csv exists already"):
+        kgc.load_run("world-transe").export(folder)
+    assert [path.read_text() for path in folder.iterdir()] == ["mine"]
+
+
+@pytest.fixture
+def sent(monkeypatch, tmp_path):
+    """A run's zip and its answers; the test then goes on as another person."""
+    run = own_run("transe")
+    packed = archive.pack(run.folder), run.discover(top=5), run.evaluate()
+    monkeypatch.setenv("KGC_HOME", str(tmp_path / "other"))
+    return packed
+
+
+def test_another_person_opens_a_run_beside_their_own_dataset_of_that_name(sent):
+    content, found, metrics = sent
+    theirs = kgc.import_dataset([("x", "r", "y")], "own")
+    run = kgc.open_run(Upload("run.zip", content))
+    assert (run.name, run.dataset) == ("own-transe", "own-2")
+    assert run.discover(top=5).equals(found)
+    assert run.evaluate().equals(metrics)
+    assert kgc.load_dataset("own").fingerprint == theirs.fingerprint
+    again = kgc.open_run(Upload("run.zip", content))
+    assert (again.name, again.dataset) == ("own-transe-2", "own-2")
+
+
+def test_a_received_run_is_never_a_warm_start(monkeypatch, tmp_path):
+    start = kgc.load_run(own_run("convkb", warm_epochs=2).folder.state().warm_start)
+    content = archive.pack(start.folder)
+    monkeypatch.setenv("KGC_HOME", str(tmp_path / "other"))
+    received = kgc.open_run(Upload("run.zip", content))
+    assert own_run("convkb", warm_epochs=2).folder.state().warm_start != received.name
+
+
+def edited(content, **changes):
+    packed = zipfile.ZipFile(BytesIO(content))
+    members = {name: packed.read(name) for name in packed.namelist()}
+    record = json.loads(members["run/run.json"])
+    record["settings"] |= changes.pop("settings", {})
+    members["run/run.json"] = json.dumps(record | changes.pop("record", {})).encode()
+    members |= changes.pop("members", {})
+    return to_zip({name: (lambda c=c: c) for name, c in members.items()})
+
+
+@pytest.mark.parametrize(
+    ("changes", "says"),
+    [
+        ({"record": {"dataset": "../../up"}}, "cannot name a dataset"),
+        ({"record": {"format": 2}}, "newer version"),
+        ({"record": {"fingerprint": "0"}}, "other facts"),
+        ({"settings": {"dim": 2**24}}, "do not fit its settings"),
+        ({"members": {"run/weights.safetensors": b"\x80\x04" + bytes(9000)}}, "damaged"),
+        ({"members": {"dataset/train.parquet": b"cut"}}, "damaged"),
+    ],
+)
+def test_a_bad_zip_is_refused_and_leaves_nothing(sent, changes, says, tmp_path):
+    with pytest.raises(kgc.KgcError, match=says):
+        kgc.open_run(Upload("run.zip", edited(sent[0], **changes)))
+    assert [path for path in (tmp_path / "other").rglob("*") if path.is_file()] == []
+
+
+def test_only_known_files_leave_the_zip(sent, tmp_path):
+    extra = {"../escaped": b"x", "run/../../escaped": b"x", "run/model.pkl": b"x"}
+    run = kgc.open_run(Upload("run.zip", edited(sent[0], members=extra)))
+    assert load_trained(run.folder).data.name == "own"
+    assert [*tmp_path.rglob("escaped"), *tmp_path.rglob("*.pkl")] == []
+    with pytest.raises(kgc.KgcError, match="no zip"):
+        kgc.open_run(Upload("run.zip", b"facts"))
