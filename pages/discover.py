@@ -94,12 +94,16 @@ def new_facts(run: Run, data: Dataset) -> None:
         of_entity = pickers.entity(data, "Entity", "entity", head) if scope == "entity" else None
     with third:
         top = url.number("Facts", "top", 100, 1, MOST_FACTS, step=100)
+    about = "Such as a second capital, where no country in the data has two."
+    with second if scope == "graph" else st.container():
+        conflicts = url.switch("Also facts that conflict with known ones", "conflicts", help=about)
     with progress("Searching the graph…") as show:
         table = caches.discovered(
             run,
             None if of_relation is None else data.relations.ids[of_relation],
             None if of_entity is None else data.entities.ids[of_entity],
             top,
+            conflicts,
             on_progress=show,
         )
     if table.empty:
@@ -108,7 +112,7 @@ def new_facts(run: Run, data: Dataset) -> None:
     with fourth:
         download("Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True)
     shown = table.drop(columns=COLUMNS).rename(columns={f"{c}_name": c for c in COLUMNS})
-    about = "Chains of training facts, found by search. They are not the model's reasoning."
+    about = "Chains of training facts, not the model's reasoning. Click a row for more."
     evidence = st.column_config.TextColumn("Evidence", width="large", help=about)
     row = results(table, shown, "new-facts", clickable=True, evidence=evidence)
     if row is not None:
@@ -117,7 +121,7 @@ def new_facts(run: Run, data: Dataset) -> None:
 
 
 def score_list(run: Run, data: Dataset) -> None:
-    left, right = st.columns([1, 2], gap="large")
+    left, right = st.columns([1, 3], gap="medium")
     with left:
         file = None if access.read_only() else st.file_uploader("A table of facts")
         example = data.train.head(2).to_csv(index=False).strip()
@@ -149,7 +153,9 @@ def score_list(run: Run, data: Dataset) -> None:
                 "rank": widgets.number("Tail's rank", "localized", "Other true answers aside."),
                 "head_rank": widgets.number("Head's rank", "localized"),
             }
-            results(outcome, outcome, "scores", **ranks)
+            first = ["line", *COLUMNS, *["reason"] * bool(outcome["reason"].any())]
+            shown = outcome[[*first, "probability", "score", "rank", "head_rank", "split"]]
+            results(outcome, shown, "scores", **ranks)
             download("Download for Excel", partial(WRITERS["xlsx"], outcome), "scores.xlsx", True)
 
 
@@ -195,8 +201,7 @@ def export(run: Run, data: Dataset) -> None:
 
 with shell.page(
     "Discover",
-    "Facts that the graph lacks and a model finds plausible: leads to check, not findings. "
-    "Click one to look into it.",
+    "Facts that the graph lacks and a model finds plausible: leads to check, not findings.",
 ):
     dataset = pickers.dataset_name()
     runs = pickers.finished_runs(dataset, with_weights=True)

@@ -28,6 +28,7 @@ from kgc_core.runs.trained import Trained
 POOL = 200_000
 MOST_FACTS = 10_000
 _CELLS = 2**22
+_SINGLE, _FACTS_TO_TELL = 1.02, 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class _Places:
 
     def __init__(self, data: Dataset) -> None:
         self.train = train = data.graphs["train"]
-        self._typed = torch.from_numpy(data.entities.ids.isin(list(data.entity_types)))
+        self._typed = torch.tensor([e in data.entity_types for e in data.entities.ids.tolist()])
         self._kind = torch.from_numpy(data.type_codes)
         self._kinds = int(self._kind.max()) + 1
         self._seen = (train.edges[:, 1] * self._kinds + self._kind[train.edges[:, 0]]).unique()
@@ -162,10 +163,8 @@ def evidence(data: Dataset, head: int, relation: int, tail: int) -> str:
     chains = []
     for _, steps in training_paths(data, head, tail, limit=2).groupby("path"):
         arrows = [
-            f" \u2013{s.relation!s}\u2192 {s.target!s}"
-            if s.forward
-            else f" \u2190{s.relation!s}\u2013 {s.target!s}"
-            for s in steps.itertuples()
+            f" — {name} → {target}" if forward else f" ← {name} — {target}"
+            for name, target, forward in steps[["relation", "target", "forward"]].to_numpy()
         ]
         chains.append(data.entities.labels[head] + "".join(arrows))
     if chains:
@@ -176,9 +175,23 @@ def evidence(data: Dataset, head: int, relation: int, tail: int) -> str:
     return f"No short chain. Training facts with this relation and tail: {others:,}."
 
 
-def new_facts(data: Dataset, found: Found, top: int) -> tuple[pd.DataFrame, int]:
-    """The first `top` facts in no split, and how many held-out facts score among or above them."""
-    new = np.flatnonzero(splits_holding(data, found.triples) == "")[:top]
+def conflicting(known: Graph, triples: Tensor) -> np.ndarray:
+    """Whether each triple would add a second answer where its relation has, all but always, one."""
+    facts = torch.bincount(known.edges[:, 1], minlength=2 * known.num_relations)
+    single = (known.answers_per_query < _SINGLE) & (facts >= _FACTS_TO_TELL)
+    entity, relation, _ = Graph(triples, known.num_entities, known.num_relations).edges.T
+    answered = known.answers.sizes(known.query_key(entity, relation)) > 0
+    return (single[relation] & answered).view(2, -1).any(0).numpy()
+
+
+def new_facts(
+    data: Dataset, found: Found, top: int, conflicts: bool
+) -> tuple[pd.DataFrame, int, int]:
+    """The first `top` new facts, and how many held-out and conflicting ones were passed over."""
+    held_out = splits_holding(data, found.triples) != ""
+    barred = conflicting(data.graphs["all"], found.triples) & ~held_out & (not conflicts)
+    new = np.flatnonzero(~held_out & ~barred)[:top]
+    passed = slice(new[-1] if len(new) else None)
     head, relation, tail = found.triples[new].numpy().T
     table = pd.DataFrame(
         {
@@ -192,4 +205,4 @@ def new_facts(data: Dataset, found: Found, top: int) -> tuple[pd.DataFrame, int]
             "evidence": pd.array([evidence(data, *t) for t in found.triples[new].tolist()], "str"),
         }
     )
-    return table, int(new[-1]) + 1 - len(new) if len(new) else 0
+    return table, int(held_out[passed].sum()), int(barred[passed].sum())

@@ -53,7 +53,9 @@ def calibrated(folder: RunFolder, negatives: Any, on_progress: OnProgress) -> Ca
     return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
 
 
-def _search_notes(trained: Trained, found: discovery.Found, held_out: int) -> list[str]:
+def _search_notes(
+    trained: Trained, found: discovery.Found, held_out: int, conflicting: int
+) -> list[str]:
     searched = f"Asked all {found.possible:,} queries that could give such facts."
     if not found.complete:
         searched = (
@@ -64,7 +66,12 @@ def _search_notes(trained: Trained, found: discovery.Found, held_out: int) -> li
         f"The model also put {counted(held_out, 'held-out fact')} this high: true, unseen in "
         "training, and left off the list."
     )
-    return [searched, *[check] * (trained.data.merged is not trained.data)]
+    conflicts = (
+        f"Left out {counted(conflicting, 'fact')} that would add a second answer where a relation "
+        "always has one."
+    )
+    holds_out = trained.data.merged is not trained.data
+    return [searched, *[check] * holds_out, *[conflicts] * bool(conflicting)]
 
 
 def discover(
@@ -72,6 +79,7 @@ def discover(
     relation: str | None,
     entity: str | None,
     top: int,
+    conflicts: bool,
     queries: int | None = None,
     negatives: Any = None,
     on_progress: OnProgress = _unseen,
@@ -88,9 +96,9 @@ def discover(
     probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.1))
     most = queries or affordable_queries(trained)
     found = discovery.search(trained, *scope, most, part_of(on_progress, 0.1, 1))
-    table, held_out = discovery.new_facts(trained.data, found, top)
+    table, held_out, conflicting = discovery.new_facts(trained.data, found, top, conflicts)
     table.insert(table.shape[1] - 1, "probability", probability(table["score"].to_numpy()))
-    table.attrs["notes"] = [*_search_notes(trained, found, held_out), probability.note]
+    table.attrs["notes"] = [*_search_notes(trained, found, held_out, conflicting), probability.note]
     return table
 
 

@@ -118,13 +118,15 @@ class Run:
         relation: str | None = None,
         entity: str | None = None,
         top: int = 100,
+        conflicts: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """The most plausible facts that are in no split, best first, each with its evidence.
 
+        `conflicts` keeps those that add a second answer where a relation always has one.
         Options: `queries`, `negatives`. `attrs["notes"]` says what was searched and assumed.
         """
-        return facts.discover(self.folder, relation, entity, top, **options)
+        return facts.discover(self.folder, relation, entity, top, conflicts, **options)
 
     @plain_errors()
     def score(self, source: Any, **options: Any) -> pd.DataFrame:

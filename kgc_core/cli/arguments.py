@@ -138,6 +138,7 @@ def _use(discover: _Parser, score: _Parser, calibration: _Parser) -> None:
     add("--entity", help="only facts with this entity as head or tail")
     add("--top", type=int, default=20, metavar="K", help="facts (default: 20)")
     add("--queries", type=int, metavar="N", help="to ask; default: what takes about half a minute")
+    add("--conflicts", action="store_true", help="keep second answers where there is always one")
     add("--all-facts", action="store_true", help="first train such a run on valid and test too")
     _reading(score)
     for sub in (discover, score):

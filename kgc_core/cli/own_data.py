@@ -98,7 +98,7 @@ def discover(args: Namespace) -> None:
         remark(f"Using {run.name}, which trained on all facts.")
     with _progress() as show:
         options = {"queries": args.queries, "negatives": args.negatives, "on_progress": show}
-        table = run.discover(args.relation, args.entity, args.top, **options)
+        table = run.discover(args.relation, args.entity, args.top, args.conflicts, **options)
     names = {f"{column}_name": column for column in COLUMNS}
     _deliver(table, table.drop(columns=COLUMNS).rename(columns=names), args)
     if run.has_metrics and not (verdict := run.verdict()).better:

@@ -29,10 +29,14 @@ def sorted_ids(*columns: pd.Series) -> pd.Index:
     return pd.Index(pd.concat(columns).astype("str").unique()).sort_values()
 
 
-def positions(texts: pd.Series, ids: pd.Index) -> np.ndarray:
+def positions(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
     """Each text's place among the ids, or -1. Unlike pandas, it makes no Python strings."""
     found = pc.index_in(*(pa.array(x, pa.large_string()) for x in (texts, ids)))
     return np.asarray(found.fill_null(-1), np.int64)
+
+
+def among(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
+    return positions(texts, ids) >= 0
 
 
 class Vocabulary:

@@ -48,7 +48,7 @@ def against_frequency(counts: pd.DataFrame) -> Verdict:
     mrr, to_beat = own["mrr"].mean(), baseline["mrr"].mean()
     figures = f"test MRR {mrr:.3f} against {to_beat:.3f}"
     if lowest_gain > 0:
-        return Verdict(True, f"It beats the frequency baseline: {figures}.")
+        return Verdict(True, f"This run beats the frequency baseline: {figures}.")
     how = "no better" if mrr <= to_beat else "not clearly better"
     return Verdict(
         False,

@@ -63,7 +63,7 @@ def test_a_partial_search_says_so_and_its_scores_are_still_exact():
 
 
 def test_types_and_evidence_on_the_world_graph(world):
-    found = kgc.load_run("world-complex").discover(relation="pays_in", top=30)
+    found = kgc.load_run("world-complex").discover(relation="pays_in", top=30, conflicts=True)
     assert found.merge(world.facts, on=COLUMNS).empty
     assert {
         (world.entity_types[h], world.entity_types[t]) for h, t in found[["head", "tail"]].values
@@ -74,6 +74,14 @@ def test_types_and_evidence_on_the_world_graph(world):
             first.startswith(row.head) and first.endswith(row.tail)
         )
     assert found["probability"].is_monotonic_decreasing
+
+
+def test_no_country_is_offered_a_second_capital(world):
+    run, has_one = kgc.load_run("world-complex"), world.facts.query("relation == 'has_capital'")
+    assert run.discover("has_capital", conflicts=True)["head"].isin(has_one["head"]).any()
+    found = run.discover("has_capital")
+    assert not found["head"].isin(has_one["head"]).any()
+    assert "a second answer" in " ".join(found.attrs["notes"])
 
 
 def test_a_run_on_all_facts_claims_nothing_and_starts_no_other_run():

@@ -39,7 +39,7 @@ def test_from_a_spreadsheet_to_downloaded_new_facts(page, tmp_path):
         expect(main(page)).to_contain_text("quick chose")
         page.get_by_role("button", name="Start").click()
         act(page, lambda: page.get_by_role("link", name="Find new facts").click(timeout=120_000))
-        expect(main(page)).to_contain_text("It beats the frequency baseline")
+        expect(main(page)).to_contain_text("This run beats the frequency baseline")
         content = download(page, page.get_by_role("button", name="Download for Excel"))
 
     found = pd.read_excel(BytesIO(content), dtype=str, keep_default_na=False)

@@ -38,7 +38,7 @@ TRAPS = [
 ]
 names = st.sampled_from(TRAPS) | st.text("abZ09 ,;|\"'\\#<é€ł中😀_-", min_size=1, max_size=6).map(
     lambda text: unicodedata.normalize("NFC", text.strip())
-).filter(bool)
+).filter(lambda text: text and not text.startswith("# "))
 graphs = st.sets(st.tuples(names, names, names), min_size=1, max_size=12).map(sorted)
 
 

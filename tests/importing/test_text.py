@@ -19,6 +19,9 @@ SAME = {
     "no last line end": CSV.strip(),
     "sep line": "sep=;\n" + CSV.replace(",", ";"),
     "comments": "# made by hand, on Monday, at home\n#\n" + lines("{h}\t{r}\t{t}") + "# end\n",
+    "a fact commented out": CSV + "# Ann,knows,Mill\n# one, two, three\n",
+    "comments between spaces": "# two words\n" + lines('"{h}" "{r}" "{t}"'),
+    "one letter each": lines("{h},{t},{r}", "s,o,p"),
     "header in a comment": lines("{h}\t{t}\t{r}", "# head\ttail\trelation"),
     "title with commas": "Staff, sites, and such\n\n" + CSV,
     "repeated header": CSV + CSV,
@@ -81,7 +84,10 @@ def test_an_ambiguous_file_is_refused_with_the_option_that_settles_it(text, opti
     [
         ("source", "knows", "target"),
         ("head", "knows", "tail"),
+        ("x", "r", "y"),
         ("#tag", "knows", "Bo"),
+        ("# of staff", "knows", "Bo"),
+        ("#", "knows", "Bo"),
         ("Ann", "type", "Person"),
         ('"Heroes"', "knows", "Bo"),
         ("{x}", "knows", "[y]"),
@@ -97,8 +103,13 @@ def test_a_stray_quote_never_fuses_rows():
     text = 'a,r,"open\nb,r,c\nc,r,12"\n"Big" Al,r,a\n"x, y",r,a\nd,r,"never closed\ne,r,a\n'
     heads = {head: tail for head, _, tail in facts_of(read(text))}
     assert heads == {
-        "a": '"open', "b": "c", "c": '12"', '"Big" Al': "a",
-        "x, y": "a", "d": '"never closed', "e": "a",
+        "a": '"open',
+        "b": "c",
+        "c": '12"',
+        '"Big" Al': "a",
+        "x, y": "a",
+        "d": '"never closed',
+        "e": "a",
     }
 
 

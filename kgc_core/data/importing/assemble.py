@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kgc_core.data import splitting
-from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, positions, sorted_ids
+from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, among, positions, sorted_ids
 from kgc_core.data.importing import identity, rows
 from kgc_core.data.importing.bundle import Bundle, is_numbered
 from kgc_core.data.importing.names import ABOUT, read_names, read_numbering
@@ -101,7 +101,7 @@ class _Assembly:
         for kind, sheet in self.bundle.numberings.items():
             names, columns = read_numbering(sheet), _ENDS if kind == "entity" else ("relation",)
             used = sorted_ids(*(facts[column][facts["fate"] == "kept"] for column in columns))
-            if not certain and used.isin(names.index).sum() <= used.isin(names).sum():
+            if not certain and among(used, names.index).sum() <= among(used, names).sum():
                 self.bundle.unread.append(sheet.name)
                 continue
             if (shared := names.duplicated(False)).any():
@@ -124,11 +124,11 @@ class _Assembly:
         ids["relation"] = sorted_ids(facts["relation"])
         for number, sheet in enumerate(sheets):
             about = read_names(sheet, ids["entity"].append(ids["relation"]))
-            found = {kind: ids[kind].isin(about["id"]).sum() for kind in ids}
+            found = {kind: among(ids[kind], about["id"]).sum() for kind in ids}
             of_relations = "relation" in sheet.name.rpartition("/")[2].lower()
             kind = "relation" if of_relations or not found["entity"] else "entity"
             if found[kind]:
-                self.about[kind].append(about[about["id"].isin(ids[kind])])
+                self.about[kind].append(about[among(about["id"], ids[kind])])
                 share = f"{found[kind]:,} of {len(ids[kind]):,} {kind} ids"
                 self.report.files.append(f"{sheet.name} as {sheet.form}, describing {share}")
             elif number < len(insisted):

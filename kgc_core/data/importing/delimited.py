@@ -14,13 +14,14 @@ from kgc_core.data.importing.sheet import Sheet, grid
 from kgc_core.errors import KgcError
 
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_BLOCK = 200
 Lines = Callable[[], Iterator[str]]
 
 
-def _reader(lines: Any, delimiter: str, quotes: bool, strict: bool = True) -> Iterator[list[str]]:
+def _reader(lines: Any, delimiter: str, quotes: bool) -> Iterator[list[str]]:
     quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     return csv.reader(
-        lines, delimiter=delimiter, quoting=quoting, strict=strict, skipinitialspace=True
+        lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
     )
 
 
@@ -42,8 +43,10 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
 def _delimiter(name: str, sample: list[str]) -> str:
     rows = {d: [_alone(line.strip(" \r\n"), d)[0] for line in sample] for d in DELIMITERS.values()}
     signs = [sign for sign in rows if sign != " "]
-    if headed := [sign for sign in signs if any(map(is_header, rows[sign][:10]))]:
-        return headed[0]
+    for line in range(min(10, len(sample))):
+        for sign in signs:
+            if is_header(rows[sign][line]) and (line == 0 or len(rows[sign][line]) > 2):
+                return sign
     widths = {sign: _usual_width(rows[sign]) for sign in rows}
     likely = [sign for sign in signs if 2 * sum(len(row) > 1 for row in rows[sign]) >= len(sample)]
     if "\t" in likely:
@@ -69,35 +72,45 @@ def _quotes_wrap_cells(lines: Lines, sample: list[str]) -> bool:
     return not bare and (not needless or sample[0].count('"') >= 4)
 
 
-def _records(
-    text: Iterator[str], delimiter: str, width: int, strays: list[int]
-) -> Iterator[tuple[int, list[str]]]:
-    """Numbered rows. A stray quote never fuses rows: its line is read alone, and noted."""
+def _one_record(
+    waiting: deque[str], text: Iterator[str], delimiter: str, width: int
+) -> tuple[list[str], int, bool]:
+    """The next row, how many lines it takes, and whether it has a stray quote.
+
+    Such a quote never fuses rows: its line is read alone, and the others go on waiting.
+    """
     taken: list[str] = []
-    again: deque[str] = deque()
 
     def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(text, ""):
+        while line := waiting.popleft() if waiting else next(text, ""):
             taken.append(line)
             yield line
 
+    with suppress(csv.Error):
+        row = next(_reader(feed(), delimiter, quotes=True))
+        if len(taken) == 1 or {taken[i].count(delimiter) for i in (0, -1)} != {width - 1}:
+            return row, len(taken), False
+    waiting.extendleft(reversed(taken[1:]))
+    row, stray = _alone(taken[0], delimiter)
+    return row, 1, stray
+
+
+def _records(
+    text: Iterator[str], delimiter: str, width: int, strays: list[int]
+) -> Iterator[tuple[int, list[str]]]:
+    """Numbered rows: a block at a time where each line is a row, and else one by one."""
     number = 1
-    while True:
+    while waiting := deque(islice(text, _BLOCK)):
         with suppress(csv.Error):
-            for row in _reader(feed(), delimiter, quotes=True):
-                if len(taken) > 1 and {taken[i].count(delimiter) for i in (0, -1)} == {width - 1}:
-                    break
-                yield number, row
-                number += len(taken)
-                taken.clear()
-            else:
-                return
-        row, stray = _alone(taken[0], delimiter)
-        strays += [number] * stray
-        yield number, row
-        number += 1
-        again.extendleft(reversed(taken[1:]))
-        taken.clear()
+            if len(rows := list(_reader(waiting, delimiter, quotes=True))) == len(waiting):
+                yield from enumerate(rows, number)
+                number += len(rows)
+                continue
+        while waiting:
+            row, lines, stray = _one_record(waiting, text, delimiter, width)
+            strays += [number] * stray
+            yield number, row
+            number += lines
 
 
 def _given_delimiter(given: str) -> str:

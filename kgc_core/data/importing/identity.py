@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from kgc_core.data.dataset import among
 from kgc_core.data.importing.reading import Unclear, counted, listing
 from kgc_core.errors import KgcError
 
@@ -31,7 +32,7 @@ def keep_types_apart(
         notes.append(f"{said}. As asked, each is one entity, of its first type.")
         return about
     for end in ("head", "tail"):
-        rows, types = facts[end].isin(clashing), facts.get(f"{end}_type")
+        rows, types = among(facts[end], clashing), facts.get(f"{end}_type")
         if rows.any() and (types is None or not (types[rows] > "").all()):
             why = f"{said}, and not every fact says which it means."
             raise Unclear(
@@ -39,9 +40,9 @@ def keep_types_apart(
             )
         if types is not None:
             facts.loc[rows, end] = types[rows] + ":" + facts.loc[rows, end]
-    rows = about["id"].isin(clashing)
+    rows = among(about["id"], clashing)
     apart = about.assign(id=about["id"].mask(rows, about["type"] + ":" + about["id"]))
-    if (taken := apart["id"][rows & apart["id"].isin(about["id"])]).size:
+    if (taken := apart["id"][rows & among(apart["id"], about["id"])]).size:
         raise KgcError(f'{said}, and "{taken.iloc[0]}" is an id already: rename one of them.')
     notes.append(f'{said}. They stay apart, as "{apart["id"][rows].iloc[0]}" and so on. {_MERGE}')
     return apart
@@ -49,7 +50,7 @@ def keep_types_apart(
 
 def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) -> dict[str, str]:
     """The first name, or type, that is given for each id."""
-    given = about.loc[(about[column] != "") & about["id"].isin(ids), ["id", column]]
+    given = about.loc[(about[column] != "") & among(about["id"], ids), ["id", column]]
     given = given.drop_duplicates()
     again = given["id"][given["id"].duplicated()].unique()
     if column == "name" and len(again):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from kgc_core.data.dataset import among
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.columns import find_roles
 from kgc_core.data.importing.reading import Reading, Unclear, listing
@@ -10,27 +11,38 @@ from kgc_core.data.importing.sheet import Sheet, is_numeric, sample_of, used_wid
 _TOP = 30
 
 
-def _is_comment(cells: pd.DataFrame) -> pd.Series:
-    """Such as "# ...", or the rule under a Markdown header. "#tag" may be an entity."""
-    first, alone = cells[0], (cells.iloc[:, 1:3] == "").all(axis=1)
-    comment = first.str.match(r"(#+|//)( |$)") | (first.str.startswith(("#", "sep=")) & alone)
+def _comments(cells: pd.DataFrame, spaced: bool) -> pd.Index:
+    """The lines like "# ...", and the rule under a Markdown header.
+
+    "#tag" may be an entity. So may "# of staff", if the rest of its row is like other facts and
+    it is not one of them commented out.
+    """
+    marked = cells[cells[0].str.startswith(("#", "//", "sep="))]
+    first, others = marked[0], marked.iloc[:, 1:]
+    comment = (others.iloc[:, :2] == "").all(axis=1) | (spaced & first.str.fullmatch("#+|//"))
+    if (worded := first.str.match("(#+|//) ")).any():
+        words = sample_of(cells.drop(marked.index)).to_numpy().ravel()
+        known = pd.Index(words[words != ""], dtype="str").unique()
+        like_a_fact = others.apply(lambda column: among(column, known)).any(axis=1)
+        comment |= worded & (~like_a_fact | among(first.str.lstrip("#/ "), known))
     rule = cells.head(_TOP).apply(lambda c: c.str.fullmatch(r"([-=+:]{3,})?")).all(axis=1)
-    return comment | rule.reindex(cells.index, fill_value=False)
+    return marked.index[comment].union(rule.index[rule])
 
 
 def _named_header(sample: pd.DataFrame, reading: Reading) -> int | None:
     """The first line that has the columns asked for, or the usual names of a fact's ends."""
     asked = {str(c).casefold() for c in reading.columns if not str(c).isdecimal()}
-    for line in sample.index[:_TOP]:
-        row = list(sample.loc[line])
-        roles = headers.fact_roles(row)
-        others = [
-            place for place, cell in enumerate(row) if cell and place not in (roles.ends or ())
-        ]
-        like_a_fact = any((sample[place] == row[place]).sum() > 1 for place in others)
-        if (asked and asked <= set(map(str.casefold, row))) or (
-            roles.ends and (roles.relations or not like_a_fact)
-        ):
+    filled = (sample.head(_TOP) != "").sum(axis=1)
+    for line in filled.index:
+        row = sample.loc[[line]].iloc[0]
+        if asked and asked <= set(map(str.casefold, row)):
+            return int(line)
+        if not (roles := headers.fact_roles(list(row))).ends:
+            continue
+        if roles.relations and len(row[roles.ends[0]]) > 1:
+            return int(line)
+        widest_yet = (filled.loc[: line - 1] < filled[line]).all()
+        if widest_yet and not _recurs(row, [word for word in row if word], sample):
             return int(line)
     return None
 
@@ -77,11 +89,12 @@ def sort_lines(sheet: Sheet, reading: Reading, lenient: bool) -> tuple[int | Non
     if sheet.header is not None or blank.all():
         return None, kinds
     cells = sheet.cells[~blank] if blank.any() else sheet.cells
-    kinds.loc[cells.index[_is_comment(cells)]] = "comment"
+    comments = _comments(cells, sheet.form.startswith("space"))
+    kinds.loc[comments] = "comment"
     if reading.header is False:
         return None, kinds
     sample = sample_of(cells)
-    data = sample[~_is_comment(sample)]
+    data = sample.drop(comments, errors="ignore")
     line = _named_header(sample, reading) or _unnamed_header(
         sheet.name, data, cells, reading, lenient
     )

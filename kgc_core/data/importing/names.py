@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from kgc_core.data.dataset import among
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.reading import listing
 from kgc_core.data.importing.sheet import Sheet, tidy
@@ -44,7 +45,7 @@ def read_names(sheet: Sheet, ids: pd.Index) -> pd.DataFrame:
         raise KgcError(f"{sheet.name} needs a header with id, and name or type, to give names.")
     second = "type" if "type" in sheet.name.rpartition("/")[2].lower() else "name"
     header = ["id", second, "type" if second == "name" else "name"]
-    if rows[1].isin(ids).sum() > rows[0].isin(ids).sum():
+    if among(rows[1], ids).sum() > among(rows[0], ids).sum():
         header[:2] = header[1::-1]
     return described(rows, header)
 

@@ -1,6 +1,6 @@
 """What every format is first turned into: a grid of text, with nothing yet understood."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgc_core.data.dataset import positions
 from kgc_core.data.importing.reading import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
 
 _CHUNK = _SAMPLE = 20_000
@@ -36,37 +37,46 @@ class Sheet:
 
 def tidy(texts: pd.Series) -> pd.Series:
     """One spelling of what looks the same: NFC, plain spaces, and none at either end."""
-    odd = texts.str.contains("[^ -~]")
-    if not odd.any():
-        return texts
-    codes, distinct = pd.factorize(texts[odd])
-    plain = distinct.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
+    distinct = pd.Index(texts.unique())
+    odd = distinct[distinct.str.contains("[^ -~]")]
+    plain = odd.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
     mended = plain.str.strip(_UNSEEN).str.strip()
-    if mended.equals(distinct):
+    if mended.equals(odd):
         return texts
-    texts = texts.copy()
-    texts[odd] = mended.take(codes).array
-    return texts
+    place = positions(texts, odd)
+    return texts.mask(place >= 0, pd.Series(mended[place], texts.index))
 
 
 def text_column(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     return pd.Series(pc.utf8_trim_whitespace(values).fill_null(""), dtype="str")
 
 
+def _chunks(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[list[int], pa.ListArray]]:
+    """Rows are flattened at once, since the garbage collector would keep visiting their lists."""
+    while True:
+        lines, flat, ends = [], [], [0]
+        for line, row in islice(rows, _CHUNK):
+            lines.append(line)
+            flat += row
+            ends.append(len(flat))
+        if not lines:
+            return
+        yield lines, pa.ListArray.from_arrays(ends, pa.array(flat, pa.large_string()))
+
+
 def grid(name: str, numbered_rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
     """Rows of any length as cells. Far down, what passes the usual width shares one last column."""
-    rows, chunks, width, count = iter(numbered_rows), [], 0, 0
-    while chunk := list(islice(rows, _CHUNK)):
-        lists = pa.array([row for _, row in chunk], pa.list_(pa.large_string()))
+    chunks, width, count = [], 0, 0
+    for lines, lists in _chunks(iter(numbered_rows)):
         starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets.to_numpy())
-        width, count = width or int(lengths.max()), count + len(chunk)
+        width, count = width or int(lengths.max()), count + len(lines)
         check_limit(name, width, MAX_COLUMNS, "columns")
         check_limit(name, count, MAX_ROWS, "rows")
         check_limit(name, count * width, MAX_CELLS, "cells")
         columns = [lists.values.take(pa.array(starts + i, mask=lengths <= i)) for i in range(width)]
         columns.append(pc.binary_join(pc.list_slice(lists, width), pa.scalar("", "large_string")))
         cells = pd.DataFrame(dict(enumerate(map(text_column, columns))))
-        chunks.append(cells.set_axis(np.array([line for line, _ in chunk])))
+        chunks.append(cells.set_axis(np.array(lines)))
     if not chunks:
         return pd.DataFrame()
     cells = pd.concat(chunks).fillna("")

@@ -60,22 +60,19 @@ def _report(imported: Imported) -> None:
     if lost := [fate for fate in LOSSES if fate in report.counts]:
         rows = counted(sum(report.counts[fate] for fate in lost), "row gives", "rows give")
         st.warning(f"{rows} no fact. The lines are listed below, should you want to mend them.")
-    facts, rows_tab, file = st.tabs(["The facts", "The file's top", "As it was read"])
-    with facts:
-        shown = data.facts.sample(min(PREVIEW_ROWS, len(data.facts)), random_state=0).sort_index()
-        for end in ("head", "tail") if data.entity_names else ():
-            shown[f"{end} name"] = shown[end].map(data.entity_names.get)
-        st.dataframe(
-            shown, hide_index=True, height=35 * (min(len(shown), 6) + 1) + 3, placeholder=""
-        )
-    with rows_tab:
-        show_top(next(iter(imported.tables.values())))
-    with file:
-        st.code(str(report), language=None, wrap_lines=True)
+    shown = data.facts.sample(min(PREVIEW_ROWS, len(data.facts)), random_state=0).sort_index()
+    for end in ("head", "tail") if data.entity_names else ():
+        shown[f"{end} name"] = shown[end].map(data.entity_names.get)
+    height = 35 * (min(len(shown), 5) + 1) + 3
+    st.dataframe(
+        shown.rename(columns=str.capitalize), hide_index=True, height=height, placeholder=""
+    )
     st.dataframe(report.account().rename(columns=str.capitalize), hide_index=True)
     remarks = [f"Read {file}." for file in report.files]
     remarks += [f'Column "{column}" is not used.' for column in report.unused_columns]
     st.markdown("\n".join(f"- {prose(remark)}" for remark in remarks + report.notes))
+    with st.expander("The top of the file"):
+        show_top(next(iter(imported.tables.values())))
     if len(report.left_out) > 10:
         st.download_button(
             "Every line that gave no new fact, as CSV",

@@ -89,7 +89,7 @@ class ReadingForm:
                 with cell:
                     self._column(label, top, disabled=one_relation and label == "Relation")
         st.text_input(
-            "Or one relation for all rows", placeholder="knows", **self._widget("relation")
+            "Or one relation for all rows", placeholder="Such as: knows", **self._widget("relation")
         )
         in_more = unclear and unclear.option not in ("columns", "relation", "sheets")
         if in_more:
