@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Dataset",
     "KgcError",

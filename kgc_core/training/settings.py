@@ -74,6 +74,9 @@ class Training(Section):
             raise ValueError(f"loss={self.loss} needs sampled negatives, such as negatives=16")
 
 
+UNSTORED = {key: field.default for key, field in Training.model_fields.items() if field.exclude_if}
+
+
 class WarmStart(Section):
     warm_epochs: int = Field(
         0, ge=0, description="Epochs of the TransE run to start from (0: none)."

@@ -154,6 +154,8 @@ def test_look_alikes_stay_apart_and_are_pointed_out():
         (" \n\n", {}, "no facts"),
         ("# nothing\n", {}, "no facts"),
         ("head,relation,tail\n", {}, "only a header"),
+        ("subject,relation,weight\na,r,0.5\n", {}, "lacks a head or a tail"),
+        ("0 5 1 7\n1 7 1 5\n2 5 2 7\n", {}, "4 columns"),
         ("Ann\nBo\n", {}, "only one column"),
         ("head,relation,tail\na,,\nb,r,\nc,r,d\n", {}, "Most rows give no fact"),
         ('[{"head": "a"}]', {}, "is JSON"),

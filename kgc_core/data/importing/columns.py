@@ -12,6 +12,7 @@ from kgc_core.data.importing.sheet import is_counter, is_numeric
 from kgc_core.errors import KgcError
 
 CHOOSE = "Choose three, by name or number, with --columns HEAD,RELATION,TAIL."
+_ROW_NUMBERS = ("", "#", "index", "Unnamed: 0")
 
 
 def titles_of(header: Sequence[str] | None, width: int) -> list[str]:
@@ -63,13 +64,19 @@ def _by_position(
     titles = [titles_of(header, rows.shape[1])[place] for place in places]
     if len(places) > wanted and rows[places[-1]].str.lower().isin(SPLIT_WORDS).all():
         roles.split = places.pop()
-    unnamed = header is not None and header[0] in ("", "#", "index", "Unnamed: 0")
-    if len(places) > (2 if unnamed else wanted) and is_counter(rows[places[0]]):
-        trailing = not unnamed and len(places) == wanted + 1 and is_numeric(rows[places[-1]])
-        places = places if trailing else places[1:]
-    if len(places) == wanted + 1 and is_numeric(rows[places[-1]]):
+    unnamed = header is not None and header[0] in _ROW_NUMBERS and 0 in places
+    unnamed = unnamed and is_numeric(rows[0])
+    places = [place for place in places if place != roles.weight]
+    numbered = len(places) > (2 if unnamed else wanted) and (unnamed or is_counter(rows[places[0]]))
+    number_last = len(places) == wanted + 1 and is_numeric(rows[places[-1]])
+    if numbered and (unnamed or not number_last):
+        places.pop(0)
+    if len(places) == wanted + 1 and is_numeric(rows[places[-1]]) and (unnamed or not numbered):
         number = places.pop()
         roles.weight = number if header is None else roles.weight
+    if len(places) == 2 and set(places) & set(roles.relations):
+        why = f"{name} lacks a head or a tail among its columns, {listing(titles, 40)}."
+        raise Unclear(why, CHOOSE, "columns")
     if len(places) < 2:
         why = f"{name} has only one column, and a fact needs a head, a relation and a tail."
         raise Unclear(

@@ -56,7 +56,12 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
         path = PurePosixPath(name)
         if rdf.START.match(first) or (".ttl" in path.suffixes and first.startswith(("<", "["))):
             check_limit(name, len(content), MAX_RDF_BYTES, "bytes")
-            return rdf.read_rdf(name, content.decode(codec), shown, path.name.split(".")[0] + "-")
+            return rdf.read_rdf(
+                name,
+                TextIOWrapper(BytesIO(content), codec).read(),
+                shown,
+                path.name.split(".")[0] + "-",
+            )
         for form, start in _OTHER_TEXT.items():
             if re.match(start, first):
                 raise KgcError(f"{name} is {form}, which is not read: {_SAVE_AS}.")

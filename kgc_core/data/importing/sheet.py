@@ -96,7 +96,9 @@ def is_numeric(values: pd.Series) -> bool:
 
 
 def is_counter(values: pd.Series) -> bool:
-    return bool(values.str.fullmatch(r"\d+").all() and values.is_unique)
+    """Whole numbers that only rise, as row numbers do."""
+    whole = values.str.fullmatch("[0-9]{1,12}").all() and values.is_unique
+    return bool(whole and values.astype("int64").is_monotonic_increasing)
 
 
 def used_width(sample: pd.DataFrame) -> int:
