@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,3 +74,13 @@ def test_a_queued_umap_job_saves_a_seeded_map_with_its_settings():
     )
     run.delete()
     assert projections.saved_umap(train_tiny(name=run.name, seed=1).folder, settings) is None
+
+
+def test_lengths_do_not_change_a_map():
+    trained = copy.deepcopy(load_trained(kgc.load_run("world-transe").folder))
+    before = projections.directions(trained, "entities")
+    trained.model.entity.weight.data *= torch.logspace(-6, 6, len(before))[:, None]
+    trained.model.entity.weight.data[0] = 0
+    after = projections.directions(trained, "entities")
+    torch.testing.assert_close(after[1:], before[1:])
+    assert np.isfinite(projections.pca_map(after, 2)).all(axis=None)

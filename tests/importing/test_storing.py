@@ -3,15 +3,20 @@ import json
 
 import pandas as pd
 import pytest
+import torch
 
 import kgc_core as kgc
 from kgc_core import access, files
 from kgc_core.analysis.tables import to_zip
 from kgc_core.data import catalogue, stored
 from kgc_core.data.importing import formats, frames, parts
+from kgc_core.evaluation.report import rank_test_split
+from kgc_core.runs import weights
 from kgc_core.runs.trained import shared_dataset
+from tests.helpers import own_run
 from tests.importing.reading import FACTS, SAMPLES, facts_of, read
 
+CPU = torch.device("cpu")
 OTHER = [("x", "r", "y")]
 
 
@@ -114,3 +119,11 @@ def test_limits_hold_for_the_unpacked_size(monkeypatch):
 def test_an_address_is_not_fetched():
     with pytest.raises(kgc.KgcError, match="download it first"):
         kgc.preview_import("http://127.0.0.1:9/facts.csv")
+
+
+def test_reloading_changes_no_metric():
+    run = own_run()
+    data = kgc.load_dataset("own")
+    counts, _ = rank_test_split(weights.load_model(run.folder, data, CPU), data, 0, lambda _: None)
+    assert counts.equals(run.counts())
+    assert own_run().evaluate().equals(run.evaluate())

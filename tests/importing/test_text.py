@@ -178,3 +178,8 @@ def test_look_alikes_stay_apart_and_are_pointed_out():
 def test_bad_input_is_named(content, options, says):
     with pytest.raises(kgc.KgcError, match=says):
         read(content, **options)
+
+
+def test_three_rows_from_excel():
+    text = "\ufeffsubject,relation,object\r\na,r,b\r\nc,s,d\r\ne,t,f\r\n"
+    assert facts_of(read(text)) == [("a", "r", "b"), ("c", "s", "d"), ("e", "t", "f")]

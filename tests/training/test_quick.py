@@ -77,3 +77,9 @@ def test_the_verdict_needs_a_clear_gain():
 def test_python_users_are_warned():
     with pytest.warns(UserWarning, match="no better than the frequency baseline"):
         kgc.train("world", "distmult", dim=2, epochs=1, lr=1e-9, test_sample=200, progress=False)
+
+
+@pytest.mark.parametrize("dim", [1, 7, 30])
+@pytest.mark.parametrize("model", ["dp-convkb", "reinceptione"])
+def test_any_dim_trains(model, dim):
+    assert own_run(model, dim=dim, epochs=1, warm_epochs=0).has_metrics

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kgc_core.data import splitting
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, among, positions, sorted_ids
-from kgc_core.data.importing import identity, rows
+from kgc_core.data.importing import held_out, identity, rows
 from kgc_core.data.importing.bundle import Bundle, is_numbered
 from kgc_core.data.importing.names import ABOUT, read_names, read_numbering
-from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, counted, listing, series
+from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, listing, series
 from kgc_core.data.importing.report import LOSSES, Report
 from kgc_core.data.importing.sheet import Sheet
 from kgc_core.data.importing.table import Table
@@ -151,51 +150,6 @@ class _Assembly:
             self.report.notes.append(f"Not read: {listing(self.bundle.unread)}.")
 
 
-def _drop_repeats(facts: pd.DataFrame, triples: np.ndarray) -> np.ndarray:
-    """Of equal facts, keep the first in the earliest split. Returns the kept rows, sorted."""
-    usable = np.flatnonzero(facts["fate"] == "kept")
-    split = facts["split"].to_numpy()
-    ends = triples[usable, 0] * (triples[:, 2].max() + 1) + triples[usable, 2]
-    order = usable[np.lexsort((split[usable], triples[usable, 1], ends))]
-    new = np.diff(triples[order], axis=0, prepend=-2).any(1)
-    own, first = split[order], split[order[new]][new.cumsum() - 1]
-    again = ~new & (own == np.roll(own, 1))
-    fates = {"duplicate": again, "also in train": first == 0, "also in valid": first == 1}
-    for fate, where in fates.items():
-        rows.mark(facts, np.isin(np.arange(len(facts)), order[~new & where], kind="table"), fate)
-    return order[new]
-
-
-def _say_split(triples: np.ndarray, splits: np.ndarray, given: bool, seed: int) -> str:
-    train, valid, test = np.bincount(splits, minlength=3)
-    sizes = f"{train:,} train, {valid:,} valid and {test:,} test facts."
-    if given:
-        known = triples[splits == 0]
-        seen = np.isin(triples[:, ::2], known[:, ::2]).all(1) & np.isin(triples[:, 1], known[:, 1])
-        unseen = (
-            f" {counted((~seen).sum(), 'held-out fact has', 'held-out facts have')} an entity or "
-            "relation that train lacks; they are ranked like the others."
-        )
-        return (
-            f"Your split is kept: {sizes}{unseen * (not seen.all())}"
-            + " With no valid facts, runs keep their last epoch and give no probabilities."
-            * (not valid)
-            + " With no test facts, runs report no metrics." * (not test)
-        )
-    if not test:
-        alone = (np.bincount(triples[:, ::2].ravel())[triples[:, ::2]] == 1).any(1).mean() > 0.8
-        few = splitting.wanted(len(triples)) < splitting.FEWEST_HELD_OUT and not alone
-        why = (
-            f"a tenth of {counted(len(triples), 'fact')} is too few to measure anything"
-            if few
-            else "nearly every fact is the only one of some entity or relation, which train needs"
-        )
-        return f"Nothing can be held out: {why}. Runs train and answer, but report no metrics."
-    short = valid + test < 2 * splitting.wanted(len(triples))
-    sparse = " No more can be held out, since every entity and relation must stay in train."
-    return f"Split with seed {seed}: {sizes}{sparse * bool(short)}"
-
-
 def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) -> Imported:
     work = _Assembly(bundle, reading)
     report, notes = work.report, work.report.notes
@@ -215,7 +169,7 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
     entities, relations = entities[entities != ""], relations[relations != ""]
     ids = (entities, relations, entities)
     triples = np.stack([positions(facts[c], i) for c, i in zip(COLUMNS, ids, strict=True)], 1)
-    kept = _drop_repeats(facts, triples) if whole.any() else np.zeros(0, int)
+    kept = held_out.drop_repeats(facts, triples) if whole.any() else np.zeros(0, int)
     work.account(facts)
     lost = {fate: report.counts[fate] for fate in LOSSES if fate in report.counts}
     if sum(lost.values()) > whole.sum() or not whole.any():
@@ -226,13 +180,10 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
         )
 
     splits = facts["split"].to_numpy()[kept]
-    given = bool((splits > 0).any()) or "also in train" in report.counts
-    if given and (splits < 0).any():
-        raise KgcError("Some of the files have a split column and some have none.")
-    if given and not (splits == 0).any():
-        raise KgcError("The split has no train facts.")
-    splits = splits if given else splitting.split_facts(triples[kept], reading.seed)
-    report.split = _say_split(triples[kept], splits, given, reading.seed)
+    if (splits > 0).any() or "also in train" in report.counts:
+        report.split = held_out.given_split(triples[kept], splits)
+    else:
+        splits, report.split = held_out.own_split(triples[kept], reading.seed)
     notes += identity.look_alikes(entities, "entity") + identity.look_alikes(relations, "relation")
     train, valid, test = (
         facts[COLUMNS].take(np.sort(kept[splits == split])).reset_index(drop=True)
