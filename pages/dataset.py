@@ -156,7 +156,8 @@ def neighbourhood(data: Dataset) -> None:
 with shell.page("Dataset", "What the graph holds. Choose another one in the sidebar."):
     data = pickers.dataset(pickers.dataset_name())
     st.markdown(
-        f"**{len(data.entities):,}** entities and **{len(data.relations):,}** relations, in "
+        f"**{len(data.entities):,}** entities and **{len(data.relations):,}** "
+        f"relation{'s' * (len(data.relations) > 1)}, in "
         f"**{len(data.train):,}** training, **{len(data.valid):,}** validation and "
         f"**{len(data.test):,}** test facts."
     )

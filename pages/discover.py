@@ -33,7 +33,9 @@ EXPORTS = {
 }
 FIGURES = {
     "score": widgets.number("Score", "%.2f", "Near 0, it is as sure as a known fact."),
-    "probability": widgets.number("Probability", "%.3f", "Under the assumption stated below."),
+    "probability": widgets.number(
+        "Probability", "%.3f", "If half of the facts asked about are true."
+    ),
 }
 
 
@@ -65,7 +67,7 @@ def download(label: str, make: Callable[[], bytes], file: str, primary: bool = F
 
 def results(table: pd.DataFrame, shown: pd.DataFrame, name: str, **more: object) -> int | None:
     shown = shown.drop(columns=["probability"] * bool(table["probability"].isna().all()))
-    row = widgets.table(shown, name, rows=8, download=table, **FIGURES, **more)  # type: ignore[arg-type]
+    row = widgets.table(shown, name, rows=10, download=table, **FIGURES, **more)  # type: ignore[arg-type]
     st.caption(prose(" ".join(table.attrs["notes"])))
     return row
 
@@ -107,17 +109,16 @@ def new_facts(run: Run, data: Dataset) -> None:
             on_progress=show,
         )
     if table.empty:
-        st.info("No fact is left to propose here: the data already has every one that fits.")
+        st.info("Nothing is left to propose here: other facts would not fit, or would conflict.")
         return
     with fourth:
         download("Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True)
     shown = table.drop(columns=COLUMNS).rename(columns={f"{c}_name": c for c in COLUMNS})
     about = "Chains of training facts, not the model's reasoning. Click a row for more."
-    evidence = st.column_config.TextColumn("Evidence", width="large", help=about)
+    evidence = st.column_config.TextColumn("Evidence", width=720, help=about)
     row = results(table, shown, "new-facts", clickable=True, evidence=evidence)
     if row is not None:
         shell.go_to("Query", run=run.name, ask="tail", **table.iloc[row][COLUMNS])
-    all_facts_offer(run, data)
 
 
 def score_list(run: Run, data: Dataset) -> None:
@@ -151,11 +152,12 @@ def score_list(run: Run, data: Dataset) -> None:
         else:
             ranks = {
                 "rank": widgets.number("Tail's rank", "localized", "Other true answers aside."),
+                "reason": st.column_config.TextColumn("Why no score", width=230),
                 "head_rank": widgets.number("Head's rank", "localized"),
             }
             first = ["line", *COLUMNS, *["reason"] * bool(outcome["reason"].any())]
             shown = outcome[[*first, "probability", "score", "rank", "head_rank", "split"]]
-            results(outcome, shown, "scores", **ranks)
+            results(outcome, shown.drop(columns="line"), "scores", **ranks)
             download("Download for Excel", partial(WRITERS["xlsx"], outcome), "scores.xlsx", True)
 
 
@@ -206,7 +208,7 @@ with shell.page(
     dataset = pickers.dataset_name()
     runs = pickers.finished_runs(dataset, with_weights=True)
     data = pickers.dataset(dataset)
-    choosing, judging = st.columns([1, 2], vertical_alignment="bottom")
+    choosing, judging, retraining = st.columns([4, 7, 3], vertical_alignment="bottom")
     if (awaited := st.session_state.get("all-facts")) in runs:
         url.put({"run": st.session_state.pop("all-facts")})
     with choosing:
@@ -214,9 +216,11 @@ with shell.page(
     if awaited and awaited in under_way():
         judging.info(f"{code(awaited)} is training, and will be used here when it is done.")
     elif not run.has_metrics:
-        judging.caption("No facts were held out to test this run, so its quality is unmeasured.")
+        judging.caption(run.caveat())
     else:
         verdict = caches.verdict(run)
         (judging.caption if verdict.better else judging.warning)(verdict.text)
+    with retraining:
+        all_facts_offer(run, data)
     views = dict(zip(VIEWS, (new_facts, score_list, probabilities, export), strict=True))
     views[url.tabs(VIEWS)](run, data)

@@ -20,8 +20,8 @@ def run_from_zip() -> None:
         with st.spinner("Checking the run…"):
             run = api.open_run(files[0])
         st.success(
-            f"Opened as {code(run.name)}, on {code(run.dataset)}. "
-            "Its results are as the sender measured them."
+            f"Opened as {code(run.name)}, on {code(run.dataset)}."
+            + " Its results are as the sender measured them." * run.has_metrics
         )
         shell.link("Discover", "Find new facts with it", dataset=run.dataset, run=run.name)
 
@@ -38,8 +38,11 @@ def own_datasets() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         shell.link("Dataset", "Browse it", dataset=name)
         with st.popover("Delete", icon=":material/delete:", key=f"delete-{name}"):
-            st.markdown(f"Remove {code(name)} for good? Your own file is not touched.")
-            deleting = st.button("Yes, delete it")
+            if users := datasets.runs_on(name):
+                st.markdown(f"First delete the runs that need it: {', '.join(map(code, users))}.")
+            else:
+                st.markdown(f"Remove {code(name)} for good? Your own file is not touched.")
+            deleting = st.button("Yes, delete it", disabled=bool(users))
     if deleting:
         datasets.delete(name)
         url.put({"own": None, **({"dataset": None} if url.get("dataset") == name else {})})

@@ -4,6 +4,7 @@ import shlex
 import streamlit as st
 
 from kgc_core import access, api
+from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import submit_training, under_way
 from kgc_core.models import MODELS, describe
@@ -22,7 +23,8 @@ from kgc_core.ui.views.settings_form import EVERY_SETTING, settings_form
 def new_run(data: Dataset) -> Recipe:
     left, right = st.columns(2)
     with left:
-        model = url.choice("Model", "model", list(MODELS), resets=EVERY_SETTING)
+        usual = "transe" if data.name in SOURCES else "complex"
+        model = url.choice("Model", "model", list(MODELS), usual, resets=EVERY_SETTING)
     with right:
         about = "quick is made for a laptop. paper is as published, and can take days."
         preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)

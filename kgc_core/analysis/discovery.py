@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import scipy
 import torch
 from torch import Tensor
 
 from kgc_core.analysis.paths import training_paths
+from kgc_core.analysis.places import Places
 from kgc_core.analysis.plausibility import (
     OnProgress,
     answer_scores,
@@ -27,7 +27,6 @@ from kgc_core.runs.trained import Trained
 
 POOL = 200_000
 MOST_FACTS = 10_000
-_CELLS = 2**22
 _SINGLE, _FACTS_TO_TELL = 1.02, 20
 
 
@@ -45,68 +44,30 @@ class Found:
     complete: bool
 
 
-class _Places:
-    """Who may stand at the start of a directed relation: where there are types, a type that does
-    in training, or an entity without one. Never an entity that training has not seen.
-    """
-
-    def __init__(self, data: Dataset) -> None:
-        self.train = train = data.graphs["train"]
-        self._typed = torch.tensor([e in data.entity_types for e in data.entities.ids.tolist()])
-        self._kind = torch.from_numpy(data.type_codes)
-        self._kinds = int(self._kind.max()) + 1
-        self._seen = (train.edges[:, 1] * self._kinds + self._kind[train.edges[:, 0]]).unique()
-        self._used = torch.bincount(train.edges[:, 1], minlength=2 * train.num_relations) > 0
-
-    def allow(self, relations: Tensor) -> Tensor:
-        """(B, E) for directed relations (B,)."""
-        distinct, row = relations.unique(return_inverse=True)
-        fits = torch.isin(distinct[:, None] * self._kinds + self._kind, self._seen) | ~self._typed
-        return (fits & (self.train.degree > 0) & self._used[distinct, None])[row]
-
-
-def _promise(train: Graph, relations: Tensor) -> Tensor:
-    """(B, E): a guess at how many answers each query lacks. One with answers lacks more if its
-    relation has many; one with none, if entities with the same relations usually have this one.
-    """
-    entity, relation, _ = train.edges.numpy().T
-    shape = train.num_entities, 2 * train.num_relations
-    counts = scipy.sparse.csc_array((np.ones(len(entity), np.float32), (entity, relation)), shape)
-    has = counts.sign()
-    together = (has.T @ has[:, relations.numpy()]).toarray() / has.sum(0).clip(1)[:, None]
-    usual = has @ together / has.sum(1).clip(1)[:, None]
-    answers = counts[:, relations.numpy()].toarray()
-    more = answers * (1 - 1 / train.answers_per_query[relations].clamp(min=1).numpy())
-    return torch.from_numpy(np.where(answers > 0, more, usual).T).float()
-
-
 def _best(values: Tensor, count: int) -> Tensor:
     return values.argsort(descending=True, stable=True)[:count]
 
 
 def _queries(
-    places: _Places, relations: Tensor, entity: int | None, most: int
+    places: Places, relations: Tensor, entity: int | None, most: int
 ) -> tuple[Tensor, int]:
     """The keys of the most promising queries, and how many there are in all."""
     train, keys, promise, possible = places.train, torch.zeros(0).long(), torch.zeros(0), 0
-    for some in relations.split(max(1, 8 * _CELLS // train.num_entities)):
-        allowed = places.allow(some)
-        if entity is not None:
-            allowed &= torch.arange(train.num_entities) == entity
-        possible += int(allowed.sum())
-        values = _promise(train, some)
-        if len(keys) == most:
-            allowed &= values > promise[-1]
-        row, start = allowed.nonzero().T
-        keys = torch.cat([keys, train.query_key(start, some[row])])
-        promise = torch.cat([promise, values[row, start]])
+    for relation in relations:
+        (start,) = places.fitting(relation[None])[0].nonzero().T
+        start = start if entity is None else start[start == entity]
+        possible += len(start)
+        values = places.promise(int(relation))[start]
+        better = values > (promise[-1] if len(keys) == most else -1)
+        keys = torch.cat([keys, train.query_key(start[better], relation)])
+        promise = torch.cat([promise, values[better]])
         kept = _best(promise, most)
         keys, promise = keys[kept], promise[kept]
     return keys.sort().values, possible
 
 
 def _pool(
-    trained: Trained, places: _Places, keys: Tensor, on_progress: OnProgress
+    trained: Trained, places: Places, keys: Tensor, on_progress: OnProgress
 ) -> tuple[Tensor, Tensor]:
     """The best edges (P, 3) outside train that answer the queries, and their scores (P,)."""
     train = places.train
@@ -116,7 +77,7 @@ def _pool(
     for start, scores in answer_scores(trained, keys.to(device), on_progress):
         forth, chunk = scores.cpu(), keys[start : start + len(scores)]
         entity, relation = chunk % size, chunk // size
-        wanted = (forth > floor) & places.allow(train.inverse(relation))
+        wanted = (forth > floor) & places.fitting(train.inverse(relation))
         wanted[train.answers.members(chunk)] = False
         wanted[torch.arange(len(chunk)), entity] &= torch.isin(
             relation % train.num_relations, loops
@@ -137,7 +98,7 @@ def search(
     trained: Trained, relation: int | None, entity: int | None, most: int, on_progress: OnProgress
 ) -> Found:
     """For the graph, or one relation or entity or both, with `most` queries each way round."""
-    places = _Places(trained.data)
+    places = Places(trained.data)
     train, count = places.train, places.train.num_relations
     relations = torch.arange(2 * count) if relation is None else torch.tensor([0, count]) + relation
     keys, possible = _queries(places, relations, entity, most)

@@ -35,7 +35,7 @@ def _find(known: Vocabulary, texts: pd.Series, types: pd.Series | None) -> np.nd
 
 def _listed(data: Dataset, table: Table, reading: Reading) -> tuple[pd.DataFrame, np.ndarray]:
     facts, train = rows.facts_of(table, reading), data.graphs["train"]
-    head_type, tail_type = rows.end_types(table) or (None, None)
+    head_type, tail_type = rows.end_types(table, reading) or (None, None)
     parts = (data.entities, head_type), (data.relations, None), (data.entities, tail_type)
     uses = np.bincount(train.triples[:, 1], minlength=len(data.relations))
     reason = facts["fate"].astype("str").map({fate: about for fate, (_, about) in FATES.items()})
@@ -52,7 +52,9 @@ def _listed(data: Dataset, table: Table, reading: Reading) -> tuple[pd.DataFrame
     taken = {"line", *COLUMNS, *RESULTS}
     used = {*(table.roles.ends or ()), *table.roles.relations}
     own = {
-        t: table.column(p) for p, t in enumerate(table.titles) if p not in used and t not in taken
+        f"your_{title}" if title in taken else title: table.column(place)
+        for place, title in enumerate(table.titles)
+        if place not in used
     }
     listed = facts[COLUMNS].assign(reason=reason.fillna("")).join(pd.DataFrame(own, facts.index))
     return listed.rename_axis("line").reset_index(), triples

@@ -42,6 +42,8 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
             for cell in column:
                 if cell.data_type in ("f", "e"):
                     cell.data_type = "s"
+        if notes := table.attrs.get("notes"):
+            pd.Series(notes).to_excel(writer, sheet_name="notes", index=False, header=False)
     return content.getvalue()
 
 

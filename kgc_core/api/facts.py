@@ -12,7 +12,7 @@ from torch import Tensor
 from kgc_core.analysis import calibration, discovery, scoring
 from kgc_core.analysis.calibration import Calibration, Reliability
 from kgc_core.analysis.plausibility import OnProgress, affordable_queries, part_of
-from kgc_core.data.importing.reading import Reading, counted
+from kgc_core.data.importing.reading import Reading, Unclear, counted
 from kgc_core.errors import KgcError
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained, weights_version
@@ -33,7 +33,11 @@ def _usual_calibration(folder: RunFolder, on_progress: OnProgress) -> Calibratio
 
 def _false_facts(trained: Trained, source: Any) -> Tensor:
     """The distinct rows of a list that can be scored. A known fact among them is a mistake."""
-    listed, triples = scoring.read_list(trained.data, source, Reading())
+    try:
+        listed, triples = scoring.read_list(trained.data, source, Reading())
+    except Unclear as error:
+        advice = "Give false facts as one table, with the columns head, relation and tail."
+        raise KgcError(f"{error.why} {advice}") from error
     known = scoring.splits_holding(trained.data, triples) != ""
     if known.any():
         line = listed["line"][listed["reason"] == ""][known].iloc[0]
@@ -98,7 +102,12 @@ def discover(
     found = discovery.search(trained, *scope, most, part_of(on_progress, 0.1, 1))
     table, held_out, conflicting = discovery.new_facts(trained.data, found, top, conflicts)
     table.insert(table.shape[1] - 1, "probability", probability(table["score"].to_numpy()))
-    table.attrs["notes"] = [*_search_notes(trained, found, held_out, conflicting), probability.note]
+    bound = " Far fewer of the facts that a graph lacks are true, so these are upper bounds."
+    bound *= probability.exists
+    table.attrs["notes"] = [
+        *_search_notes(trained, found, held_out, conflicting),
+        probability.note + bound,
+    ]
     return table
 
 

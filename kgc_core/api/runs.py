@@ -103,6 +103,18 @@ class Run:
         """Whether the run clearly beats the frequency baseline, and a sentence that says so."""
         return against_frequency(self.counts())
 
+    def caveat(self) -> str:
+        """Why its answers deserve less trust, if they do."""
+        if self.status != "done":
+            return f"This run is not done ({self.status}), so these are its best weights so far."
+        if not self.has_metrics:
+            return "No facts were held out to test this run, so its quality is unmeasured."
+        return "" if (verdict := self.verdict()).better else verdict.text
+
+    def _with_caveat(self, table: pd.DataFrame) -> pd.DataFrame:
+        table.attrs["notes"] += filter(None, [self.caveat()])
+        return table
+
     def ranks(self) -> pd.DataFrame:
         """A row for each test query, with its filtered rank."""
         return exports.rank_table(self.counts())
@@ -127,7 +139,8 @@ class Run:
         `conflicts` keeps those that add a second answer where a relation always has one.
         Options: `queries`, `negatives`. `attrs["notes"]` says what was searched and assumed.
         """
-        return facts.discover(self.folder, relation, entity, top, conflicts, **options)
+        found = facts.discover(self.folder, relation, entity, top, conflicts, **options)
+        return self._with_caveat(found)
 
     @plain_errors()
     def score(self, source: Any, **options: Any) -> pd.DataFrame:
@@ -135,7 +148,7 @@ class Run:
 
         Options: `negatives`, and those of `import_dataset` that say how to read a file.
         """
-        return facts.score(self.folder, source, **options)
+        return self._with_caveat(facts.score(self.folder, source, **options))
 
     @plain_errors()
     def reliability(self, test_negatives: Any = None, **options: Any) -> Reliability:

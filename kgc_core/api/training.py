@@ -64,7 +64,7 @@ def all_facts_settings(run: Run) -> dict[str, Any]:
         raise KgcError(f"The run {run.name!r} is not done ({state.status}).")
     constant = run.settings["schedule"] == "constant"
     epochs = state.best_epoch if constant else len(state.history)
-    return run.settings | {"all_facts": True, "epochs": epochs or run.settings["epochs"]}
+    return run.settings | {"all_facts": True, "minutes": 0, "epochs": epochs or 1}
 
 
 def train_on_all_facts(run: Run | str, *, device: str | None = None, progress: bool = True) -> Run:

@@ -110,6 +110,7 @@ def _reading(sub: _Parser) -> "argparse._ArgumentGroup":
     add("--columns", metavar="HEAD,RELATION,TAIL", help="by name, or by number from 1")
     add("--relation", metavar="NAME", help="the relation of all rows; --columns then takes two")
     add("--type-columns", metavar="HEAD,TAIL", help="the columns with the two ends' types")
+    add("--types", metavar="HEAD,TAIL", help="or the type of every head, and of every tail")
     add("--header", action=switch, help="whether the first full row names the columns")
     add("--delimiter", help="tab, comma, semicolon, pipe, space, or any one character")
     add("--quotes", action=switch, help="whether quotes wrap cells, rather than being text")

@@ -91,6 +91,9 @@ def _finish(folder: RunFolder, data: Dataset, args: Namespace) -> None:
         raise KgcError(f"The run was stopped; to go on: kgc resume {run.name}")
     if not args.json:
         print(f"Saved as {run.name}, with the weights of epoch {folder.state().best_epoch}.")
+    if (minutes := run.settings["minutes"]) and len(run.history) < run.settings["epochs"]:
+        epochs = f"epoch {len(run.history)} of {run.settings['epochs']}"
+        remark(f"With a budget of {minutes:g} min, training ended in {epochs}.")
     if run.has_metrics:
         _print_metrics(run, [], "random", args.json)
         return

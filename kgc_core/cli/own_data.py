@@ -92,17 +92,18 @@ def delete_dataset(args: Namespace) -> None:
 def discover(args: Namespace) -> None:
     _check_output(args.output)
     run = api.load_run(args.run)
+    inherited = ""
     if args.all_facts:
         run.discover(args.relation, args.entity, args.top, queries=1)  # fail before training
+        inherited = f"About {run.name}: {run.caveat()}" * bool(run.has_metrics and run.caveat())
         run = api.train_on_all_facts(run)
         remark(f"Using {run.name}, which trained on all facts.")
     with _progress() as show:
         options = {"queries": args.queries, "negatives": args.negatives, "on_progress": show}
         table = run.discover(args.relation, args.entity, args.top, args.conflicts, **options)
+    table.attrs["notes"] += filter(None, [inherited])
     names = {f"{column}_name": column for column in COLUMNS}
     _deliver(table, table.drop(columns=COLUMNS).rename(columns=names), args)
-    if run.has_metrics and not (verdict := run.verdict()).better:
-        remark(verdict.text)
 
 
 def score(args: Namespace) -> None:
@@ -125,7 +126,7 @@ def calibration(args: Namespace) -> None:
         print()
         bars = ["#" * round(30 * share) for share in found.curve["share_true"]]
         print_table(found.curve.assign(curve=bars))
-    remark(found.note)
+    remark(found.note, run.caveat())
 
 
 def export(args: Namespace) -> None:
@@ -139,4 +140,5 @@ def export(args: Namespace) -> None:
 
 def open_(args: Namespace) -> None:
     run = api.open_run(args.file, args.name)
-    print(f"Opened as {run.name}, on {run.dataset}. Its results are as the sender measured them.")
+    results = " Its results are as the sender measured them." * run.has_metrics
+    print(f"Opened as {run.name}, on {run.dataset}.{results}")

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,14 @@ def test_types_and_evidence_on_the_world_graph(world):
     assert found["probability"].is_monotonic_decreasing
 
 
+def test_without_types_an_entity_s_relations_say_where_it_fits():
+    facts = [(f"p{n}", "has skill", f"s{n % 3}") for n in range(9)]
+    kgc.import_dataset(facts + [(f"p{n}", "member of", f"t{n % 2}") for n in range(7)], "staff")
+    found = kgc.train("staff", "complex", epochs=2, progress=False).discover("member of")
+    assert set(found["head"].str[0] + found["tail"].str[0]) == {"pt"}
+    assert {"p7", "p8"} <= set(found["head"])
+
+
 def test_no_country_is_offered_a_second_capital(world):
     run, has_one = kgc.load_run("world-complex"), world.facts.query("relation == 'has_capital'")
     assert run.discover("has_capital", conflicts=True)["head"].isin(has_one["head"]).any()
@@ -85,7 +94,7 @@ def test_no_country_is_offered_a_second_capital(world):
 
 
 def test_a_run_on_all_facts_claims_nothing_and_starts_no_other_run():
-    held_out = own_run("convkb", warm_epochs=2)
+    held_out = own_run("convkb", warm_epochs=2, minutes=5)
     everything = kgc.train_on_all_facts(held_out, progress=False)
     assert kgc.train_on_all_facts(held_out, progress=False).name == everything.name
     assert len(load_trained(everything.folder).model.graph.triples) == len(own_dataset().facts)
@@ -93,11 +102,11 @@ def test_a_run_on_all_facts_claims_nothing_and_starts_no_other_run():
         everything.evaluate()
     assert everything.history["valid_mrr"].isna().all()
     assert kgc.runs_table().set_index("name")["mrr"].isna()[everything.name]
+    assert everything.settings["minutes"] == 0
     found = everything.discover()
     assert found["probability"].isna().all()
     assert found.merge(own_dataset().facts, on=COLUMNS).empty
 
-    kgc.load_run(held_out.folder.state().warm_start).delete()
     later = own_run("convkb", warm_epochs=2, epochs=1)
     start = kgc.load_run(later.folder.state().warm_start)
     assert start.name != everything.folder.state().warm_start
@@ -111,6 +120,6 @@ def test_a_graph_too_sparse_to_split_trains_and_answers(model):
     run = kgc.train("sparse", model, progress=False, epochs=3, **warm)
     assert (run.status, run.has_metrics, len(run.history)) == ("done", False, 3)
     assert len(run.predict(head="part1", relation="fits")) == 10
-    assert "No probabilities" in run.discover(top=3).attrs["notes"][-1]
+    assert re.search("No probabilities.*unmeasured", " ".join(run.discover(top=3).attrs["notes"]))
     with pytest.raises(kgc.KgcError, match="sparse has no test facts"):
         kgc.compare([run])

@@ -17,11 +17,11 @@ from tests.helpers import own_dataset, own_run
 
 def test_every_row_comes_back_in_order_with_a_score_or_a_reason():
     text = (
-        "head,relation,tail,mine\nLisbon,near,Porto,a\nLisbom,near,Porto,b\nLisbon,by,Porto,c\n"
+        "head,relation,tail,score\nLisbon,near,Porto,a\nLisbom,near,Porto,b\nLisbon,by,Porto,c\n"
         "Lisbon,near,,d\nlisbon,near,PORTO,e\nLisbon,near,Porto,f\nPortugal,borders,Spain,g\n"
     )
     table = kgc.load_run("world-complex").score(Upload("list", text.encode()))
-    assert (list(table["line"]), "".join(table["mine"])) == (list(range(2, 9)), "abcdefg")
+    assert (list(table["line"]), "".join(table["your_score"])) == (list(range(2, 9)), "abcdefg")
     assert list(table["reason"][1:4]) == [
         *("the head is not in the dataset", "the relation is not in the dataset"),
         "no head, no relation or no tail",

@@ -221,3 +221,46 @@ def test_networkx():
         kgc.preview_import(nx.path_graph(2))
     both = kgc.preview_import(nx.path_graph(2), relation="r")
     assert facts_of(both) == [("0", "r", "1"), ("1", "r", "0")]
+
+
+def test_each_table_takes_the_numbering_beside_it(tmp_path):
+    files = {
+        f"{folder}/{name}": text
+        for folder, entities in (("a", "2\nx\t0\ny\t1\n"), ("b", "2\ny\t0\nx\t1\n"))
+        for name, text in {
+            "entity2id.txt": entities,
+            "relation2id.txt": "1\nr\t0\n",
+            "train2id.txt": "1\n0 1 0\n",
+            "test2id.txt": "0\n",
+        }.items()
+    }
+    found = kgc.preview_import(folder_of(tmp_path / "in", files), sheets="b")
+    assert facts_of(found) == [("y", "r", "x")]
+
+
+def test_no_table_of_facts_is_lost_or_taken_for_names():
+    one = pd.DataFrame([("Zed", "knows", "Bo")], columns=["head", "relation", "tail"]).to_parquet()
+    more = {"one.parquet": one, "more.csv": "entity,relation,category\nMill,sells,toys\n"}
+    found = read({"a.tsv": TSV, "types.csv": "Ann,is,Person\nBo,is,Person\n", **more})
+    assert (len(found.data.facts), found.data.entity_names) == (9, {})
+
+
+def test_names_go_to_the_ids_that_they_belong_to():
+    nodes = "index,id,name\n0,1,Ann\n1,2,Bo\n2,3,Cy\n"
+    edges = "head,relation,tail\n1,0,2\n2,0,3\n"
+    data = read({"e.csv": edges, "nodes.csv": nodes, "edge_types.csv": "id,name\n0,knows\n"}).data
+    assert (data.entity_names["1"], data.relation_names) == ("Ann", {"0": "knows"})
+    with pytest.raises(kgc.KgcError, match="several entities each"):
+        read({"e.csv": edges, "people.csv": nodes, "firms.csv": "id,name\n1,Mill\n2,Inn\n"})
+
+
+def test_a_note_beside_a_row_of_a_sheet_loses_nothing():
+    found = read(workbook({"s": [["head", "relation", "tail"], [*FACTS[0], "check"], *FACTS[1:]]}))
+    assert (facts_of(found), found.report.unused_columns) == (FACTS, ["4"])
+
+
+def test_rows_in_python():
+    frame = pd.DataFrame(FACTS, columns=["head", "relation", "tail"])
+    forms = frame.itertuples(index=False), frame.to_dict("records"), [tuple(frame), *FACTS]
+    for rows in (*map(list, forms), set(FACTS), frame.to_numpy()):
+        assert facts_of(kgc.preview_import(rows)) == FACTS

@@ -51,7 +51,7 @@ GIVEN = {
 }
 
 
-@pytest.mark.parametrize("form", ["folder", "zip", "files", "column", "frames"])
+@pytest.mark.parametrize("form", ["folder", "zip", "files", "column", "frames", "paths"])
 def test_a_given_split_is_kept_but_for_its_leaks(form, tmp_path):
     files = {f"my_{split}.txt": text for split, text in GIVEN.items()}
     column = "".join(text.replace("\n", f"\t{split}\n") for split, text in GIVEN.items())
@@ -61,8 +61,14 @@ def test_a_given_split_is_kept_but_for_its_leaks(form, tmp_path):
             folder_of(tmp_path / "in", files | {"test_negatives.txt": "c\tr\ta\n"})
         ),
         "zip": lambda: read(to_zip({f"in/{name}": text.encode for name, text in files.items()})),
-        "files": lambda: read(files),
-        "column": lambda: read("head\trelation\ttail\tsplit\n" + column),
+        "files": lambda: read(
+            {f"{s.title()}Data.csv": text for s, text in GIVEN.items()}
+            | {"valid_negatives.txt": "c\tr\ta\n"}
+        ),
+        "paths": lambda: kgc.preview_import(
+            {s: folder_of(tmp_path, {s[:2]: text}) / s[:2] for s, text in GIVEN.items()}
+        ),
+        "column": lambda: read("head\trelation\ttail\tportion\n" + column),
         "frames": lambda: kgc.preview_import(frames),
     }[form]()
     assert [facts_of(found, split) for split in SPLITS] == [
@@ -83,3 +89,8 @@ def test_a_split_s_file_that_cannot_be_read_stops_the_import(tmp_path):
     files = {"train.txt": GIVEN["train"], "test.txt": b"\x1f\x8b\x08 cut"}
     with pytest.raises(kgc.KgcError, match=r"test\.txt is damaged"):
         kgc.preview_import(folder_of(tmp_path / "in", files))
+
+
+def test_a_split_s_word_in_a_name_makes_no_split():
+    with pytest.raises(kgc.KgcError, match="unclear whether"):
+        read({"train_stations.csv": GIVEN["train"], "lab_test_results.csv": GIVEN["test"]})

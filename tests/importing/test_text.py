@@ -21,6 +21,16 @@ SAME = {
     "comments": "# made by hand, on Monday, at home\n#\n" + lines("{h}\t{r}\t{t}") + "# end\n",
     "a fact commented out": CSV + "# Ann,knows,Mill\n# one, two, three\n",
     "comments between spaces": "# two words\n" + lines('"{h}" "{r}" "{t}"'),
+    "brackets": lines("({h}, {r}, {t})"),
+    "Python's tuples": lines("('{h}', '{r}', '{t}'),"),
+    "JSON lines": lines('["{h}", "{r}", "{t}"]'),
+    "a numbered list": lines("{n}. ({h}; {r}; {t})"),
+    "bullets": lines("- {h} | {r} | {t}"),
+    "arrows": lines("{h} -> {r} -> {t}"),
+    "R's table, sorted": lines("{n}\t{h}\t{r}\t{t}", "head\trelation\ttail").replace("0", "9"),
+    "places in a sentence": lines("{h},1,{r},{t},4", "head,head_idx,relation,tail,tail_idx"),
+    "joined, other spelling": CSV + lines("{h},{r},{t}", "Subject,Predicate,Object"),
+    "German": lines("{h};{r};{t}", "Kopf;Beziehung;Ziel"),
     "one letter each": lines("{h},{t},{r}", "s,o,p"),
     "header in a comment": lines("{h}\t{t}\t{r}", "# head\ttail\trelation"),
     "title with commas": "Staff, sites, and such\n\n" + CSV,
@@ -58,6 +68,17 @@ def test_a_form_gives_the_same_facts_and_loses_no_row(form):
     ("text", "option", "settled"),
     [
         (lines("{h},{r},{t}", "Wer,Was,Wen"), "header", {"header": True}),
+        (
+            lines("{h},{r},{t},2001,2005", "person,relation,organisation,from,to"),
+            "columns",
+            {"columns": "person,relation,organisation"},
+        ),
+        (
+            lines("{h},{r},{t},90%,positive", "head,relation,tail,score,label")
+            + "a,r,b,99%,negative",
+            "min_weight",
+            {"min_weight": 0.5},
+        ),
         (lines("{h},{t},{r}"), "columns", {"columns": "1,3,2"}),
         (lines("{r},{h},{t}"), "columns", {"columns": "2,1,3"}),
         (lines("{h},{r},{t},2020-01-0{n}"), "columns", {"columns": "1,2,3"}),
@@ -156,6 +177,9 @@ def test_look_alikes_stay_apart_and_are_pointed_out():
         ("head,relation,tail\n", {}, "only a header"),
         ("subject,relation,weight\na,r,0.5\n", {}, "lacks a head or a tail"),
         ("0 5 1 7\n1 7 1 5\n2 5 2 7\n", {}, "4 columns"),
+        ("a b 0.3\nb c 0.1\nc a 0.2\n", {}, "two entities and a weight.*--relation"),
+        ("person_id,relation,firm_id\n1,at,2\n2,at,1\n", {}, "--types person,firm"),
+        (CSV + "source,target,type\na,b,r\n", {}, "Line 7 .* names the columns anew"),
         ("Ann\nBo\n", {}, "only one column"),
         ("head,relation,tail\na,,\nb,r,\nc,r,d\n", {}, "Most rows give no fact"),
         ('[{"head": "a"}]', {}, "is JSON"),
@@ -183,3 +207,14 @@ def test_bad_input_is_named(content, options, says):
 def test_three_rows_from_excel():
     text = "\ufeffsubject,relation,object\r\na,r,b\r\nc,s,d\r\ne,t,f\r\n"
     assert facts_of(read(text)) == [("a", "r", "b"), ("c", "s", "d"), ("e", "t", "f")]
+
+
+def test_numbers_of_two_kinds_and_numbers_that_pandas_made_floats_of():
+    apart = read("person_id,relation,firm_id\n1,at,2\n2,at,3\n", types="person,firm")
+    assert facts_of(apart) == [("1", "at", "firm:2"), ("person:2", "at", "3")]
+    floats = read("head,relation,tail\n1,r,2.0\n2,r,3.0\n3,r,\n")
+    assert facts_of(floats) == [("1", "r", "2"), ("2", "r", "3")]
+
+
+def test_a_common_null_is_pointed_out():
+    assert '"NULL" is an entity in 5 facts' in str(read(CSV + lines("{n},knows,NULL")))

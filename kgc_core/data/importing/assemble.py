@@ -1,5 +1,6 @@
 """A bundle of sheets becomes a dataset and its report."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, among, positions, sorted_ids
 from kgc_core.data.importing import held_out, identity, rows
-from kgc_core.data.importing.bundle import Bundle, is_numbered
+from kgc_core.data.importing.bundle import Bundle
+from kgc_core.data.importing.file_names import base, is_numbered
 from kgc_core.data.importing.names import ABOUT, read_names, read_numbering
 from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, listing, series
 from kgc_core.data.importing.report import LOSSES, Report
@@ -57,12 +59,17 @@ class _Assembly:
         facts["split"] = np.broadcast_to(codes.astype(np.int8), len(facts))
         self._gather_names(table, facts)
         self._describe(table)
+        self._replace_numbers(sheet, facts)
         skipped = {"file": number, "line": table.skipped.index, "fate": table.skipped.to_numpy()}
         self.skipped.append(pd.DataFrame(skipped).astype({"fate": rows.FATE}))
         return facts.assign(file=np.int32(number), line=facts.index)
 
     def _gather_names(self, table: Table, facts: pd.DataFrame) -> None:
-        roles, types, whole = table.roles, rows.end_types(table), facts["fate"] == "kept"
+        roles, types, whole = (
+            table.roles,
+            rows.end_types(table, self.reading),
+            facts["fate"] == "kept",
+        )
         for side, end in enumerate(_ENDS):
             if types:
                 facts[f"{end}_type"] = types[side]
@@ -94,10 +101,10 @@ class _Assembly:
         for fate, count in sheet.aside.items():
             self.aside[fate] = self.aside.get(fate, 0) + count
 
-    def replace_numbers(self, facts: pd.DataFrame) -> None:
+    def _replace_numbers(self, table: Sheet, facts: pd.DataFrame) -> None:
         """Names take the place of a tool's numbers. A name with two numbers keeps them too."""
-        certain = any(is_numbered(sheet) for _, sheet in self.bundle.facts)
-        for kind, sheet in self.bundle.numberings.items():
+        certain = is_numbered(table)
+        for kind, sheet in self.bundle.numberings_of(table).items():
             names, columns = read_numbering(sheet), _ENDS if kind == "entity" else ("relation",)
             used = sorted_ids(*(facts[column][facts["fate"] == "kept"] for column in columns))
             if not certain and among(used, names.index).sum() <= among(used, names).sum():
@@ -124,7 +131,7 @@ class _Assembly:
         for number, sheet in enumerate(sheets):
             about = read_names(sheet, ids["entity"].append(ids["relation"]))
             found = {kind: among(ids[kind], about["id"]).sum() for kind in ids}
-            of_relations = "relation" in sheet.name.rpartition("/")[2].lower()
+            of_relations = re.search("relation|predicate|edge|rel_", base(sheet.name))
             kind = "relation" if of_relations or not found["entity"] else "entity"
             if found[kind]:
                 self.about[kind].append(about[among(about["id"], ids[kind])])
@@ -146,8 +153,12 @@ class _Assembly:
         counts = out["fate"].value_counts(sort=False).to_dict() | self.aside
         counts["kept"] = (facts["fate"] == "kept").sum()
         self.report.counts = {str(fate): int(count) for fate, count in counts.items() if count}
-        if self.bundle.unread:
-            self.report.notes.append(f"Not read: {listing(self.bundle.unread)}.")
+        unread = list(dict.fromkeys(self.bundle.unread))
+        self.report.notes += self.bundle.notes + [
+            f"Not read: {listing(unread)}." for _ in unread[:1]
+        ]
+        for texts in (self.report.files, self.report.notes):
+            texts[:] = dict.fromkeys(texts)
 
 
 def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) -> Imported:
@@ -157,7 +168,6 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
     frames = [work.read(number, *entry) for number, entry in enumerate(bundle.facts)]
     facts = pd.concat(frames, ignore_index=True)
     check_limit("The graph", len(facts), MAX_ROWS, "rows")
-    work.replace_numbers(facts)
     work.read_names(facts, names)
     about = {kind: pd.concat(tables, ignore_index=True) for kind, tables in work.about.items()}
     whole = facts["fate"] == "kept"
@@ -185,6 +195,9 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
     else:
         splits, report.split = held_out.own_split(triples[kept], reading.seed)
     notes += identity.look_alikes(entities, "entity") + identity.look_alikes(relations, "relation")
+    notes += identity.placeholders(entities, triples[kept])
+    if not reading.merge_types:
+        identity.check_one_name_each(about["entity"], entities)
     train, valid, test = (
         facts[COLUMNS].take(np.sort(kept[splits == split])).reset_index(drop=True)
         for split in range(3)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from kgc_core.data.importing import headers
+from kgc_core.data.importing import doubts, headers
 from kgc_core.data.importing.headers import SPLIT_WORDS, Roles
 from kgc_core.data.importing.reading import Reading, Unclear, listing
 from kgc_core.data.importing.sheet import is_counter, is_numeric
@@ -39,22 +39,6 @@ def places_of(
     return places
 
 
-def _check_order(name: str, rows: pd.DataFrame, places: Sequence[int]) -> None:
-    """Relations are few and are not entities. If the middle column is unlike that, ask."""
-    first, middle, last = (set(rows[place]) - {""} for place in places)
-    for end, other, order in ((last, first, (0, 2, 1)), (first, last, (1, 0, 2))):
-        far_fewer = len(middle) >= 2 * len(end) + 2
-        if far_fewer or (len(end) <= len(middle) and middle & other and not end & other):
-            likely = ",".join(str(places[i] + 1) for i in order)
-            plain = ",".join(str(place + 1) for place in places)
-            why = (
-                f"Nothing names the columns of {name}, and column {places[order[1]] + 1} looks "
-                f"more like the relation than column {places[1] + 1} does."
-            )
-            how = f"Give head, relation and tail: --columns {likely}, or else --columns {plain}."
-            raise Unclear(why, how, "columns")
-
-
 def _by_position(
     name: str, header: list[str] | None, rows: pd.DataFrame, roles: Roles, reading: Reading
 ) -> Roles:
@@ -62,25 +46,25 @@ def _by_position(
     wanted = 2 if reading.relation else 3
     places = [place for place in range(rows.shape[1]) if (rows[place] != "").any()]
     titles = [titles_of(header, rows.shape[1])[place] for place in places]
-    if len(places) > wanted and rows[places[-1]].str.lower().isin(SPLIT_WORDS).all():
-        roles.split = places.pop()
     unnamed = header is not None and header[0] in _ROW_NUMBERS and 0 in places
     unnamed = unnamed and is_numeric(rows[0])
-    places = [place for place in places if place != roles.weight]
+    places = [place for place in places if place not in (*roles.weights, roles.split)]
     numbered = len(places) > (2 if unnamed else wanted) and (unnamed or is_counter(rows[places[0]]))
     number_last = len(places) == wanted + 1 and is_numeric(rows[places[-1]])
     if numbered and (unnamed or not number_last):
         places.pop(0)
     if len(places) == wanted + 1 and is_numeric(rows[places[-1]]) and (unnamed or not numbered):
         number = places.pop()
-        roles.weight = number if header is None else roles.weight
+        roles.weights += (number,) * (header is None)
     if len(places) == 2 and set(places) & set(roles.relations):
         why = f"{name} lacks a head or a tail among its columns, {listing(titles, 40)}."
         raise Unclear(why, CHOOSE, "columns")
     if len(places) < 2:
         why = f"{name} has only one column, and a fact needs a head, a relation and a tail."
         raise Unclear(
-            why, "If another sign parts its cells, give it with --delimiter.", "delimiter"
+            why,
+            "Give the sign between cells with --delimiter; in Excel, use Text to Columns.",
+            "delimiter",
         )
     if len(places) > wanted:
         why = f"{name} has {len(titles)} columns, and their names do not say which hold the facts"
@@ -109,30 +93,52 @@ def _chosen_roles(name: str, header: list[str] | None, width: int, reading: Read
         (head_name, tail_name),
         (head_type, tail_type),
         roles.relation_name if relations == roles.relations else None,
-        None if roles.weight in places else roles.weight,
-        None if roles.split in places else roles.split,
+        tuple(place for place in roles.weights if place not in places),
     )
+
+
+def _split_column(sample: pd.DataFrame, taken: Sequence[int]) -> int | None:
+    """Found by its content, since it goes by many names."""
+    for place in range(sample.shape[1]):
+        splits = sample[place].str.lower().map(SPLIT_WORDS)
+        if place not in taken and splits.notna().mean() > 0.6 and (splits == "train").any():
+            return place
+    return None
+
+
+def _labels_as_types(sample: pd.DataFrame, roles: Roles) -> None:
+    """Neo4j calls a type a label. Unlike names, a few of them serve many ids."""
+    head, tail = roles.names
+    if roles.ends and head is not None and tail is not None and roles.types == (None, None):
+        pairs = zip(roles.ends, (head, tail), strict=True)
+        if all(2 * sample[name].nunique() <= sample[end].nunique() for end, name in pairs):
+            roles.names, roles.types = roles.types, roles.names
 
 
 def find_roles(
     name: str, header: list[str] | None, sample: pd.DataFrame, reading: Reading, lenient: bool
 ) -> Roles:
-    width = sample.shape[1]
+    width, titles = sample.shape[1], titles_of(header, sample.shape[1])
     if reading.columns:
-        return _chosen_roles(name, header, width, reading)
-    flags = {"", "directed", "undirected", "0", "1", "-1", "true", "false", "yes", "no"}
+        roles = _chosen_roles(name, header, width, reading)
+        return replace(roles, split=_split_column(sample, [*(roles.ends or ()), *roles.relations]))
+    flags = {"", "directed", "undirected", *headers.TRUTH}
     weak = [p for p, title in enumerate(header or []) if headers.key(title) in ("type", "label")]
-    roles = headers.fact_roles(
-        header or [], [p for p in weak if set(sample[p].str.lower()) <= flags]
-    )
+    no_relations = [place for place in weak if set(sample[place].str.lower()) <= flags]
+    roles = headers.fact_roles(header or [], no_relations)
+    if width > (2 if reading.relation else 3):
+        roles.split = _split_column(sample, [*(roles.ends or ()), *roles.relations])
+    _labels_as_types(sample, roles)
     if roles.ends is None:
         named = bool(roles.relations)
         roles = _by_position(name, header, sample, roles, reading)
-        if roles.ends and roles.relations and not named and not lenient:
-            _check_order(name, sample, [roles.ends[0], *roles.relations, roles.ends[1]])
+        if not lenient:
+            doubts.check_placed(name, titles, sample, roles, named, reading)
     elif width == 3 and sorted(roles.ends) == [0, 2] and not roles.relations:
         roles.relations = () if reading.relation or is_numeric(sample[1]) else (1,)
+    else:
+        doubts.check_named(name, titles, sample, roles)
     if len(roles.relations) > 1 and not reading.relation:
-        rivals = listing([titles_of(header, width)[place] for place in roles.relations])
+        rivals = listing([titles[place] for place in roles.relations])
         raise Unclear(f"In {name}, columns {rivals} could each be the relation.", CHOOSE, "columns")
     return roles

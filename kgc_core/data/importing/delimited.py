@@ -5,12 +5,14 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from kgc_core.data.importing.headers import is_header
 from kgc_core.data.importing.reading import Reading, Unclear, series
 from kgc_core.data.importing.sheet import Sheet, grid
+from kgc_core.data.importing.typed import dress_of
 from kgc_core.errors import KgcError
 
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -120,11 +122,18 @@ def _given_delimiter(given: str) -> str:
     return sign
 
 
+def _each(change: Callable[[str], str], lines: Lines) -> Iterator[str]:
+    return map(change, lines())
+
+
 def read_delimited(name: str, lines: Lines, encoding: str, reading: Reading) -> Sheet:
     top = list(islice((line for line in lines() if line.strip()), 500))
     sample = [line for line in top if not line.startswith("#")] or top
     if not sample:
         return Sheet(name, "empty", grid(name, []))
+    dress = dress_of(sample)
+    for undress in dress.values():
+        lines, sample = partial(_each, undress, lines), list(map(undress, sample))
     strays: list[int] = []
     try:
         stated = re.fullmatch(r'"?sep=(.)"?\s*', sample[0])
@@ -140,7 +149,7 @@ def read_delimited(name: str, lines: Lines, encoding: str, reading: Reading) -> 
             cells = grid(name, enumerate(_reader(lines(), delimiter, quotes=False), 1))
     except csv.Error as error:
         raise KgcError(f"{name} is not a table of text: {error}.") from error
-    notes = []
+    notes = [f"The {kind} on the lines of {name} are not part of the names." for kind in dress]
     if strays:
         where = f"line{'s' * (len(strays) > 1)} {series(list(map(str, strays[:8])), len(strays))}"
         notes.append(f"Quotes that wrap no cell are kept as text: {name}, {where}.")

@@ -12,7 +12,7 @@ import chardet
 from kgc_core.data.importing import rdf
 from kgc_core.data.importing.delimited import read_delimited
 from kgc_core.data.importing.frames import read_parquet
-from kgc_core.data.importing.parts import Part, is_zip
+from kgc_core.data.importing.parts import Part, is_archive, is_zip
 from kgc_core.data.importing.reading import MAX_RDF_BYTES, MAX_ROWS, Reading, Unclear, check_limit
 from kgc_core.data.importing.sheet import Sheet
 from kgc_core.data.importing.workbook import read_workbook
@@ -75,6 +75,8 @@ def read_sheets(part: Part, reading: Reading) -> list[Sheet]:
     content = part.read()
     if not content:
         return []
+    if is_archive(content):
+        raise KgcError(f"{part.name} is an archive within a folder or archive: give it by itself.")
     if is_zip(content):
         return read_workbook(part.name, content)
     if content.startswith(b"PAR1") and b"\x00" in content[:4096]:

@@ -16,32 +16,41 @@ _ENDS = [
     ("item", "value"),
     ("h", "t"),
     ("s", "o"),
-    ("x", "y"),
+    ("x(?=.)", "y(?=.)"),  # as in x_id; alone they are likelier entities
 ]
+_RELATION_ABROAD = "beziehung|pr[äé]dikat|prédicat|relaci[óo]n|relação|relazione|relatie|关系|関係"
 _RELATIONS = [
     ":type",
-    "(relation|relationship|predicate|metaedge)s?",
+    "(relation|relationship|predicate|metaedge)s?|" + _RELATION_ABROAD,
     "(relation|relationship|predicate|rel|edge|link)(id|type)",
     "(relation|relationship|predicate|rel|edge|link)(name|label)|displayrelation",
     "rel|pred|typer|interaction|verb|r|p",
     "type|label|edge|link|property|prop|kind",
 ]
 _RELATION_NAME = "(relation|relationship|predicate|rel|prop|property)(name|label)"
-_WEIGHT = "weight|score|confidence|conf|probability|count|strength|label|truth|true|istrue|correct"
-_SPLIT = "split|set|subset|partition|fold|dataset"
+_WEIGHT = (
+    "weight|.*score|confidence|conf|probability|count|strength|rating"
+    "|label|truth|true|istrue|correct|(is)?negated"
+)
 _NODE = {
     "id": [
         ":id",
-        "(node|entity)?index",
+        "(node|entity)index",
         "(node|entity|relation)?id|identifier",
-        "key|code|uri|iri",
+        "index|key|code|uri|iri",
     ],
     "name": ["(node|entity|relation|display)?name", "label|title|text"],
     "type": [":labels?", "(node|entity)?(type|kind|category|class)|labels|group"],
 }
+USUAL_TITLES = ("head", "relation", "tail", "subject", "predicate", "object", "source", "target")
+TRUTH = {
+    **dict.fromkeys(["1", "true", "yes", "y", "positive", "pos", "wahr", "ja", "vrai"], "1"),
+    **dict.fromkeys(["0", "false", "no", "n", "negative", "neg", "falsch", "nein", "faux"], "0"),
+    "-1": "-1",
+}
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["valid", "validation", "val", "dev"], "valid"),
+    **dict.fromkeys(["valid", "validation", "val", "dev", "eval"], "valid"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
@@ -55,7 +64,7 @@ class Roles:
     names: tuple[int | None, int | None] = (None, None)
     types: tuple[int | None, int | None] = (None, None)
     relation_name: int | None = None
-    weight: int | None = None
+    weights: tuple[int, ...] = ()
     split: int | None = None
 
 
@@ -65,6 +74,12 @@ def key(name: str) -> str:
     if neo4j or name in ("_start", "_end", "_type", "_id", "_labels"):
         return ":" + (neo4j[1] or neo4j[3] if neo4j else name[1:]).lower()
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+def id_columns(header: Sequence[str]) -> list[int]:
+    """Every column of a table about entities that could hold their ids, the likeliest first."""
+    keys = [key(name) for name in header]
+    return [place for pattern in _NODE["id"] for place in _places(keys, pattern)]
 
 
 def id_space(name: str) -> str:
@@ -85,14 +100,15 @@ def _end(keys: Sequence[str], words: str) -> tuple[int | None, int | None, int |
     """The id, name and type columns of one end."""
     stem = f"({words})(entity|node)?"
     names = (f"{stem}name", f"{stem}(label|text)", stem)
-    identifier = _first(keys, f"{stem}(index|idx)", f"{stem}(id|uri|iri)", stem, *names)
+    index = [] if _places(keys, stem) else [f"{stem}(index|idx)"]  # else a place in a sentence
+    identifier = _first(keys, *index, f"{stem}(id|uri|iri)", stem, *names)
     rest = ["" if place == identifier else key for place, key in enumerate(keys)]
     return identifier, _first(rest, *names), _first(keys, f"{stem}(type|kind|category|class)")
 
 
 def fact_roles(header: Sequence[str], not_relations: Sequence[int] = ()) -> Roles:
     keys = [key(name) for name in header]
-    roles = Roles(split=_first(keys, _SPLIT))
+    roles = Roles()
     for head_words, tail_words in _ENDS:
         head, head_name, head_type = _end(keys, head_words)
         tail, tail_name, tail_type = _end(keys, tail_words)
@@ -110,13 +126,15 @@ def fact_roles(header: Sequence[str], not_relations: Sequence[int] = ()) -> Role
             roles.relations, roles.relation_name = (identifier,), roles.relations[0]
     if roles.relation_name is None:
         roles.relation_name = _first(rest, _RELATION_NAME)
-    roles.weight = _first(rest, _WEIGHT)
+    roles.weights = _places(rest, _WEIGHT)
     return roles
 
 
 def node_roles(header: Sequence[str]) -> dict[str, int]:
     """The id, name and type columns of a table about entities; empty if it is no such table."""
     keys = [key(name) for name in header]
+    if len(keys) > 2 and _places(keys, _RELATIONS[1]):
+        return {}
     places = {role: _first(keys, *patterns) for role, patterns in _NODE.items()}
     if places["id"] is None:
         places["id"] = _first(keys, "entity|node", *_NODE["name"])
@@ -132,7 +150,9 @@ def is_header(row: Sequence[str]) -> bool:
 def hints_at_header(row: Sequence[str]) -> bool:
     """Whether some cell is a usual column name, or they are numbered, like V1, V2, V3."""
     keys = [key(name) for name in row if name]
-    usual = "|".join([*_RELATIONS[:4], "typer?|label|id|name|weight|subject|object|source|target"])
+    usual = "|".join(
+        [*_RELATIONS[:4], "typer|id|name|notes?|comments?|weight|subject|object|source|target"]
+    )
     stems = {re.sub(r"\d+$", "", key) for key in keys}
     numbers = "".join(re.sub(r"\D", "", key) for key in keys)
     numbered = stems <= {"", "v", "x", "c", "f", "col", "column", "field"} and len(stems) == 1

@@ -1,11 +1,13 @@
 """Which ids are one entity, and what each is called."""
 
+import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import among
+from kgc_core.data.dataset import among, positions
 from kgc_core.data.importing.reading import Unclear, counted, listing
 from kgc_core.errors import KgcError
 
+_PLACEHOLDERS = ["NULL", "null", "NA", "N/A", "n/a", "#N/A", "\\N", "nan", "NaN", "None", "-", "?"]
 _MERGE = "If each is one entity, say so with --merge-types."
 
 
@@ -58,6 +60,29 @@ def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) 
         notes.append(f"{several} several names, and the first is shown: {listing(list(again), 3)}.")
     given = given.drop_duplicates("id")
     return dict(zip(given["id"].tolist(), given[column].tolist(), strict=True))
+
+
+def check_one_name_each(about: pd.DataFrame, ids: pd.Index) -> None:
+    """Numbers with two names each come from two tables that both count from 1."""
+    named = about.loc[(about["name"] != "") & among(about["id"], ids), ["id", "name"]]
+    named = named[named["id"].str.isdecimal()].drop_duplicates()
+    twice = named["id"][named["id"].duplicated()].unique()
+    if len(twice) > named["id"].nunique() / 5:
+        names = listing(list(named["name"][named["id"] == twice[0]]), 3)
+        why = f"Numbers seem to stand for several entities each: {twice[0]} is {names}."
+        how = f"{_MERGE} If not, give every entity an id of its own, or the facts their types."
+        raise Unclear(why, how, "merge_types")
+
+
+def placeholders(ids: pd.Index, triples: np.ndarray) -> list[str]:
+    """A note on an id such as NULL that is in many facts. It stays, since it may be a name."""
+    places = [p for p in positions(pd.Index(_PLACEHOLDERS), ids) if p >= 0]
+    counts = {ids[place]: (triples[:, ::2] == place).any(1).sum() for place in places}
+    return [
+        f'"{text}" is an entity in {count:,} facts. If it means a missing value, empty those cells.'
+        for text, count in counts.items()
+        if count >= 5
+    ]
 
 
 def look_alikes(ids: pd.Index, kind: str) -> list[str]:

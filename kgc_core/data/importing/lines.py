@@ -7,6 +7,7 @@ from kgc_core.data.importing import headers
 from kgc_core.data.importing.columns import find_roles
 from kgc_core.data.importing.reading import Reading, Unclear, listing
 from kgc_core.data.importing.sheet import Sheet, is_numeric, sample_of, used_width
+from kgc_core.errors import KgcError
 
 _TOP = 30
 
@@ -82,6 +83,26 @@ def _unnamed_header(
     raise Unclear(why, "Say which with --header or --no-header.", "header")
 
 
+def _later_headers(name: str, cells: pd.DataFrame, line: int | None) -> pd.Index:
+    """Files that were joined keep their headers, which must then mean the same."""
+    header = list(cells.loc[[line]].iloc[0]) if line else []
+    words = pd.Index([*headers.USUAL_TITLES, *header[1:2]], dtype="str").str.lower()
+    likely = cells[among(cells.iloc[:, min(1, cells.shape[1] - 1)].str.lower(), words)]
+    spelt = likely.apply(lambda c: c.str.strip('\ufeff"').str.lower())
+    same = (spelt == spelt.loc[line]).all(axis=1) if line else pd.Series(False, spelt.index)
+    own = headers.fact_roles(header)
+    for later, *row in spelt[~same].drop_duplicates().head(1000).itertuples():
+        roles = headers.fact_roles(row)
+        if roles.ends and roles.relations and len(row[roles.ends[0]]) > 1:
+            if (roles.ends, roles.relations) != (own.ends, own.relations):
+                raise KgcError(
+                    f"Line {later} of {name} names the columns anew, and differently: "
+                    "save what follows it as a file of its own, and import both."
+                )
+            same |= (spelt == row).all(axis=1)
+    return spelt.index[same]
+
+
 def sort_lines(sheet: Sheet, reading: Reading, lenient: bool) -> tuple[int | None, pd.Series]:
     """The header's line, if it has one; and what each line is, or "" for data."""
     blank = (sheet.cells == "").all(axis=1)
@@ -89,21 +110,21 @@ def sort_lines(sheet: Sheet, reading: Reading, lenient: bool) -> tuple[int | Non
     if sheet.header is not None or blank.all():
         return None, kinds
     cells = sheet.cells[~blank] if blank.any() else sheet.cells
-    comments = _comments(cells, sheet.form.startswith("space"))
+    typed = sheet.form != "a table"
+    comments = _comments(cells, sheet.form.startswith("space")) if typed else cells.index[:0]
     kinds.loc[comments] = "comment"
     if reading.header is False:
         return None, kinds
     sample = sample_of(cells)
     data = sample.drop(comments, errors="ignore")
     line = _named_header(sample, reading) or _unnamed_header(
-        sheet.name, data, cells, reading, lenient
+        sheet.name, data, cells, reading, lenient or not typed
     )
     if line is not None:
         for above in data.index[data.index < line]:
             row = data.loc[above]
             if (row != "").sum() < 3 or not _recurs(row, [word for word in row if word], data):
                 kinds.loc[above] = "title"
-        alike = cells[(cells == cells.loc[line]).iloc[:, 1:].all(axis=1)]
-        first = alike[0].str.strip('\ufeff"')  # files glued together keep their byte order marks
-        kinds.loc[alike.index[first == first.loc[line]]] = "header"
+        kinds.loc[[line]] = "header"
+    kinds.loc[_later_headers(sheet.name, cells, line)] = "header"
     return line, kinds

@@ -24,9 +24,11 @@ def node_header(sheet: Sheet) -> tuple[list[str], int] | None:
     return next(((row, line) for row, line in rows if headers.node_roles(row)), None)
 
 
-def described(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Id, name and type, from the columns that the header gives for them."""
+def described(rows: pd.DataFrame, header: list[str], ids: pd.Index | None = None) -> pd.DataFrame:
+    """Id, name and type, by the header. Of several id columns, the one with most of the `ids`."""
     places = {role: place for role, place in headers.node_roles(header).items() if place in rows}
+    if ids is not None and (rivals := [p for p in headers.id_columns(header) if p in rows]):
+        places["id"] = max(rivals, key=lambda place: among(ids, rows.iloc[:, place]).sum())
     about = pd.DataFrame({role: tidy(rows[place]) for role, place in places.items()})
     about = about.reindex(columns=ABOUT, fill_value="").astype("str")
     about["type"] = about["type"].str.removeprefix(":")
@@ -40,7 +42,7 @@ def read_names(sheet: Sheet, ids: pd.Index) -> pd.DataFrame:
     rows = _filled(sheet)
     if found := node_header(sheet):
         header, line = found
-        return described(rows.loc[line + 1 :], header)
+        return described(rows.loc[line + 1 :], header, ids)
     if rows.shape[1] not in (2, 3):
         raise KgcError(f"{sheet.name} needs a header with id, and name or type, to give names.")
     second = "type" if "type" in sheet.name.rpartition("/")[2].lower() else "name"

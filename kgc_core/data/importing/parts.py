@@ -55,6 +55,17 @@ def is_zip(content: bytes) -> bool:
     return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
+def is_archive(content: bytes) -> bool:
+    """A tar, or a zip that is no office document."""
+    if not is_zip(content):
+        return content[257:265] in (b"ustar\x0000", b"ustar  \x00")
+    try:
+        names = zipfile.ZipFile(BytesIO(content)).namelist()
+    except zipfile.BadZipFile:
+        return True  # and opening it will say what is wrong
+    return not {"[Content_Types].xml", "mimetype"} & set(names)
+
+
 class Unpacker:
     """Lists parts, and counts every byte that they unpack to against one limit."""
 
@@ -73,13 +84,11 @@ class Unpacker:
 
     def of_bytes(self, name: str, content: bytes) -> list[Part]:
         content = self._plain(name, content)
-        with _unpacking(name):
-            if content[257:265] in (b"ustar\x0000", b"ustar  \x00"):
+        if is_archive(content):
+            with _unpacking(name):
+                if is_zip(content):
+                    return self._of_zip(name, zipfile.ZipFile(BytesIO(content)))
                 return self._of_tar(name, content)
-            if is_zip(content):
-                archive = zipfile.ZipFile(BytesIO(content))
-                if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                    return self._of_zip(name, archive)
         self._spend(name, len(content))
         return [Part(name, lambda: content, chosen=True)]
 
@@ -92,6 +101,10 @@ class Unpacker:
 
     def _of_zip(self, name: str, archive: zipfile.ZipFile) -> list[Part]:
         members = [m for m in archive.infolist() if not m.is_dir() and not _is_litter(m.filename)]
+        if "run/run.json" in archive.namelist():
+            raise KgcError(
+                f"{name} is an exported run: add it with kgc open, or in the app's next tab."
+            )
         check_limit(name, len(members), MAX_FILES, "files")
         check_limit(name, sum(member.file_size for member in members), MAX_BYTES, "bytes")
 

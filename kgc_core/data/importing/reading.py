@@ -27,6 +27,7 @@ class Reading:
     relation: str | None = None
     name_columns: Sequence[str | int] = ()
     type_columns: Sequence[str | int] = ()
+    types: Sequence[str] = ()
     header: bool | None = None
     delimiter: str | None = None
     quotes: bool | None = None
@@ -43,7 +44,11 @@ class Reading:
             raise unknown("option", key, cls.__annotations__)
         given = {key: value for key, value in options.items() if value is not None}
         for key, value in given.items():
-            if isinstance(value, str) and key.endswith(("columns", "sheets")):
+            if (
+                isinstance(value, str)
+                and key != "merge_types"
+                and key.endswith(("columns", "sheets", "types"))
+            ):
                 given[key] = [value] if key == "sheets" else next(csv.reader([value]))
         try:
             return TypeAdapter(cls).validate_python(given)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS
+from kgc_core.data.dataset import COLUMNS, among
 from kgc_core.data.importing import headers
-from kgc_core.data.importing.bundle import is_numbered
+from kgc_core.data.importing.file_names import is_numbered
 from kgc_core.data.importing.names import ABOUT, described
 from kgc_core.data.importing.reading import MAX_ID_LENGTH, Reading, Unclear, counted
 from kgc_core.data.importing.report import FATES
@@ -16,7 +16,6 @@ from kgc_core.data.importing.table import Table, understand
 from kgc_core.errors import KgcError
 
 FATE = pd.CategoricalDtype(["kept", *FATES])
-_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def table_of(sheet: Sheet, reading: Reading, lenient: bool = False) -> Table:
@@ -30,10 +29,23 @@ def table_of(sheet: Sheet, reading: Reading, lenient: bool = False) -> Table:
     return replace(table, rows=table.rows.iloc[1:], skipped=pd.concat([count, table.skipped]))
 
 
+def _unfloated(table: Table, ids: pd.Series, other_end: pd.Series) -> pd.Series:
+    """Beside a gap, pandas writes a whole column of 7 and 8 as 7.0 and 8.0."""
+    floated = r"(\d+\.0)?"
+    if not (ids.head(50).str.fullmatch(floated).all() and ids.str.fullmatch(floated).all()):
+        return ids
+    whole = ids.str.removesuffix(".0")
+    if not among(whole[whole != ""], other_end).any():
+        return ids
+    table.sheet.notes.append("Every id in one column ends in .0, and is read without it.")
+    return whole
+
+
 def facts_of(table: Table, reading: Reading) -> pd.DataFrame:
     """Head, relation, tail and fate, indexed by line."""
     assert table.roles.ends
     head, tail = map(table.column, table.roles.ends)
+    head, tail = _unfloated(table, head, tail), _unfloated(table, tail, head)
     relation: pd.Series | str = tidy(pd.Series([reading.relation or ""])).iloc[0].strip()
     if table.roles.relations:
         relation = table.column(table.roles.relations[0])
@@ -54,16 +66,25 @@ def mark(facts: pd.DataFrame, rows: pd.Series | np.ndarray, fate: str) -> None:
     facts.loc[rows & (facts["fate"] == "kept"), "fate"] = fate
 
 
+def _weights(table: Table, place: int) -> np.ndarray:
+    codes, texts = pd.factorize(table.column(place))
+    plain = pd.Series(texts).str.lower().replace(headers.TRUTH).str.replace(",", ".")
+    numbers = pd.to_numeric(plain.str.replace(" ?%$", "e-2", regex=True), errors="coerce")
+    weights = numbers.to_numpy(float, na_value=np.nan)[codes]
+    return 1 - weights if "negated" in table.titles[place].lower() else weights
+
+
 def weigh(table: Table, facts: pd.DataFrame, least: float | None) -> None:
     """A weight of 0 or less says that a row is false, so the user must say what to keep."""
-    name, place = table.sheet.name, table.roles.weight
-    if place is None:
-        if least is not None and not is_numbered(table.sheet):
+    name, columns = table.sheet.name, {p: _weights(table, p) for p in table.roles.weights}
+    columns = {place: values for place, values in columns.items() if not np.isnan(values).all()}
+    table.roles.weights = tuple(columns)
+    if not columns:
+        if least is not None:
             table.sheet.notes.append(f"{name} has no column of weights, so all its rows count.")
         return
-    codes, texts = pd.factorize(table.column(place))
-    plain = pd.Series(texts).str.lower().replace(_TRUTH).str.replace(",", ".")
-    weights = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)[codes]
+    weights = np.fmin.reduce(list(columns.values()))
+    place = min(columns, key=lambda place: np.nanmin(columns[place]))
     if least is not None:
         mark(facts, ~(weights >= least), "too light")
     elif (false := (facts["fate"] == "kept") & (weights <= 0)).any():
@@ -80,21 +101,17 @@ def weigh(table: Table, facts: pd.DataFrame, least: float | None) -> None:
 
 
 def splits_of(table: Table, facts: pd.DataFrame) -> pd.Series | None:
-    """The split column as train, valid and test, if there is one that says "train" anywhere."""
     if table.roles.split is None:
         return None
     splits = table.column(table.roles.split).str.lower().map(headers.SPLIT_WORDS)
-    if not (splits == "train").any():
-        table.roles.split = None
-        return None
     mark(facts, splits.isna(), "unknown split")
     return splits
 
 
-def end_types(table: Table) -> list[pd.Series] | None:
+def end_types(table: Table, reading: Reading) -> list[pd.Series] | None:
     """The type of each row's head and of its tail, if the table gives any."""
     assert table.roles.ends
-    spaces = [headers.id_space(table.titles[end]) for end in table.roles.ends]
+    spaces = reading.types or [headers.id_space(table.titles[end]) for end in table.roles.ends]
     if not any(spaces) and table.roles.types == (None, None):
         return None
     pairs = zip(table.roles.types, spaces, strict=True)
@@ -123,8 +140,9 @@ def column_roles(table: Table, reading: Reading) -> dict[int, str]:
         "tail's type": roles.types[1],
         "relation's name": roles.relation_name,
         "split": roles.split,
-        "weight": None if reading.min_weight is None else roles.weight,
     }
+    if reading.min_weight is not None:
+        places |= {f"weight {n}".removesuffix(" 1"): p for n, p in enumerate(roles.weights, 1)}
     if "_id" in (table.header or []):
         places |= {f"node's {r}": p for r, p in headers.node_roles(table.header or []).items()}
     return {place: role for role, place in reversed(places.items()) if place is not None}

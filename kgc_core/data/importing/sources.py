@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from kgc_core.data.importing.assemble import Imported, assemble
 from kgc_core.data.importing.bundle import Bundle, sort_out
 from kgc_core.data.importing.formats import read_sheets
 from kgc_core.data.importing.frames import read_frame, read_graph
+from kgc_core.data.importing.headers import SPLIT_WORDS
 from kgc_core.data.importing.parts import Part, Unpacker
 from kgc_core.data.importing.reading import Reading
 from kgc_core.data.importing.sheet import Sheet
@@ -23,6 +25,14 @@ class Upload(NamedTuple):
     content: bytes
 
 
+def _of_rows(rows: list[Any]) -> Sheet:
+    if not all(isinstance(row, Mapping | tuple | list | np.ndarray) for row in rows):
+        raise KgcError("Give each fact in a list as a tuple: (head, relation, tail).")
+    frame = pd.DataFrame(rows, dtype=object)
+    sheet = read_frame(frame, "the list")
+    return replace(sheet, header=None) if isinstance(frame.columns, pd.RangeIndex) else sheet
+
+
 def _open(source: Any, unpacker: Unpacker) -> tuple[list[Part], list[Sheet]]:
     if isinstance(source, Upload):
         return unpacker.of_bytes(*source), []
@@ -32,11 +42,21 @@ def _open(source: Any, unpacker: Unpacker) -> tuple[list[Part], list[Sheet]]:
         return [], [read_frame(source)]
     if hasattr(source, "is_multigraph"):
         return [], [read_graph(source)]
-    if isinstance(source, Mapping) and all(isinstance(f, pd.DataFrame) for f in source.values()):
-        return [], [read_frame(frame, str(name)) for name, frame in source.items()]
-    if isinstance(source, list | tuple) and source:
-        if all(type(row) in (tuple, list) for row in source):
-            return [], [read_frame(pd.DataFrame(source, dtype=object), "the list")]
+    if isinstance(source, Mapping) and set(source) <= set(SPLIT_WORDS):
+        named = {split: _open(one, unpacker) for split, one in source.items()}
+        return (
+            [replace(p, name=f"{split}/{p.name}") for split, (ps, _) in named.items() for p in ps],
+            [
+                replace(sheet, name=split)
+                for split, (_, sheets) in named.items()
+                for sheet in sheets
+            ],
+        )
+    if isinstance(source, tuple) and len(source) == 3 and isinstance(source[0], str):
+        raise KgcError("Give facts as a list of tuples, and files as a list of paths.")
+    if isinstance(source, list | tuple | set | np.ndarray) and len(source):
+        if not any(isinstance(row, Upload | str | os.PathLike | pd.DataFrame) for row in source):
+            return [], [_of_rows(list(source))]
         opened = [_open(one, unpacker) for one in source]
         return [p for parts, _ in opened for p in parts], [s for _, some in opened for s in some]
     raise KgcError(

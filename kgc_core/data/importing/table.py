@@ -8,7 +8,7 @@ from kgc_core.data.importing.columns import CHOOSE, find_roles, places_of, title
 from kgc_core.data.importing.headers import Roles
 from kgc_core.data.importing.lines import sort_lines
 from kgc_core.data.importing.reading import Reading, Unclear, counted, listing
-from kgc_core.data.importing.sheet import Sheet, is_counter, sample_of, tidy, used_width
+from kgc_core.data.importing.sheet import Sheet, is_counter, is_numeric, sample_of, tidy, used_width
 from kgc_core.errors import KgcError
 
 
@@ -44,6 +44,8 @@ def _with_choices(table: Table, reading: Reading) -> Table:
             raise KgcError(f"Give two columns of {role}: the head's, then the tail's.")
         if given:
             setattr(roles, role, tuple(places_of(name, given, table.header, table.width)))
+    if len(reading.types) not in (0, 2):
+        raise KgcError("Give two types: that of every head, then that of every tail.")
     if reading.relation and roles.relations:
         if reading.columns:
             raise KgcError("With --relation, give two columns: the head and the tail.")
@@ -58,6 +60,12 @@ def _with_choices(table: Table, reading: Reading) -> Table:
     return table
 
 
+def _has_row_names(sample: pd.DataFrame) -> bool:
+    """Distinct numbers come first. After a sort they no longer rise, and could be ids."""
+    first, last = sample[0], sample.iloc[:, -1]
+    return is_counter(first) or (first.is_unique and is_numeric(first) and not is_numeric(last))
+
+
 def _understand(sheet: Sheet, reading: Reading, lenient: bool) -> Table:
     line, kinds = sort_lines(sheet, reading, lenient)
     header = sheet.header if line is None else list(tidy(sheet.cells.loc[[line]].iloc[0]))
@@ -68,12 +76,14 @@ def _understand(sheet: Sheet, reading: Reading, lenient: bool) -> Table:
     width = used_width(sample)
     if header is not None:
         named = max((place + 1 for place, title in enumerate(header) if title), default=0)
-        if line is not None and width == named + 1 and header[0] and is_counter(sample[0]):
+        if line is not None and width == named + 1 and header[0] and _has_row_names(sample):
             header = ["", *header]  # R writes no name above its row names
         width = max(width, named)
         header = [*header, *[""] * width][:width]
     sample = sample.reindex(columns=range(width), fill_value="")
     roles = find_roles(sheet.name, header, sample, reading, lenient)
+    if "separated" not in sheet.form:  # only in text can cells slip into other columns
+        width = max(width, rows.shape[1])
     return _with_choices(Table(sheet, header, rows, kinds[kinds != ""], width, roles), reading)
 
 

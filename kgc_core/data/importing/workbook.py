@@ -29,9 +29,10 @@ def _shown(cell: Any) -> str:
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if not isinstance(value, int | float):
         return str(value)
-    digits = re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format or "")
-    if digits and round(value, places := len(digits[2] or "")) == value:
-        return f"{value:0{len(digits[0])}.{places}f}"
+    layout = re.sub(r"\\(.)", r'"\1"', cell.number_format or "")
+    digits = re.fullmatch(r'((?:"[^"]*")*)((0+)(?:\.(0+))?)', layout)
+    if digits and round(value, places := len(digits[4] or "")) == value:
+        return digits[1].replace('"', "") + f"{value:0{len(digits[2])}.{places}f}"
     return str(value) if isinstance(value, int) else f"{value:.16g}"
 
 

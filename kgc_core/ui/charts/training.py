@@ -8,8 +8,9 @@ from kgc_core.ui.charts.style import BLUE, GREEN, ORANGE, styled
 
 
 def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Figure:
-    figure = make_subplots(1, 2, subplot_titles=["Training loss", "Validation MRR"])
-    for column, (name, colour) in enumerate([("loss", BLUE), ("valid_mrr", GREEN)], 1):
+    panels = 1 + bool(history["valid_mrr"].notna().any())
+    figure = make_subplots(1, panels, subplot_titles=["Training loss", "Validation MRR"][:panels])
+    for column, (name, colour) in enumerate([("loss", BLUE), ("valid_mrr", GREEN)][:panels], 1):
         points = history.dropna(subset=name)
         figure.add_scatter(
             x=points["epoch"],
@@ -28,7 +29,7 @@ def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Fig
         marker={"symbol": "star", "size": 15, "color": ORANGE},
         hovertemplate="Best, and kept: epoch %{x}<extra></extra>",
         row=1,
-        col=2,
+        col=panels,
     )
     figure.update_xaxes(title="Epoch", range=[0, epochs * 1.07], dtick=1 if epochs < 8 else None)
     return styled(figure, 280, showlegend=False)

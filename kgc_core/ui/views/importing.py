@@ -13,6 +13,7 @@ from kgc_core.analysis.tables import to_csv
 from kgc_core.api.datasets import keep_import
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.importing.assemble import Imported
+from kgc_core.data.importing.headers import SPLIT_WORDS
 from kgc_core.data.importing.reading import Unclear, counted
 from kgc_core.data.importing.report import LOSSES
 from kgc_core.data.importing.sources import Upload
@@ -47,6 +48,7 @@ def last_outcome(slot: str, key: Hashable, work: Callable[[], Value]) -> Value |
 
 def _suggested_name(file: str) -> str:
     name = re.sub("[^a-z0-9]+", "-", anyascii(file.split(".", maxsplit=1)[0]).lower()).strip("-")
+    name = "" if name in SPLIT_WORDS else name
     return (f"my-{name}" if name in SOURCES else name)[:LONGEST_NAME] or "my-graph"
 
 

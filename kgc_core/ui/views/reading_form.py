@@ -21,6 +21,7 @@ _ADVICE = {
     "encoding": "Choose the encoding under *More*.",
     "sheets": "Choose the sheets or files to read.",
     "min_weight": "Give the least weight to keep under *More*.",
+    "types": "Under *More*, give the two types, or merge them if each number is one entity.",
     "merge_types": "If each is one entity, merge them under *More*; if not, add type columns.",
 }
 _PAIRS = {
@@ -28,7 +29,7 @@ _PAIRS = {
     "type_columns": ("Head's type", "Tail's type"),
 }
 _PLAIN = ("relation", "header", "delimiter", "quotes", "encoding", "sheets")
-_IMPORT_ONLY = ("min_weight", "merge_types", "seed")
+_IMPORT_ONLY = ("min_weight", "merge_types", "types", "seed")
 
 
 class ReadingForm:
@@ -54,7 +55,7 @@ class ReadingForm:
             options["columns"] = columns if all(columns) else None
         for option, labels in _PAIRS.items():
             options[option] = pair if all(pair := list(map(self._get, labels))) else None
-        return {name: value for name, value in options.items() if value not in (None, [])}
+        return {name: value for name, value in options.items() if value not in (None, [], "")}
 
     def remember(self, places: dict[str, int]) -> None:
         """The columns that were found unaided, so that a user need change only one."""
@@ -88,9 +89,8 @@ class ReadingForm:
             ):
                 with cell:
                     self._column(label, top, disabled=one_relation and label == "Relation")
-        st.text_input(
-            "Or one relation for all rows", placeholder="Such as: knows", **self._widget("relation")
-        )
+            about = {"placeholder": "Such as: knows", **self._widget("relation")}
+            st.text_input("Or one relation for all rows", **about)
         in_more = unclear and unclear.option not in ("columns", "relation", "sheets")
         if in_more:
             st.session_state[f"{self._key}-more"] = True
@@ -114,6 +114,8 @@ class ReadingForm:
                     self._column(label, top)
         left.number_input("Least weight to keep", value=None, **self._widget("min_weight"))
         right.number_input("Seed of the split", 0, 2**32 - 1, **self._widget("seed"))
+        about = {"placeholder": "Such as: person,company", **self._widget("types")}
+        st.text_input("Type of all heads, and of all tails", **about)
         st.toggle("An id with two types is one entity", **self._widget("merge_types"))
 
 
