@@ -113,7 +113,8 @@ def choose(page: Page, label: str, option: str) -> float:
     wanted = page.get_by_role("option", name=option, exact=True)
     wanted.wait_for()
     seconds = act(page, lambda: wanted.click(force=True))
-    page.keyboard.press("Escape")
+    if page.get_by_role("listbox").is_visible():  # else Escape would empty the box
+        page.keyboard.press("Escape")
     return seconds
 
 

@@ -264,3 +264,5 @@ def test_rows_in_python():
     forms = frame.itertuples(index=False), frame.to_dict("records"), [tuple(frame), *FACTS]
     for rows in (*map(list, forms), set(FACTS), frame.to_numpy()):
         assert facts_of(kgc.preview_import(rows)) == FACTS
+    with pytest.raises(kgc.KgcError, match="look like a fact"):
+        kgc.preview_import(pd.DataFrame(FACTS[1:], columns=FACTS[0]))

@@ -180,6 +180,8 @@ def test_look_alikes_stay_apart_and_are_pointed_out():
         ("a b 0.3\nb c 0.1\nc a 0.2\n", {}, "two entities and a weight.*--relation"),
         ("person_id,relation,firm_id\n1,at,2\n2,at,1\n", {}, "--types person,firm"),
         (CSV + "source,target,type\na,b,r\n", {}, "Line 7 .* names the columns anew"),
+        ("name,firm,city\n" + "".join(f"p{n},Mill,Leeds\n" for n in range(10)), {}, "one entity"),
+        (lines("{n} {h} a {r} {t} b", "head relation tail"), {}, "Most rows give no fact"),
         ("Ann\nBo\n", {}, "only one column"),
         ("head,relation,tail\na,,\nb,r,\nc,r,d\n", {}, "Most rows give no fact"),
         ('[{"head": "a"}]', {}, "is JSON"),

@@ -1,6 +1,7 @@
 import json
 import zipfile
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -105,3 +106,11 @@ def test_only_known_files_leave_the_zip(sent, tmp_path):
     assert [*tmp_path.rglob("escaped"), *tmp_path.rglob("*.pkl")] == []
     with pytest.raises(kgc.KgcError, match="no zip"):
         kgc.open_run(Upload("run.zip", b"facts"))
+
+
+def test_a_run_and_a_dataset_stored_in_format_1_open():
+    run = kgc.open_run(Path(__file__).with_name("format-1.zip"))
+    data = kgc.load_dataset(run.dataset)
+    assert (data.entity_names, data.entity_types) == ({"007": "Bond"}, {"007": "agent"})
+    ranks = run.ranks().query("side == 'tail'")
+    assert list(run.score(ranks[["head", "relation", "tail"]])["rank"]) == list(ranks["rank"])

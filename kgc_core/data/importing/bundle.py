@@ -132,7 +132,12 @@ def _choose(sheets: list[Sheet], all_chosen: bool, reading: Reading) -> list[She
     by_split = [sheet for sheet in by_split if not is_numbered(sheet)] or by_split
     counts = Counter(split_by_name(sheet) for sheet in by_split)
     others = [s for s in tables if not split_by_name(s) and _names_its_facts(s)]
-    if counts["train"] and max(counts.values()) == 1 and (len(counts) > 1 or not others):
+    only_train = any(re.match(r"train(2id)?\.|numeric", base(s.name)) for s in by_split)
+    if (
+        counts["train"]
+        and max(counts.values()) == 1
+        and (len(counts) > 1 or (only_train and not others))
+    ):
         return by_split
     if all(re.search(r"part[-_.]?\d", base(sheet.name)) for sheet in tables):
         return tables

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from kgc_core.data.importing.headers import Roles, key
+from kgc_core.data.importing.headers import Roles, key, node_roles
 from kgc_core.data.importing.reading import Reading, Unclear, listing
 from kgc_core.data.importing.sheet import is_numeric
 
@@ -47,6 +47,20 @@ def _other_ends(name: str, titles: list[str], rows: pd.DataFrame, roles: Roles) 
     raise Unclear(why, "Choose with --columns HEAD,RELATION,TAIL.", "columns")
 
 
+def _attributes(name: str, titles: list[str], rows: pd.DataFrame, roles: Roles) -> None:
+    """In name, employer, city, each row is about one entity, and the titles are the relations."""
+    assert roles.ends
+    head, middle = roles.ends[0], roles.relations[0]
+    titled = not re.fullmatch(r"\D{0,6}\d+", titles[middle])
+    if titled and len(rows) >= 10 and rows[head].is_unique:
+        why = f"Each row of {name} seems to describe one entity, rather than to state one fact."
+        how = (
+            f"Take one column with --columns {head + 1},{middle + 1} --relation NAME; "
+            f"or, if it has the relations, give --columns {head + 1},{middle + 1},{roles.ends[1] + 1}."
+        )
+        raise Unclear(why, how, "relation")
+
+
 def _two_numberings(name: str, titles: list[str], rows: pd.DataFrame, roles: Roles) -> None:
     """Person 1 and company 1 are probably two entities, but employee 1 and manager 1 are one."""
     assert roles.ends
@@ -74,5 +88,7 @@ def check_placed(
     assert roles.ends
     if roles.relations and not named:
         _order(name, rows, [roles.ends[0], *roles.relations, roles.ends[1]])
+    if roles.relations and (not named or node_roles(titles)):
+        _attributes(name, titles, rows, roles)
     if not (reading.types or reading.type_columns or reading.merge_types):
         _two_numberings(name, titles, rows, roles)

@@ -45,8 +45,8 @@ def _check_shape(name: str, rows: int, columns: int) -> None:
     check_limit(name, rows * columns, MAX_CELLS, "cells")
 
 
-def _sheet(name: str, form: str, cells: pd.DataFrame, header: list[str], **more: Any) -> Sheet:
-    return Sheet(name, form, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header, **more)
+def _sheet(name: str, form: str, cells: pd.DataFrame, header: list[str] | None) -> Sheet:
+    return Sheet(name, form, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header)
 
 
 def read_frame(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
@@ -54,7 +54,8 @@ def read_frame(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
         frame = frame.reset_index(allow_duplicates=True)
     _check_shape(name, *frame.shape)
     cells = pd.DataFrame({i: _texts(frame.iloc[:, i]) for i in range(frame.shape[1])})
-    return _sheet(name, "a table", cells, [str(column) for column in frame.columns])
+    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    return _sheet(name, "a table", cells, None if unnamed else list(map(str, frame.columns)))
 
 
 def read_parquet(name: str, content: bytes) -> Sheet:

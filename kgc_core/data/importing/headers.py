@@ -8,7 +8,7 @@ from dataclasses import dataclass
 _ENDS = [
     (":start", ":end"),
     ("head", "tail"),
-    ("subject|subj|sub", "object|obj"),
+    ("subje[ck]t|sujeto?|subj|sub", "obje[ck]t|objeto?|obj"),
     ("source|src", "target|destination|dest|dst|tgt"),
     ("from", "to"),
     ("entity1|node1|e1|entitya|nodea", "entity2|node2|e2|entityb|nodeb"),

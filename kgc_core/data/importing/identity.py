@@ -67,7 +67,7 @@ def check_one_name_each(about: pd.DataFrame, ids: pd.Index) -> None:
     named = about.loc[(about["name"] != "") & among(about["id"], ids), ["id", "name"]]
     named = named[named["id"].str.isdecimal()].drop_duplicates()
     twice = named["id"][named["id"].duplicated()].unique()
-    if len(twice) > named["id"].nunique() / 5:
+    if len(twice) > min(2, named["id"].nunique() / 5):
         names = listing(list(named["name"][named["id"] == twice[0]]), 3)
         why = f"Numbers seem to stand for several entities each: {twice[0]} is {names}."
         how = f"{_MERGE} If not, give every entity an id of its own, or the facts their types."

@@ -106,11 +106,11 @@ def _later_headers(name: str, cells: pd.DataFrame, line: int | None) -> pd.Index
 def sort_lines(sheet: Sheet, reading: Reading, lenient: bool) -> tuple[int | None, pd.Series]:
     """The header's line, if it has one; and what each line is, or "" for data."""
     blank = (sheet.cells == "").all(axis=1)
-    kinds = pd.Series("", sheet.cells.index, dtype="str").mask(blank, "blank")
+    typed = sheet.form not in ("a table", "Parquet")  # where a row of nothing is no blank line
+    kinds = pd.Series("", sheet.cells.index, dtype="str").mask(blank & typed, "blank")
     if sheet.header is not None or blank.all():
         return None, kinds
     cells = sheet.cells[~blank] if blank.any() else sheet.cells
-    typed = sheet.form != "a table"
     comments = _comments(cells, sheet.form.startswith("space")) if typed else cells.index[:0]
     kinds.loc[comments] = "comment"
     if reading.header is False:

@@ -28,9 +28,7 @@ class Upload(NamedTuple):
 def _of_rows(rows: list[Any]) -> Sheet:
     if not all(isinstance(row, Mapping | tuple | list | np.ndarray) for row in rows):
         raise KgcError("Give each fact in a list as a tuple: (head, relation, tail).")
-    frame = pd.DataFrame(rows, dtype=object)
-    sheet = read_frame(frame, "the list")
-    return replace(sheet, header=None) if isinstance(frame.columns, pd.RangeIndex) else sheet
+    return read_frame(pd.DataFrame(rows, dtype=object), "the list")
 
 
 def _open(source: Any, unpacker: Unpacker) -> tuple[list[Part], list[Sheet]]:

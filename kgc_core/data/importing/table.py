@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kgc_core.data.importing.columns import CHOOSE, find_roles, places_of, titles_of
-from kgc_core.data.importing.headers import Roles
+from kgc_core.data.importing.headers import Roles, is_header, key
 from kgc_core.data.importing.lines import sort_lines
 from kgc_core.data.importing.reading import Reading, Unclear, counted, listing
 from kgc_core.data.importing.sheet import Sheet, is_counter, is_numeric, sample_of, tidy, used_width
@@ -60,10 +60,17 @@ def _with_choices(table: Table, reading: Reading) -> Table:
     return table
 
 
-def _has_row_names(sample: pd.DataFrame) -> bool:
+def _has_row_names(header: list[str], sample: pd.DataFrame) -> bool:
     """Distinct numbers come first. After a sort they no longer rise, and could be ids."""
+    if key(header[0]) in ("", "id", "index", "no"):
+        return False
     first, last = sample[0], sample.iloc[:, -1]
     return is_counter(first) or (first.is_unique and is_numeric(first) and not is_numeric(last))
+
+
+def _is_a_fact(header: list[str], sample: pd.DataFrame) -> bool:
+    words = [word for word in header if word and not word.isdecimal()]
+    return bool(sample.isin(words).any().sum() > 1)
 
 
 def _understand(sheet: Sheet, reading: Reading, lenient: bool) -> Table:
@@ -76,11 +83,17 @@ def _understand(sheet: Sheet, reading: Reading, lenient: bool) -> Table:
     width = used_width(sample)
     if header is not None:
         named = max((place + 1 for place, title in enumerate(header) if title), default=0)
-        if line is not None and width == named + 1 and header[0] and _has_row_names(sample):
+        if line is not None and width == named + 1 and _has_row_names(header, sample):
             header = ["", *header]  # R writes no name above its row names
-        width = max(width, named)
+            named += 1
+        width = named if sheet.form.startswith("space") else max(width, named)
         header = [*header, *[""] * width][:width]
     sample = sample.reindex(columns=range(width), fill_value="")
+    if sheet.header and not is_header(sheet.header) and _is_a_fact(sheet.header, sample):
+        raise KgcError(
+            f"The column names of {sheet.name}, {listing(sheet.header)}, look like a fact: "
+            "read its file with header=None."
+        )
     roles = find_roles(sheet.name, header, sample, reading, lenient)
     if "separated" not in sheet.form:  # only in text can cells slip into other columns
         width = max(width, rows.shape[1])
