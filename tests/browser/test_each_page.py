@@ -183,5 +183,6 @@ def test_no_page_is_wider_than_a_phone(app, name):
             page,
             f"{app}/{PAGES[name][0].removeprefix('pages/').removesuffix('.py').removeprefix('app')}",
         )
-        expect(page.locator(".js-plotly-plot, [data-testid=stDataFrame]").first).to_be_visible()
+        drawn = ".js-plotly-plot, [data-testid=stDataFrame], [data-testid=stFileUploader]"
+        expect(page.locator(drawn).first).to_be_visible()
         assert main(page).evaluate("main => main.scrollWidth") <= 390

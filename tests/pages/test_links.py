@@ -15,11 +15,13 @@ from tests.pages.driving import change, charts, open_page, said
 
 VIEWS = {
     "Home": [None],
+    "Import": [],
     "Dataset": ["categories", "splits", "degrees", "mirrors", "facts", "neighbourhood"],
     "Train": [None],
     "Compare": ["overall", "relation", "category", "degree", "paired"],
     "Filter shapes": ["study", "inside", "pyramid", "new"],
     "Query": [None],
+    "Discover": ["new", "check"],
     "Attention": ["neighbours", "what-if", "order", "global"],
     "Embeddings": [None],
     "Ties": ["rules", "plateau", "published"],
@@ -31,7 +33,7 @@ LESSON_LINKS = re.findall(
 PARAMETERS = (
     "run head relation tail entity ask of first second by category side degree answer_degree whose "
     "metric ties page hide filter row level study seeds 1x3 query axes map colour neighbours "
-    "min_dist seed model preset epochs split new"
+    "min_dist seed model preset epochs split new scope top conflicts"
 )
 
 
@@ -69,7 +71,7 @@ def test_the_lessons_links_open(link):
     assert charts(app) or app.dataframe
 
 
-@pytest.mark.parametrize("name", list(PAGES)[1:])
+@pytest.mark.parametrize("name", list(PAGES)[2:])
 def test_a_dataset_that_is_not_here_says_what_to_do(name):
     assert "umls" in said(open_page(name, dataset="umls").info)
 

@@ -56,7 +56,7 @@ def _attributes(name: str, titles: list[str], rows: pd.DataFrame, roles: Roles) 
         why = f"Each row of {name} seems to describe one entity, rather than to state one fact."
         how = (
             f"Take one column with --columns {head + 1},{middle + 1} --relation NAME; "
-            f"or, if it has the relations, give --columns {head + 1},{middle + 1},{roles.ends[1] + 1}."
+            f"or, for relations, give --columns {head + 1},{middle + 1},{roles.ends[1] + 1}."
         )
         raise Unclear(why, how, "relation")
 

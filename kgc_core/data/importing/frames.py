@@ -54,7 +54,7 @@ def read_frame(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
         frame = frame.reset_index(allow_duplicates=True)
     _check_shape(name, *frame.shape)
     cells = pd.DataFrame({i: _texts(frame.iloc[:, i]) for i in range(frame.shape[1])})
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     return _sheet(name, "a table", cells, None if unnamed else list(map(str, frame.columns)))
 
 
