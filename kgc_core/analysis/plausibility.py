@@ -27,7 +27,8 @@ def part_of(on_progress: OnProgress, start: float, end: float) -> OnProgress:
 def affordable_queries(trained: Trained) -> int:
     """From sizes, not from a clock, so that every machine gives the same answers."""
     model = trained.model
-    cost = max(1, model.floats_per_triple() / 16) if isinstance(model, TripleModel) else 1
+    layers = max(1, sum(isinstance(part, torch.nn.Conv2d) for part in model.modules()))
+    cost = max(1, layers * model.floats_per_triple() / 16) if isinstance(model, TripleModel) else 1
     queries = _WORK / (cost * model.graph.num_entities)
     return int(min(max(queries, _FEWEST_QUERIES), _MOST_QUERIES))
 

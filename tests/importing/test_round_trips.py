@@ -6,7 +6,8 @@ import gzip
 import lzma
 import tarfile
 import unicodedata
-from io import BytesIO
+from functools import partial
+from io import BytesIO, StringIO
 from urllib.parse import quote
 
 import networkx as nx
@@ -19,6 +20,9 @@ from hypothesis import strategies as st
 import kgc_core as kgc
 from kgc_core.analysis.tables import to_xlsx, to_zip
 from kgc_core.data.dataset import COLUMNS
+from kgc_core.data.importing.delimited import read_delimited
+from kgc_core.data.importing.reading import Reading
+from kgc_core.data.importing.regular import read_regular
 from tests.importing.reading import facts_of, lines, read
 
 TRAPS = [
@@ -120,3 +124,24 @@ def test_any_file_gives_a_full_account_or_a_plain_error(content):
         return
     assert found.report.counts["kept"] == len(found.data.facts)
     assert sum(found.report.counts.values()) == len(found.data.facts) + len(found.report.left_out)
+
+
+cells = st.sampled_from(
+    ["a", "é b", " c ", "", '"d,e"', '"f""g"', '""', 'h"', '"i', ' "j"', '"k\nl"']
+)
+rows = st.lists(cells, min_size=3, max_size=3).map(",".join) | st.sampled_from(
+    ["", "m,n", "o,p,q,r", " "]
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(rows, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
+def test_the_fast_path_gives_the_cells_of_the_plain_one(some, end, quotes):
+    content = end.join(['"x",y,z', *some, ""]).encode("utf-8-sig")
+    lines = partial(StringIO, content.decode("utf-8-sig"), newline="")
+    reading = Reading(delimiter=",", quotes=quotes)
+    fast, plain = (
+        read_delimited("f", content, lines, e, reading).cells for e in ("utf-8", "other")
+    )
+    assert fast.to_dict("index") == plain.to_dict("index")
+    assert read_regular("f", b'"x",y,z\nshort\n', ",", quotes, 3) is not None

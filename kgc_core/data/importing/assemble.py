@@ -161,6 +161,13 @@ class _Assembly:
             texts[:] = dict.fromkeys(texts)
 
 
+def _numbered(texts: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each text's place among the sorted ids, or -1 if it is empty; and those ids."""
+    places, ids = pd.factorize(texts, sort=True)
+    empty = int(ids[0] == "")
+    return places - empty, pd.Index(ids[empty:])
+
+
 def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) -> Imported:
     work = _Assembly(bundle, reading)
     report, notes = work.report, work.report.notes
@@ -175,10 +182,9 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
         facts.loc[~whole, COLUMNS] = ""
     about["entity"] = identity.keep_types_apart(facts, about["entity"], reading.merge_types, notes)
 
-    entities, relations = sorted_ids(facts["head"], facts["tail"]), sorted_ids(facts["relation"])
-    entities, relations = entities[entities != ""], relations[relations != ""]
-    ids = (entities, relations, entities)
-    triples = np.stack([positions(facts[c], i) for c, i in zip(COLUMNS, ids, strict=True)], 1)
+    ends, entities = _numbered(pd.concat([facts["head"], facts["tail"]]))
+    middle, relations = _numbered(facts["relation"])
+    triples = np.stack([ends[: len(facts)], middle, ends[len(facts) :]], 1)
     kept = held_out.drop_repeats(facts, triples) if whole.any() else np.zeros(0, int)
     work.account(facts)
     lost = {fate: report.counts[fate] for fate in LOSSES if fate in report.counts}

@@ -11,6 +11,7 @@ from typing import Any
 
 from kgc_core.data.importing.headers import is_header
 from kgc_core.data.importing.reading import Reading, Unclear, series
+from kgc_core.data.importing.regular import read_regular
 from kgc_core.data.importing.sheet import Sheet, grid
 from kgc_core.data.importing.typed import dress_of
 from kgc_core.errors import KgcError
@@ -126,7 +127,9 @@ def _each(change: Callable[[str], str], lines: Lines) -> Iterator[str]:
     return map(change, lines())
 
 
-def read_delimited(name: str, lines: Lines, encoding: str, reading: Reading) -> Sheet:
+def read_delimited(
+    name: str, content: bytes, lines: Lines, encoding: str, reading: Reading
+) -> Sheet:
     top = list(islice((line for line in lines() if line.strip()), 500))
     sample = [line for line in top if not line.startswith("#")] or top
     if not sample:
@@ -143,9 +146,11 @@ def read_delimited(name: str, lines: Lines, encoding: str, reading: Reading) -> 
         if quotes is None:
             quotes = delimiter != "\t" or _quotes_wrap_cells(lines, sample)
         width, _ = _usual_width([_alone(line, delimiter)[0] for line in sample])
-        if quotes:
+        plain = encoding in ("ascii", "utf-8") and not dress
+        cells = read_regular(name, content, delimiter, quotes, width) if plain else None
+        if cells is None and quotes:
             cells = grid(name, _records(lines(), delimiter, width, strays))
-        else:
+        elif cells is None:
             cells = grid(name, enumerate(_reader(lines(), delimiter, quotes=False), 1))
     except csv.Error as error:
         raise KgcError(f"{name} is not a table of text: {error}.") from error

@@ -65,7 +65,7 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
         for form, start in _OTHER_TEXT.items():
             if re.match(start, first):
                 raise KgcError(f"{name} is {form}, which is not read: {_SAVE_AS}.")
-        return read_delimited(name, lines, shown, reading)
+        return read_delimited(name, content, lines, shown, reading)
     except UnicodeError as error:
         why = f"{name} is not {shown} text throughout."
         raise Unclear(why, "Name its encoding with --encoding.", "encoding") from error

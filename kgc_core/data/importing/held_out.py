@@ -10,17 +10,18 @@ from kgc_core.errors import KgcError
 
 
 def drop_repeats(facts: pd.DataFrame, triples: np.ndarray) -> np.ndarray:
-    """Of equal facts, keep the first in the earliest split. Returns the kept rows, sorted."""
-    usable = np.flatnonzero(facts["fate"] == "kept")
-    split = facts["split"].to_numpy()
-    ends = triples[usable, 0] * (triples[:, 2].max() + 1) + triples[usable, 2]
-    order = usable[np.lexsort((split[usable], triples[usable, 1], ends))]
-    new = np.diff(triples[order], axis=0, prepend=-2).any(1)
-    own, first = split[order], split[order[new]][new.cumsum() - 1]
-    again = ~new & (own == np.roll(own, 1))
+    """Of equal facts, keep the first in the earliest split. Returns the kept rows."""
+    usable, split = np.flatnonzero(facts["fate"] == "kept"), facts["split"].to_numpy()
+    order = usable[np.argsort(split[usable], kind="stable")]
+    fact = triples[order, 0]
+    for column in (2, 1):  # numbered anew each time, so that no product overflows
+        fact = pd.factorize(fact * (triples[:, column].max() + 1) + triples[order, column])[0]
+    new = np.diff(np.maximum.accumulate(fact), prepend=-1) > 0
+    fact, own, first = fact[~new], split[order[~new]], split[order[new]][fact[~new]]
+    again = (own == first) | pd.Series(4 * fact + own).duplicated().to_numpy()
     fates = {"duplicate": again, "also in train": first == 0, "also in valid": first == 1}
     for fate, where in fates.items():
-        rows.mark(facts, np.isin(np.arange(len(facts)), order[~new & where], kind="table"), fate)
+        rows.mark(facts, np.isin(np.arange(len(facts)), order[~new][where], kind="table"), fate)
     return order[new]
 
 

@@ -79,7 +79,11 @@ def grid(name: str, numbered_rows: Iterable[tuple[int, list[str]]]) -> pd.DataFr
         chunks.append(cells.set_axis(np.array(lines)))
     if not chunks:
         return pd.DataFrame()
-    cells = pd.concat(chunks).fillna("")
+    return trimmed(pd.concat(chunks).fillna(""))
+
+
+def trimmed(cells: pd.DataFrame) -> pd.DataFrame:
+    """Without empty columns at the right."""
     while cells.shape[1] and (cells.iloc[:, -1] == "").all():
         cells = cells.iloc[:, :-1]
     return cells
