@@ -18,7 +18,7 @@ from kgc_core.jobs.submit import submit_training, under_way
 from kgc_core.runs.records import ACTIVE
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.calibration import reliability_curve
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, path_end, prose
 from kgc_core.ui.views.importing import last_outcome, uploads
 from kgc_core.ui.views.reading_form import ReadingForm, ask
 
@@ -32,7 +32,7 @@ EXPORTS = {
     "run": "The whole run with any imported facts, for another person to open under Import.",
 }
 FIGURES = {
-    "score": widgets.number("Score", "%.2f", "Near 0, it is as sure as a known fact."),
+    "score": widgets.number("Score", "%.2f", "From about 0 up, it is as sure as a known fact."),
     "probability": widgets.number(
         "Probability", "%.3f", "If half of the facts asked about are true."
     ),
@@ -114,6 +114,7 @@ def new_facts(run: Run, data: Dataset) -> None:
     with fourth:
         download("Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True)
     shown = table.drop(columns=COLUMNS).rename(columns={f"{c}_name": c for c in COLUMNS})
+    shown["relation"] = shown["relation"].map(path_end)
     about = "Chains of training facts, not the model's reasoning. Click a row for more."
     evidence = st.column_config.TextColumn("Evidence", width=720, help=about)
     row = results(table, shown, "new-facts", clickable=True, evidence=evidence)

@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
+from kgc_core.errors import KgcError
+
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")  # noqa: RUF001
 
 
@@ -31,6 +33,8 @@ def to_parquet(table: pd.DataFrame) -> bytes:
 
 def to_xlsx(table: pd.DataFrame) -> bytes:
     """Unlike CSV, it keeps Excel from turning 007 into 7, and needs no apostrophes."""
+    if len(table) >= 2**20:
+        raise KgcError(f"A sheet cannot hold {len(table):,} rows: choose csv or parquet.")
     with pd.ExcelWriter(content := BytesIO(), engine="openpyxl") as writer:
         table.to_excel(writer, sheet_name="facts", index=False, freeze_panes=(1, 0))
         sheet = writer.sheets["facts"]
