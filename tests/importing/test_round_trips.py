@@ -6,8 +6,8 @@ import gzip
 import lzma
 import tarfile
 import unicodedata
-from functools import partial
-from io import BytesIO, StringIO
+from io import BytesIO
+from unittest import mock
 from urllib.parse import quote
 
 import networkx as nx
@@ -20,7 +20,9 @@ from hypothesis import strategies as st
 import kgc_core as kgc
 from kgc_core.analysis.tables import to_xlsx, to_zip
 from kgc_core.data.dataset import COLUMNS
-from kgc_core.data.importing.delimited import read_delimited
+from kgc_core.data.importing import delimited
+from kgc_core.data.importing.formats import read_sheets
+from kgc_core.data.importing.parts import Part
 from kgc_core.data.importing.reading import Reading
 from kgc_core.data.importing.regular import read_regular
 from tests.importing.reading import facts_of, lines, read
@@ -138,10 +140,9 @@ rows = st.lists(cells, min_size=3, max_size=3).map(",".join) | st.sampled_from(
 @given(st.lists(rows, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
 def test_the_fast_path_gives_the_cells_of_the_plain_one(some, end, quotes):
     content = end.join(['"x",y,z', *some, ""]).encode("utf-8-sig")
-    lines = partial(StringIO, content.decode("utf-8-sig"), newline="")
-    reading = Reading(delimiter=",", quotes=quotes)
-    fast, plain = (
-        read_delimited("f", content, lines, e, reading).cells for e in ("utf-8", "other")
-    )
+    part, reading = Part("f", lambda: content), Reading(delimiter=",", quotes=quotes)
+    fast = read_sheets(part, reading)[0].cells
+    with mock.patch.object(delimited, "read_regular", return_value=None):
+        plain = read_sheets(part, reading)[0].cells
     assert fast.to_dict("index") == plain.to_dict("index")
     assert read_regular("f", b'"x",y,z\nshort\n', ",", quotes, 3) is not None

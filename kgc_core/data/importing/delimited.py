@@ -128,7 +128,7 @@ def _each(change: Callable[[str], str], lines: Lines) -> Iterator[str]:
 
 
 def read_delimited(
-    name: str, content: bytes, lines: Lines, encoding: str, reading: Reading
+    name: str, utf8: Callable[[], bytes], lines: Lines, encoding: str, reading: Reading
 ) -> Sheet:
     top = list(islice((line for line in lines() if line.strip()), 500))
     sample = [line for line in top if not line.startswith("#")] or top
@@ -146,8 +146,7 @@ def read_delimited(
         if quotes is None:
             quotes = delimiter != "\t" or _quotes_wrap_cells(lines, sample)
         width, _ = _usual_width([_alone(line, delimiter)[0] for line in sample])
-        plain = encoding in ("ascii", "utf-8") and not dress
-        cells = read_regular(name, content, delimiter, quotes, width) if plain else None
+        cells = None if dress else read_regular(name, utf8(), delimiter, quotes, width)
         if cells is None and quotes:
             cells = grid(name, _records(lines(), delimiter, width, strays))
         elif cells is None:

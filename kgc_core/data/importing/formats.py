@@ -51,6 +51,9 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
     def lines() -> Iterator[str]:
         return TextIOWrapper(BytesIO(content), codec, newline="")
 
+    def utf8() -> bytes:
+        return content if shown in ("ascii", "utf-8") else content.decode(codec).encode()
+
     try:
         first = next((x for x in islice(lines(), 500) if x.strip()[:1] not in ("", "#")), "")[:9999]
         path = PurePosixPath(name)
@@ -65,7 +68,7 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
         for form, start in _OTHER_TEXT.items():
             if re.match(start, first):
                 raise KgcError(f"{name} is {form}, which is not read: {_SAVE_AS}.")
-        return read_delimited(name, content, lines, shown, reading)
+        return read_delimited(name, utf8, lines, shown, reading)
     except UnicodeError as error:
         why = f"{name} is not {shown} text throughout."
         raise Unclear(why, "Name its encoding with --encoding.", "encoding") from error
