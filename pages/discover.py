@@ -9,7 +9,7 @@ from kgc_core import access
 from kgc_core.analysis.discovery import MOST_FACTS
 from kgc_core.analysis.tables import WRITERS, to_zip
 from kgc_core.api import Run
-from kgc_core.api.training import all_facts_settings
+from kgc_core.api.training import all_facts_name, all_facts_settings
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.data.importing.reading import Unclear
 from kgc_core.data.importing.sources import Upload
@@ -73,11 +73,11 @@ def results(table: pd.DataFrame, shown: pd.DataFrame, name: str, **more: object)
 
 
 def all_facts_offer(run: Run, data: Dataset) -> None:
-    if access.read_only() or run.settings.get("all_facts") or data.merged is data:
+    if access.read_only() or run.settings.get("all_facts") or not data.holds_out:
         return
     about = "Adds the valid and test facts to training. That run has no metrics or probabilities."
     if st.button("Train on all facts", help=about, icon=":material/model_training:"):
-        settings, stem = all_facts_settings(run), f"{run.name[:66]}-all-facts"
+        settings, stem = all_facts_settings(run), all_facts_name(run)
         exists = (*ACTIVE, "done")
         folder = submit_training(data, run.model, run.record.preset, settings, None, exists, stem)
         st.session_state["all-facts"] = folder.name
@@ -156,9 +156,9 @@ def score_list(run: Run, data: Dataset) -> None:
                 "reason": st.column_config.TextColumn("Why no score", width=230),
                 "head_rank": widgets.number("Head's rank", "localized"),
             }
-            first = ["line", *COLUMNS, *["reason"] * bool(outcome["reason"].any())]
+            first = [*COLUMNS, *["reason"] * bool(outcome["reason"].any())]
             shown = outcome[[*first, "probability", "score", "rank", "head_rank", "split"]]
-            results(outcome, shown.drop(columns="line"), "scores", **ranks)
+            results(outcome, shown, "scores", **ranks)
             download("Download for Excel", partial(WRITERS["xlsx"], outcome), "scores.xlsx", True)
 
 

@@ -53,8 +53,7 @@ def swapped(trained: Trained, triples: Tensor) -> Tensor:
     train, known = trained.data.graphs["train"], trained.data.graphs["all"]
     generator, count = np.random.default_rng(0), len(triples)
     ends = train.edges[:, [1, 2]].unique(dim=0).numpy()
-    entity, relation = triples[:, [0, 2]].T.flatten(), triples[:, 1].repeat(2)
-    relation = relation + train.num_relations * (torch.arange(2 * count) >= count)
+    entity, relation, _ = train.both_ways(triples).T.contiguous()
     first, last = (
         np.searchsorted(ends[:, 0], relation.numpy(), side) for side in ("left", "right")
     )

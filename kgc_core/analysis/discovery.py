@@ -13,13 +13,7 @@ from torch import Tensor
 
 from kgc_core.analysis.paths import training_paths
 from kgc_core.analysis.places import Places
-from kgc_core.analysis.plausibility import (
-    OnProgress,
-    answer_scores,
-    edge_scores,
-    part_of,
-    turned,
-)
+from kgc_core.analysis.plausibility import OnProgress, answer_scores, edge_scores, part_of
 from kgc_core.analysis.scoring import splits_holding
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
@@ -104,7 +98,7 @@ def search(
     keys, possible = _queries(places, relations, entity, most)
     edges, forth = _pool(trained, places, keys, part_of(on_progress, 0, 0.5))
 
-    back = turned(trained, edges)
+    back = train.turned(edges)
     query = pd.factorize(train.query_key(back[:, 0], back[:, 1]).numpy())[0]
     checked = torch.from_numpy(query < most)  # the pool is sorted, so these serve its best
     edges, back = edges[checked], back[checked]
@@ -140,7 +134,7 @@ def conflicting(known: Graph, triples: Tensor) -> np.ndarray:
     """Whether each triple would add a second answer where its relation has, all but always, one."""
     facts = torch.bincount(known.edges[:, 1], minlength=2 * known.num_relations)
     single = (known.answers_per_query < _SINGLE) & (facts >= _FACTS_TO_TELL)
-    entity, relation, _ = Graph(triples, known.num_entities, known.num_relations).edges.T
+    entity, relation, _ = known.both_ways(triples).T
     answered = known.answers.sizes(known.query_key(entity, relation)) > 0
     return (single[relation] & answered).view(2, -1).any(0).numpy()
 

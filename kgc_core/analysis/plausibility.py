@@ -60,16 +60,7 @@ def edge_scores(trained: Trained, edges: Tensor, on_progress: OnProgress) -> Ten
     return scores
 
 
-def both_ways(trained: Trained, triples: Tensor) -> Tensor:
-    """(2N, 3): each triple as a tail query, then each as a head query."""
-    return torch.cat([triples, turned(trained, triples)])
-
-
-def turned(trained: Trained, edges: Tensor) -> Tensor:
-    entity, relation, answer = edges.T
-    return torch.stack([answer, trained.model.graph.inverse(relation), entity], 1)
-
-
 def fact_scores(trained: Trained, triples: Tensor, on_progress: OnProgress) -> Tensor:
     """(N,) for triples (N, 3): the mean of the tail's score and the head's."""
-    return edge_scores(trained, both_ways(trained, triples), on_progress).view(2, -1).mean(0)
+    edges = trained.model.graph.both_ways(triples)
+    return edge_scores(trained, edges, on_progress).view(2, -1).mean(0)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from kgc_core.analysis.calibration import Calibration
-from kgc_core.analysis.plausibility import OnProgress, both_ways, fact_scores, part_of
+from kgc_core.analysis.plausibility import OnProgress, fact_scores, part_of
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, Vocabulary
 from kgc_core.data.importing import rows
 from kgc_core.data.importing.reading import Reading, check_limit
@@ -93,7 +93,7 @@ def score_list(
         device = trained.model.graph.triples.device
         asked, known = triples.to(device), trained.data.graphs["all"].to(device)
         scores = fact_scores(trained, asked, part_of(on_progress, 0, 0.5)).cpu().numpy()
-        edges = both_ways(trained, asked)
+        edges = known.both_ways(asked)
         counts = rank_model(trained.model, edges, known, part_of(on_progress, 0.5, 1))
         ranks = per_query(counts)["mr"].to_numpy().reshape(2, -1)
     split = splits_holding(trained.data, triples)

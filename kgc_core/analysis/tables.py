@@ -58,6 +58,7 @@ def to_zip(files: Mapping[str, Callable[[], bytes]]) -> bytes:
     return content.getvalue()
 
 
+# The byte order mark tells Excel the encoding.
 WRITERS: dict[str, Callable[[pd.DataFrame], bytes]] = {
     "csv": lambda table: to_csv(table).encode("utf-8-sig"),
     "tsv": lambda table: to_csv(table, "\t").encode("utf-8-sig"),

@@ -74,8 +74,7 @@ def _search_notes(
         f"Left out {counted(conflicting, 'fact')} that would add a second answer where a relation "
         "always has one."
     )
-    holds_out = trained.data.merged is not trained.data
-    return [searched, *[check] * holds_out, *[conflicts] * bool(conflicting)]
+    return [searched, *[check] * trained.data.holds_out, *[conflicts] * bool(conflicting)]
 
 
 def discover(

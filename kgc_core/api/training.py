@@ -67,12 +67,16 @@ def all_facts_settings(run: Run) -> dict[str, Any]:
     return run.settings | {"all_facts": True, "minutes": 0, "epochs": epochs or 1}
 
 
+def all_facts_name(run: Run) -> str:
+    return f"{run.name[:66]}-all-facts"
+
+
 def train_on_all_facts(run: Run | str, *, device: str | None = None, progress: bool = True) -> Run:
     """A run like this one that has learnt from valid and test too. It is trained only once."""
     run = opened(run)
     data = load_dataset(run.dataset)
     weights.check_data(run.folder, seen := weights.data_seen(run.folder, data))
-    if seen.merged is seen:
+    if not seen.holds_out:
         return run
     settings, preset = all_facts_settings(run), run.record.preset
     folder = create_run(
@@ -81,7 +85,7 @@ def train_on_all_facts(run: Run | str, *, device: str | None = None, progress: b
         preset,
         settings,
         device=device,
-        stem=f"{run.name[:66]}-all-facts",
+        stem=all_facts_name(run),
         reuse=lambda _, state: state.status != "failed",
     )
     return (

@@ -75,7 +75,7 @@ def import_(args: Namespace) -> None:
     if args.json:
         about = {key: value for key, value in vars(report).items() if key != "left_out"}
         sizes = {split: len(getattr(data, split)) for split in SPLITS}
-        lines = {fate: report.lines_of(fate) for fate in report.counts if report.lines_of(fate)}
+        lines = {fate: where for fate in report.counts if (where := report.lines_of(fate))}
         print_json({"name": args.name, **sizes, **about, "lines": lines})
     else:
         print_table(imported.data.train.head(PREVIEW_ROWS))
@@ -95,7 +95,8 @@ def discover(args: Namespace) -> None:
     inherited = ""
     if args.all_facts:
         run.discover(args.relation, args.entity, args.top, queries=1)  # fail before training
-        inherited = f"About {run.name}: {run.caveat()}" * bool(run.has_metrics and run.caveat())
+        if run.has_metrics and (caveat := run.caveat()):
+            inherited = f"About {run.name}: {caveat}"
         run = api.train_on_all_facts(run)
         remark(f"Using {run.name}, which trained on all facts.")
     with _progress() as show:

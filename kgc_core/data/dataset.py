@@ -126,10 +126,14 @@ class Dataset:
         frames = [getattr(self, split).assign(split=split) for split in SPLITS]
         return pd.concat(frames, ignore_index=True)
 
+    @property
+    def holds_out(self) -> bool:
+        return not (self.valid.empty and self.test.empty)
+
     @cached_property
     def merged(self) -> "Dataset":
         """Every fact in train. With a fingerprint of its own, its runs never mix with others."""
-        if self.valid.empty and self.test.empty:
+        if not self.holds_out:
             return self
         none = self.train.iloc[:0]
         return replace(self, train=self.facts[COLUMNS], valid=none, test=none)

@@ -63,9 +63,17 @@ class Graph:
 
     @cached_property
     def edges(self) -> Tensor:
-        """(2N, 3): every fact as a tail query, then every fact as a head query."""
-        head, relation, tail = self.triples.T
-        return torch.cat([self.triples, torch.stack([tail, self.inverse(relation), head], 1)])
+        """(2N, 3): the graph's facts, `both_ways`."""
+        return self.both_ways(self.triples)
+
+    def both_ways(self, triples: Tensor) -> Tensor:
+        """(2N, 3): every triple as a tail query, then every triple as a head query."""
+        return torch.cat([triples, self.turned(triples)])
+
+    def turned(self, edges: Tensor) -> Tensor:
+        """The same edges (N, 3), each read from its other end."""
+        entity, relation, answer = edges.T
+        return torch.stack([answer, self.inverse(relation), entity], 1)
 
     def inverse(self, relation: Tensor) -> Tensor:
         """The same directed relation, read the other way."""

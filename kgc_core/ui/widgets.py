@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kgc_core.analysis.tables import to_csv
+from kgc_core.analysis.tables import WRITERS
 from kgc_core.ui import url
 from kgc_core.ui.charts.style import METRIC_NAMES
 
@@ -112,7 +112,7 @@ def table(
         whole = frame if download is None else download
         st.download_button(
             "CSV" if len(frame) <= MOST_ROWS else f"All {len(frame):,} rows as CSV",
-            lambda: to_csv(whole).encode("utf-8-sig"),  # the mark tells Excel the encoding
+            lambda: WRITERS["csv"](whole),
             f"{name}.csv",
             "text/csv",
             key=f"download-{name}",

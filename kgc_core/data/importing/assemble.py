@@ -10,10 +10,10 @@ from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, among, positions, so
 from kgc_core.data.importing import held_out, identity, rows
 from kgc_core.data.importing.bundle import Bundle
 from kgc_core.data.importing.file_names import base, is_numbered
-from kgc_core.data.importing.names import ABOUT, read_names, read_numbering
+from kgc_core.data.importing.names import read_names, read_numbering
 from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, listing, series
 from kgc_core.data.importing.report import LOSSES, Report
-from kgc_core.data.importing.sheet import Sheet
+from kgc_core.data.importing.sheet import ABOUT, Sheet
 from kgc_core.data.importing.table import Table
 from kgc_core.errors import KgcError
 
@@ -22,13 +22,13 @@ _ENDS = ("head", "tail")
 
 @dataclass(frozen=True, repr=False)
 class Imported:
-    """What a file was understood to hold. `tables` has the top of each, under its column names,
-    and `places` the numbers of the first one's columns for head, relation and tail.
+    """What a file was understood to hold. Of its first table, `top` has a few rows under their
+    titles, and `places` the numbers of the columns for head, relation and tail.
     """
 
     data: Dataset
     report: Report
-    tables: dict[str, pd.DataFrame]
+    top: pd.DataFrame
     places: dict[str, int]
 
     def __repr__(self) -> str:
@@ -44,7 +44,7 @@ class _Assembly:
         self.bundle, self.reading, self.report = bundle, reading, Report()
         nothing = pd.DataFrame(columns=ABOUT, dtype="str")
         self.about = {"entity": [nothing], "relation": [nothing]}
-        self.tables: dict[str, pd.DataFrame] = {}
+        self.top = pd.DataFrame()
         self.places: dict[str, int] = {}
         self.skipped: list[pd.DataFrame] = []
         self.aside: dict[str, int] = {}
@@ -88,7 +88,10 @@ class _Assembly:
         sheet, report, titles = table.sheet, self.report, table.titles
         roles = rows.column_roles(table, self.reading)
         report.files.append(f"{sheet.name} as {sheet.form}")
-        self.places = self.places or {role: p + 1 for p, role in roles.items() if role in COLUMNS}
+        if not self.places:
+            self.places = {role: place + 1 for place, role in roles.items() if role in COLUMNS}
+            top = table.rows.head(8).reindex(columns=range(table.width), fill_value="")
+            self.top = top.set_axis(titles, axis=1)
         said = [f'{role} is "{titles[place]}"' for place, role in reversed(roles.items())]
         said += [f'every relation is "{self.reading.relation}"'] * (not table.roles.relations)
         columns = f"Columns{', by number' * (table.header is None)}: {', '.join(said)}."
@@ -96,8 +99,6 @@ class _Assembly:
         report.columns = list(dict.fromkeys([*report.columns, columns]))
         report.unused_columns = list(dict.fromkeys(report.unused_columns + unused))
         report.notes += sheet.notes
-        top = table.rows.head(8).reindex(columns=range(table.width), fill_value="")
-        self.tables[sheet.name] = top.set_axis(titles, axis=1)
         for fate, count in sheet.aside.items():
             self.aside[fate] = self.aside.get(fate, 0) + count
 
@@ -218,4 +219,4 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
         identity.first_of(about["entity"], "type", entities, notes),
         str(report),
     )
-    return Imported(data, report, work.tables, work.places)
+    return Imported(data, report, work.top, work.places)

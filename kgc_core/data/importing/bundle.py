@@ -47,8 +47,10 @@ def _names_its_facts(sheet: Sheet) -> bool:
 
 
 def _gives_names(sheet: Sheet) -> bool:
-    if _names_its_facts(sheet) or node_header(sheet):
-        return not _names_its_facts(sheet)
+    if _names_its_facts(sheet):
+        return False
+    if node_header(sheet):
+        return True
     cells = sheet.cells.head(1000)
     like_facts = cells.shape[1] > 2 and cells[1].nunique() <= (len(cells) + 1) / 2
     return holds_names(sheet.name) and not like_facts

@@ -1,4 +1,7 @@
-"""Which reader a file needs. Its content decides, never its extension."""
+"""Which reader a file needs. Its content decides, never its extension.
+
+rdflib and openpyxl load on first use, so that training and the app start without them.
+"""
 
 import codecs
 import re
@@ -9,16 +12,18 @@ from pathlib import PurePosixPath
 
 import chardet
 
-from kgc_core.data.importing import rdf
 from kgc_core.data.importing.delimited import read_delimited
 from kgc_core.data.importing.frames import read_parquet
 from kgc_core.data.importing.parts import Part, is_archive, is_zip
 from kgc_core.data.importing.reading import MAX_RDF_BYTES, MAX_ROWS, Reading, Unclear, check_limit
 from kgc_core.data.importing.sheet import Sheet
-from kgc_core.data.importing.workbook import read_workbook
 from kgc_core.errors import KgcError
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+_RDF_START = re.compile(
+    r"\s*(@prefix\s|@base\s|(?i:prefix\s+\S*:|base)\s*<"
+    r"|(<[^<>\s]*>|_:\S+)\s*(<[^<>\s]*>|a\s)\s*[<\"_\[].*[.;,]\s*(#.*)?$)"
+)
 _OTHER_TEXT = {
     "JSON": r'\s*(\{\s*("[^"]*"\s*:|$)|\[\s*(\{|\[\s*"|$))',
     "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html[\s>]|rdf:RDF|graphml|table[\s>])",
@@ -57,9 +62,11 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
     try:
         first = next((x for x in islice(lines(), 500) if x.strip()[:1] not in ("", "#")), "")[:9999]
         path = PurePosixPath(name)
-        if rdf.START.match(first) or (".ttl" in path.suffixes and first.startswith(("<", "["))):
+        if _RDF_START.match(first) or (".ttl" in path.suffixes and first.startswith(("<", "["))):
             check_limit(name, len(content), MAX_RDF_BYTES, "bytes")
-            return rdf.read_rdf(
+            from kgc_core.data.importing.rdf import read_rdf  # noqa: PLC0415
+
+            return read_rdf(
                 name,
                 TextIOWrapper(BytesIO(content), codec).read(),
                 shown,
@@ -81,6 +88,8 @@ def read_sheets(part: Part, reading: Reading) -> list[Sheet]:
     if is_archive(content):
         raise KgcError(f"{part.name} is an archive within a folder or archive: give it by itself.")
     if is_zip(content):
+        from kgc_core.data.importing.workbook import read_workbook  # noqa: PLC0415
+
         return read_workbook(part.name, content)
     if content.startswith(b"PAR1") and b"\x00" in content[:4096]:
         return [read_parquet(part.name, content)]

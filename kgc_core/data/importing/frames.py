@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kgc_core.data.importing.reading import MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
-from kgc_core.data.importing.sheet import Sheet, text_column
+from kgc_core.data.importing.reading import MAX_BYTES, check_limit, check_shape
+from kgc_core.data.importing.sheet import ABOUT, Sheet, text_column
 from kgc_core.errors import KgcError
 
 _RELATION_KEYS = ("relation", "predicate", "relationship", "type", "label")
@@ -39,12 +39,6 @@ def _arrow_texts(values: pa.Array) -> pd.Series:
         return _texts(pd.Series(values.to_pylist(), dtype=object))
 
 
-def _check_shape(name: str, rows: int, columns: int) -> None:
-    check_limit(name, rows, MAX_ROWS, "rows")
-    check_limit(name, columns, MAX_COLUMNS, "columns")
-    check_limit(name, rows * columns, MAX_CELLS, "cells")
-
-
 def _sheet(name: str, form: str, cells: pd.DataFrame, header: list[str] | None) -> Sheet:
     return Sheet(name, form, cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), header)
 
@@ -52,7 +46,7 @@ def _sheet(name: str, form: str, cells: pd.DataFrame, header: list[str] | None) 
 def read_frame(frame: pd.DataFrame, name: str = "the DataFrame") -> Sheet:
     if any(level is not None and level not in frame for level in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    _check_shape(name, *frame.shape)
+    check_shape(name, *frame.shape)
     cells = pd.DataFrame({i: _texts(frame.iloc[:, i]) for i in range(frame.shape[1])})
     unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     return _sheet(name, "a table", cells, None if unnamed else list(map(str, frame.columns)))
@@ -62,7 +56,7 @@ def read_parquet(name: str, content: bytes) -> Sheet:
     try:
         file = pq.ParquetFile(BytesIO(content))
         header, about = file.schema_arrow.names, file.metadata
-        _check_shape(name, about.num_rows, len(header))
+        check_shape(name, about.num_rows, len(header))
         stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         check_limit(name, stored, MAX_BYTES, "bytes")
         chunks, size = [], 0
@@ -95,6 +89,6 @@ def read_graph(graph: Any) -> Sheet:
         (_text(node), _first(about, "name", "label"), _first(about, "type", "kind", "category"))
         for node, about in graph.nodes(data=True)
     ]
-    about = pd.DataFrame(nodes, columns=["id", "name", "type"], dtype="str")
+    about = pd.DataFrame(nodes, columns=ABOUT, dtype="str")
     notes = ["The graph is undirected, so each edge is a fact both ways."] * (directed is not graph)
     return Sheet(edges.name, "networkx", edges.cells, edges.header, about, notes=notes)

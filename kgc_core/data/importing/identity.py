@@ -11,9 +11,10 @@ _PLACEHOLDERS = ["NULL", "null", "NA", "N/A", "n/a", "#N/A", "\\N", "nan", "NaN"
 _MERGE = "If each is one entity, say so with --merge-types."
 
 
-def _with_two_types(about: pd.DataFrame) -> pd.Index:
-    typed = about.loc[about["type"] != "", ["id", "type"]].drop_duplicates()
-    return pd.Index(typed["id"][typed["id"].duplicated()].unique())
+def _given(about: pd.DataFrame, column: str) -> tuple[pd.DataFrame, pd.Index]:
+    """The distinct pairs of an id and a name, or a type; and the ids that are in several."""
+    pairs = about.loc[about[column] != "", ["id", column]].drop_duplicates()
+    return pairs, pd.Index(pairs["id"][pairs["id"].duplicated()].unique())
 
 
 def _example(about: pd.DataFrame, ids: pd.Index) -> str:
@@ -26,7 +27,7 @@ def keep_types_apart(
     facts: pd.DataFrame, about: pd.DataFrame, merge: bool, notes: list[str]
 ) -> pd.DataFrame:
     """Gene 7157 and disease 7157 become gene:7157 and disease:7157, in the facts and the result."""
-    clashing = _with_two_types(about)
+    _, clashing = _given(about, "type")
     if clashing.empty:
         return about
     said = _example(about, clashing)
@@ -52,9 +53,7 @@ def keep_types_apart(
 
 def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) -> dict[str, str]:
     """The first name, or type, that is given for each id."""
-    given = about.loc[(about[column] != "") & among(about["id"], ids), ["id", column]]
-    given = given.drop_duplicates()
-    again = given["id"][given["id"].duplicated()].unique()
+    given, again = _given(about[among(about["id"], ids)], column)
     if column == "name" and len(again):
         several = counted(len(again), "id has", "ids have")
         notes.append(f"{several} several names, and the first is shown: {listing(list(again), 3)}.")
@@ -64,9 +63,7 @@ def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) 
 
 def check_one_name_each(about: pd.DataFrame, ids: pd.Index) -> None:
     """Numbers with two names each come from two tables that both count from 1."""
-    named = about.loc[(about["name"] != "") & among(about["id"], ids), ["id", "name"]]
-    named = named[named["id"].str.isdecimal()].drop_duplicates()
-    twice = named["id"][named["id"].duplicated()].unique()
+    named, twice = _given(about[among(about["id"], ids) & about["id"].str.isdecimal()], "name")
     if len(twice) > min(2, named["id"].nunique() / 5):
         names = listing(list(named["name"][named["id"] == twice[0]]), 3)
         why = f"Numbers seem to stand for several entities each: {twice[0]} is {names}."

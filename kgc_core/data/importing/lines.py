@@ -66,7 +66,8 @@ def _unnamed_header(
     if reading.header or not all(str(column).isdecimal() for column in reading.columns):
         return line
     below = pd.Series(rest.to_numpy().ravel(), dtype="str")
-    words = [word for word in first if word and (is_numeric(below) or not word.isdecimal())]
+    numeric_ids = is_numeric(below)
+    words = [word for word in first if word and (numeric_ids or not word.isdecimal())]
     if _recurs(first, words, sample) or _recurs(cells.loc[[line]].iloc[0], words, cells):
         return None
     over_numbers = [is_numeric(rest[place]) and not is_numeric(full[place][:1]) for place in rest]

@@ -7,10 +7,8 @@ import pandas as pd
 from kgc_core.data.dataset import among
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.reading import listing
-from kgc_core.data.importing.sheet import Sheet, tidy
+from kgc_core.data.importing.sheet import ABOUT, Sheet, tidy
 from kgc_core.errors import KgcError
-
-ABOUT = ["id", "name", "type"]
 
 
 def _filled(sheet: Sheet) -> pd.DataFrame:

@@ -11,13 +11,9 @@ import rdflib
 from rdflib.namespace import FOAF, RDF, RDFS, SDO, SKOS
 
 from kgc_core.data.dataset import COLUMNS
-from kgc_core.data.importing.sheet import Sheet, grid
+from kgc_core.data.importing.sheet import ABOUT, Sheet, grid
 from kgc_core.errors import KgcError
 
-START = re.compile(
-    r"\s*(@prefix\s|@base\s|(?i:prefix\s+\S*:|base)\s*<"
-    r"|(<[^<>\s]*>|_:\S+)\s*(<[^<>\s]*>|a\s)\s*[<\"_\[].*[.;,]\s*(#.*)?$)"
-)
 _BASE = "http://relative.invalid/"
 _LABELS = [RDFS.label, SKOS.prefLabel, SDO.name, rdflib.URIRef("http://schema.org/name"), FOAF.name]
 
@@ -78,6 +74,6 @@ def read_rdf(name: str, text: str, encoding: str, scope: str) -> Sheet:
         (iri, found.labels.get(iri, (0, 0, _local_name(iri)))[2], found.types.get(iri, ""))
         for iri in dict.fromkeys(term for fact in found.facts for term in fact)
     ]
-    about = pd.DataFrame(rows, columns=["id", "name", "type"], dtype="str")
+    about = pd.DataFrame(rows, columns=ABOUT, dtype="str")
     notes = ["Labels (rdfs:label and the like) are used as names."] * bool(found.labels)
     return Sheet(name, f"RDF, {encoding}", cells, COLUMNS, about, dict(found.counts), notes)

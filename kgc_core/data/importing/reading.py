@@ -17,6 +17,7 @@ MAX_COLUMNS = 1000
 MAX_CELLS = 300_000_000
 MAX_FILES = 1000
 MAX_ID_LENGTH = 2000
+_LISTS = ("columns", "name_columns", "type_columns", "types", "sheets")
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,7 @@ class Reading:
             raise unknown("option", key, cls.__annotations__)
         given = {key: value for key, value in options.items() if value is not None}
         for key, value in given.items():
-            if (
-                isinstance(value, str)
-                and key != "merge_types"
-                and key.endswith(("columns", "sheets", "types"))
-            ):
+            if isinstance(value, str) and key in _LISTS:
                 given[key] = [value] if key == "sheets" else next(csv.reader([value]))
         try:
             return TypeAdapter(cls).validate_python(given)
@@ -72,6 +69,12 @@ def check_limit(name: str, amount: int, limit: int, unit: str) -> None:
         most = f"{limit // 10**6:,} MB" if unit == "bytes" else f"{limit:,} {unit}"
         unpacked = " once unpacked" * (unit == "bytes")
         raise KgcError(f"{name} is too large: the limit is {most}{unpacked}.")
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    check_limit(name, rows, MAX_ROWS, "rows")
+    check_limit(name, columns, MAX_COLUMNS, "columns")
+    check_limit(name, rows * columns, MAX_CELLS, "cells")
 
 
 def listing(texts: Sequence[str], most: int = 12) -> str:

@@ -8,10 +8,10 @@ import pandas as pd
 from kgc_core.data.dataset import COLUMNS, among
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.file_names import is_numbered
-from kgc_core.data.importing.names import ABOUT, described
+from kgc_core.data.importing.names import described
 from kgc_core.data.importing.reading import MAX_ID_LENGTH, Reading, Unclear, counted
 from kgc_core.data.importing.report import FATES
-from kgc_core.data.importing.sheet import Sheet, tidy
+from kgc_core.data.importing.sheet import ABOUT, Sheet, tidy
 from kgc_core.data.importing.table import Table, understand
 from kgc_core.errors import KgcError
 
@@ -120,7 +120,7 @@ def end_types(table: Table, reading: Reading) -> list[pd.Series] | None:
 
 def node_rows(table: Table, facts: pd.DataFrame) -> pd.DataFrame:
     """Neo4j's APOC export has its nodes in the same table as its edges."""
-    if "_id" not in (table.header or []) or not table.header:
+    if not table.header or "_id" not in table.header:
         return pd.DataFrame(columns=ABOUT, dtype="str")
     nodes = (facts[COLUMNS] == "").all(axis=1) & (table.column(table.header.index("_id")) != "")
     facts.loc[nodes, "fate"] = "node"

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgc_core.data.dataset import positions
-from kgc_core.data.importing.reading import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit
+from kgc_core.data.importing.reading import check_shape
 
+ABOUT = ["id", "name", "type"]
 _CHUNK = _SAMPLE = 20_000
 _NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
 _SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
@@ -70,9 +71,7 @@ def grid(name: str, numbered_rows: Iterable[tuple[int, list[str]]]) -> pd.DataFr
     for lines, lists in _chunks(iter(numbered_rows)):
         starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets.to_numpy())
         width, count = width or int(lengths.max()), count + len(lines)
-        check_limit(name, width, MAX_COLUMNS, "columns")
-        check_limit(name, count, MAX_ROWS, "rows")
-        check_limit(name, count * width, MAX_CELLS, "cells")
+        check_shape(name, count, width)
         columns = [lists.values.take(pa.array(starts + i, mask=lengths <= i)) for i in range(width)]
         columns.append(pc.binary_join(pc.list_slice(lists, width), pa.scalar("", "large_string")))
         cells = pd.DataFrame(dict(enumerate(map(text_column, columns))))

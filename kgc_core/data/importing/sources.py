@@ -73,5 +73,5 @@ def read_facts(source: Any, name: str, reading: Reading, names: Any = None) -> I
         raise KgcError("The seed is a whole number from 0 to 4294967295.")
     parts, sheets = ([], []) if names is None else _open(names, Unpacker())
     for part in parts:
-        sheets += read_sheets(part, replace(Reading(), encoding=reading.encoding))
+        sheets += read_sheets(part, Reading(encoding=reading.encoding))
     return assemble(name, open_bundle(source, reading), sheets, reading)

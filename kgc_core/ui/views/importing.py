@@ -9,7 +9,7 @@ import streamlit as st
 from anyascii import anyascii
 
 from kgc_core import api
-from kgc_core.analysis.tables import to_csv
+from kgc_core.analysis.tables import WRITERS
 from kgc_core.api.datasets import keep_import
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.importing.assemble import Imported
@@ -74,11 +74,11 @@ def _report(imported: Imported) -> None:
     remarks += [f'Column "{column}" is not used.' for column in report.unused_columns]
     st.markdown("\n".join(f"- {prose(remark)}" for remark in remarks + report.notes))
     with st.expander("The top of the file"):
-        show_top(next(iter(imported.tables.values())))
+        show_top(imported.top)
     if len(report.left_out) > 10:
         st.download_button(
             "Every line that gave no new fact, as CSV",
-            lambda: to_csv(report.left_out).encode("utf-8-sig"),
+            lambda: WRITERS["csv"](report.left_out),
             "left-out.csv",
             on_click="ignore",
             type="tertiary",
@@ -138,7 +138,7 @@ def facts_from_files() -> None:
     imported = outcome if isinstance(outcome, Imported) else None
     if imported:
         form.remember(imported.places)
-        st.session_state[f"{key}-top"] = next(iter(imported.tables.values()))
+        st.session_state[f"{key}-top"] = imported.top
     elif unclear and unclear.sample is not None:
         st.session_state[f"{key}-top"] = unclear.sample
     with left:
