@@ -45,7 +45,7 @@ def test_the_tying_run_ties_and_its_plateau_is_the_bias():
 def test_stored_counts_come_from_the_stored_weights(world, name):
     run = kgc.load_run(name)
     model = load_trained(run.folder).model
-    device = model.graph.triples.device
+    device = model.device
     queries = sample_queries(world.graphs["test"], 0)[::90].to(device)
     again = rank_model(model, queries, world.graphs["all"].to(device))
     stored = run.counts()[::90].reset_index()

@@ -93,7 +93,7 @@ def platt(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
 def scores_of_both(
     trained: Trained, true: Tensor, false: Tensor, on_progress: OnProgress
 ) -> tuple[np.ndarray, np.ndarray]:
-    triples = torch.cat([true, false]).to(trained.model.graph.triples.device)
+    triples = torch.cat([true, false]).to(trained.model.device)
     scores = fact_scores(trained, triples, on_progress).cpu().numpy()
     return scores[: len(true)], scores[len(true) :]
 

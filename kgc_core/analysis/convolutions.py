@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import exact
-from kgc_core.models.convkb import ConvKB, DPConvKB
+from kgc_core.models.convkb import Convolutional, DPConvKB
 from kgc_core.runs.trained import Trained
 
 ACTIVITY_FACTS = 1000
@@ -50,15 +50,15 @@ class Inside:
         return pd.Series(parts | {"bias": self.bias})
 
 
-def _convkb(trained: Trained, pyramid: bool) -> ConvKB:
+def _convkb(trained: Trained, pyramid: bool) -> Convolutional:
     model = trained.model
-    if not isinstance(model, ConvKB) or isinstance(model, DPConvKB) != pyramid:
+    if not isinstance(model, Convolutional) or isinstance(model, DPConvKB) != pyramid:
         wanted = "dp-convkb" if pyramid else "convkb or mf-convkb"
         raise KgcError(f"This is a {trained.recipe.model} run: choose a {wanted} one.")
     return model
 
 
-def _vectors(model: ConvKB, triples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _vectors(model: Convolutional, triples: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     head, relation, tail = triples.T
     return model.entity(head), model.relation(relation), model.entity(tail)
 

@@ -65,7 +65,7 @@ def _pool(
 ) -> tuple[Tensor, Tensor]:
     """The best edges (P, 3) outside train that answer the queries, and their scores (P,)."""
     train = places.train
-    size, device = train.num_entities, trained.model.graph.triples.device
+    size, device = train.num_entities, trained.model.device
     loops = train.triples[train.triples[:, 0] == train.triples[:, 2], 1]
     codes, values, floor = torch.zeros(0).long(), torch.zeros(0), -torch.inf
     for start, scores in answer_scores(trained, keys.to(device), on_progress):
@@ -102,7 +102,7 @@ def search(
     query = pd.factorize(train.query_key(back[:, 0], back[:, 1]).numpy())[0]
     checked = torch.from_numpy(query < most)  # the pool is sorted, so these serve its best
     edges, back = edges[checked], back[checked]
-    device, later = trained.model.graph.triples.device, part_of(on_progress, 0.5, 1)
+    device, later = trained.model.device, part_of(on_progress, 0.5, 1)
     scores = (forth[checked] + edge_scores(trained, back.to(device), later).cpu()) / 2
 
     triples = torch.where(edges[:, 1:2] < count, edges, back)

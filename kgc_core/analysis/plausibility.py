@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from kgc_core.evaluation.ranking import scorer_for
-from kgc_core.models.base import TripleModel
 from kgc_core.runs.trained import Trained
 
 OnProgress = Callable[[float], None]
@@ -27,9 +26,7 @@ def part_of(on_progress: OnProgress, start: float, end: float) -> OnProgress:
 def affordable_queries(trained: Trained) -> int:
     """From sizes, not from a clock, so that every machine gives the same answers."""
     model = trained.model
-    layers = max(1, sum(isinstance(part, torch.nn.Conv2d) for part in model.modules()))
-    cost = max(1, layers * model.floats_per_triple() / 16) if isinstance(model, TripleModel) else 1
-    queries = _WORK / (cost * model.graph.num_entities)
+    queries = _WORK / (model.ranking_cost() * model.graph.num_entities)
     return int(min(max(queries, _FEWEST_QUERIES), _MOST_QUERIES))
 
 

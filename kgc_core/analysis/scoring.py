@@ -90,7 +90,7 @@ def score_list(
     """`rank` is the tail's and `head_rank` the head's, filtered and amid ties as in the metrics."""
     scores, ranks = np.zeros(0), np.zeros((2, 0))
     if len(triples):
-        device = trained.model.graph.triples.device
+        device = trained.model.device
         asked, known = triples.to(device), trained.data.graphs["all"].to(device)
         scores = fact_scores(trained, asked, part_of(on_progress, 0, 0.5)).cpu().numpy()
         edges = known.both_ways(asked)

@@ -14,11 +14,13 @@ from kgc_core.evaluation.ranking import Scorer
 
 def frequency_scorer(train: Graph) -> Scorer:
     """Scores a candidate by how often it answers the directed relation in training."""
+    _, directed, answer = train.edges.T
+    sizes = torch.bincount(directed, minlength=2 * train.num_relations)
+    answers = answer[directed.argsort()].split(sizes.tolist())
 
     def score(entity: Tensor, relation: Tensor) -> Tensor:
         distinct, row = relation.unique(return_inverse=True)
-        answers = [train.edges[train.edges[:, 1] == r, 2] for r in distinct]
-        counts = [torch.bincount(a, minlength=train.num_entities) for a in answers]
+        counts = [answers[r].bincount(minlength=train.num_entities) for r in distinct.tolist()]
         return torch.stack(counts).float()[row]
 
     return score

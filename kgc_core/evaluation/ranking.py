@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
+from itertools import pairwise
 from threading import RLock
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from kgc_core import kernels, memory
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.models.base import Model
@@ -55,43 +58,60 @@ def scorer_for(model: Model, entities: Tensor) -> Scorer:
     return score
 
 
-def _count(scores: Tensor, queries: Tensor, known: Graph) -> Tensor:
-    """For scores (B, E), which are overwritten: the four columns (B, 4) of `rank`."""
-    entity, relation, answer = queries.T
-    target = scores.gather(1, answer[:, None])
-    row, filtered = known.answers.members(known.query_key(entity, relation))
-    scores[row, filtered] = torch.nan  # neither better nor tied
-    scores.scatter_(1, answer[:, None], torch.nan)
-    own = scores.gather(1, entity[:, None])
-    columns = [
-        known.num_entities + 1 - torch.bincount(row, minlength=len(queries)),
-        (scores > target).sum(1, dtype=torch.int32),
-        (scores == target).sum(1, dtype=torch.int32),
-        (2 * (own > target) + (own == target))[:, 0],
-    ]
-    return torch.stack([column.long() for column in columns], 1)
+def _better_and_tied(scores: Tensor, row: Tensor, target: Tensor) -> Tensor:
+    """(N, 2): how many of scores[row] lie above each target (N,), and how many equal it."""
+    counts = row.new_empty(len(row), 2)
+    if scores.is_cpu and kernels.wanted():
+        import_module("kgc_core.kernels.counting").better_and_tied(scores, row, target, counts)
+        return counts
+    for start in range(0, len(row), len(scores)):
+        chunk = slice(start, start + len(scores))
+        rivals, level = scores[row[chunk]], target[chunk, None]
+        counts[chunk, 0] = (rivals > level).sum(1, dtype=torch.int32)
+        counts[chunk, 1] = (rivals == level).sum(1, dtype=torch.int32)
+    return counts
+
+
+def _count(scores: Tensor, keys: Tensor, row: Tensor, answer: Tensor, known: Graph) -> Tensor:
+    """The columns (N, 4) of `rank`, for answers (N,) to the queries keys[row].
+
+    The scores (B, E) of the queries with these keys (B,) are overwritten.
+    """
+    entity, target = keys[row] % known.num_entities, scores[row, answer]
+    scores[known.answers.members(keys)] = torch.nan  # neither better nor tied
+    better, tied = _better_and_tied(scores, row, target).T
+    left_in = (scores[row, answer] == target).long()  # an answer that `known` does not have
+    own = scores[row, entity].masked_fill(entity == answer, torch.nan)
+    candidates = known.num_entities + 1 - known.answers.sizes(keys)[row] - left_in
+    return torch.stack(
+        [candidates, better, tied - left_in, 2 * (own > target) + (own == target)], 1
+    )
 
 
 def rank(
     score: Scorer,
     queries: Tensor,
     known: Graph,
-    at_once: int = 256,
+    at_once: int | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
-    """Counts for edges (N, 3) of the `known` graph, whose other answers are filtered out.
+    """Counts for edges (N, 3), with the other answers in the `known` graph filtered out.
 
     `candidates` is how many entities are left, the answer included. `better` and `tied` count
     the others. `own` is 2 if the query's own entity is among the better, 1 if among the tied.
+    A query is scored once, however many of the edges answer it.
     """
+    at_once = at_once or memory.at_once(queries.device, known.num_entities)
     keys, order = known.query_key(queries[:, 0], queries[:, 1]).sort(stable=True)
+    distinct, row = keys.unique_consecutive(return_inverse=True)
+    starts = range(0, len(distinct), at_once)
+    bounds = torch.searchsorted(row, row.new_tensor([*starts, len(distinct)])).tolist()
     counts = queries.new_empty(len(queries), 4)
-    for start in range(0, len(queries), at_once):
-        chunk = slice(start, start + at_once)
-        distinct, row = keys[chunk].unique(return_inverse=True)
-        scores = score(distinct % known.num_entities, distinct // known.num_entities)
-        counts[order[chunk]] = _count(scores[row], queries[order[chunk]], known)
-        on_progress(min(1, chunk.stop / len(queries)))
+    for start, (first, last) in zip(starts, pairwise(bounds), strict=True):
+        asked, edges = distinct[start : start + at_once], order[first:last]
+        scores = score(asked % known.num_entities, asked // known.num_entities)
+        counts[edges] = _count(scores, asked, row[first:last] - start, queries[edges, 2], known)
+        on_progress((start + len(asked)) / len(distinct))
     return pd.DataFrame(counts.cpu().numpy(), columns=["candidates", "better", "tied", "own"])
 
 

@@ -60,7 +60,7 @@ def rank_test_split(
     model: Model, data: Dataset, sample: int, on_progress: Callable[[float], None]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row of counts for each test query, and the score profiles of a few, the most tied first."""
-    device = model.graph.triples.device
+    device = model.device
     queries, known = sample_queries(data.graphs["test"], sample), data.graphs["all"]
     counts = rank_model(model, queries.to(device), known.to(device), on_progress)
     frequency = rank(frequency_scorer(data.graphs["train"]), queries, known)

@@ -11,10 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-
-# glibc returns freed memory to the system, only to fault it in again for the next chunk, until it
-# has seen one larger block freed. Showing it one makes ConvKB's ranking several times faster.
-torch.empty(31 * 2**20, dtype=torch.uint8)
+from kgc_core.memory import at_once
 
 
 class Section(BaseModel):
@@ -46,6 +43,10 @@ class Model(nn.Module):
         for table in (self.entity, self.relation):
             nn.init.normal_(table.weight, std=0.5 / options.dim**0.5)
 
+    @property
+    def device(self) -> torch.device:
+        return self.graph.triples.device
+
     @staticmethod
     def width(options: Options) -> int:
         """Real numbers in one vector."""
@@ -67,7 +68,12 @@ class Model(nn.Module):
 
     def queries_at_once(self) -> int:
         """How many queries to rank together."""
-        return max(1, 2**21 // self.graph.num_entities)
+        # With fewer than a few dozen, the arithmetic only waits for the table to be read.
+        return at_once(self.device, self.graph.num_entities, at_least=32)
+
+    def ranking_cost(self) -> float:
+        """About what scoring one candidate costs, where DistMult's is 1."""
+        return 1
 
     def training_floats(self, candidates: int | None) -> int:
         """About how many floats a query takes in a step, with so many candidates or with all."""
@@ -94,8 +100,13 @@ class Model(nn.Module):
         """Added to the batch's mean loss."""
         return 0.0
 
-    def constrain(self) -> None:
-        """Called after every step."""
+    def in_unit_ball(self) -> list[nn.Embedding]:
+        """The tables whose rows are pulled back to a length of 1 when a step takes them beyond."""
+        return []
+
+    def entity_tables(self) -> list[nn.Embedding]:
+        """With sampled negatives, these must be read by calling them, never through `weight`."""
+        return [self.entity]
 
 
 class QueryModel(Model):
@@ -108,9 +119,8 @@ class QueryModel(Model):
     def answer_table(self) -> nn.Embedding:
         return self.entity
 
-    def queries_at_once(self) -> int:
-        """With fewer than a few dozen, the product only waits for the table to be read."""
-        return max(32, super().queries_at_once())
+    def entity_tables(self) -> list[nn.Embedding]:
+        return list(dict.fromkeys([self.entity, self.answer_table()]))
 
     def forward(
         self,
@@ -142,8 +152,10 @@ class TripleModel(Model):
         return 8 * (candidates or self.graph.num_entities) * self.floats_per_triple()
 
     def queries_at_once(self) -> int:
-        work = self.graph.num_entities * self.floats_per_triple()
-        return max(1, min(super().queries_at_once(), 2**28 // work))
+        """No more than a moment's work, so that progress shows and a stop is heard."""
+        moment = 2**24 if self.device.type == "cpu" else 2**28
+        work = self.graph.num_entities * self.ranking_cost()
+        return max(1, min(super().queries_at_once(), int(moment / work)))
 
     def forward(
         self,
@@ -153,14 +165,13 @@ class TripleModel(Model):
         context: Any = None,
     ) -> Tensor:
         if candidates is not None:
-            return self._score_candidates(entity, relation, self.entity(candidates))
+            return self.score_candidates(entity, relation, self.entity(candidates))
         return self.score_all(entity, relation)
 
     def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
-        """(B, E). Chunks fit a CPU's cache, or keep a GPU busy."""
+        """(B, E), by the plain formula. A model may override this with a faster way."""
         table = self.entity.weight
-        floats = 2**20 if table.device.type == "cpu" else 2**27
-        triples = max(1, floats // self.floats_per_triple())
+        triples = at_once(self.device, 7 * self.floats_per_triple())  # several layers are alive
         if table.device.type == "mps":  # the widest convolution before macOS 15.1
             triples = min(triples, 2**16)
         rows = max(1, triples // len(table))
@@ -168,12 +179,12 @@ class TripleModel(Model):
         for row in range(0, len(entity), rows):
             for column in range(0, len(table), triples):
                 queries, chunk = slice(row, row + rows), slice(column, column + triples)
-                scores[queries, chunk] = self._score_candidates(
+                scores[queries, chunk] = self.score_candidates(
                     entity[queries], relation[queries], table[None, chunk]
                 )
         return scores
 
-    def _score_candidates(self, entity: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
+    def score_candidates(self, entity: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
         """Without inverse relations, a head query scores (candidate, r, entity)."""
         given = self.entity(entity)[:, None]
         if self.inverse_relations:

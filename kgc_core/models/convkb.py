@@ -9,15 +9,19 @@ it, and no filter is wider than one. With the channels last in memory, that is t
 
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, Literal
+from importlib import import_module
+from typing import Any, ClassVar, Literal
 
 import torch
 import torch.nn.functional as F
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
+from kgc_core import kernels
 from kgc_core.data.graph import Graph
-from kgc_core.models.base import Options, TripleModel
+from kgc_core.kernels.features import Features
+from kgc_core.memory import at_once
+from kgc_core.models.base import Model, Options, TripleModel
 
 TRANSLATION_FILTER = (0.1, 0.1, -0.1)
 
@@ -70,13 +74,10 @@ def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
     return bank
 
 
-class ConvKB(TripleModel):
-    """1x3 filters over [h, r, t], ReLU, then one weight for each feature.
+class Convolutional(TripleModel):
+    """The plain formula of the whole family: filters over [h, r, t], ReLU, a weighted sum."""
 
-    Nguyen et al. 2018. As in their code, the output has a bias.
-    """
-
-    options_type = ConvKBOptions
+    options_type: ClassVar[type[Options]] = ConvKBOptions
     starts_warm = True
 
     def __init__(self, graph: Graph, options: ConvKBOptions) -> None:
@@ -112,8 +113,70 @@ class ConvKB(TripleModel):
     def floats_per_triple(self) -> int:
         return self.options.dim * max(3, *self.options.filters)
 
+    def ranking_cost(self) -> float:
+        layers = sum(isinstance(part, nn.Conv2d) for part in self.modules())
+        return max(1, layers * self.floats_per_triple() / 16)
+
     def penalty(self, batch: Tensor) -> Tensor:
         return self.options.l2 / 2 * self.output.weight.square().sum()
+
+
+class ConvKB(Convolutional):
+    """1x3 filters over [h, r, t], ReLU, then one weight for each feature.
+
+    Nguyen et al. 2018. As in their code, the output has a bias. With nothing between the filters
+    and the sum, no feature map needs to be stored: the overrides here give the same scores sooner.
+    """
+
+    def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
+        if not (self.training and head.is_cpu and kernels.wanted()):
+            return super().score(head, relation, tail)
+        bank_sum = import_module("kgc_core.kernels.filter_bank").bank_sum
+        triples = torch.cat(torch.broadcast_tensors(head, relation, tail), -1)
+        f = self.output.bias
+        for bank, filters, weights in self._parts():
+            f = f + bank_sum(triples.flatten(0, -2), filters, bank.bias, weights)
+        return -f.view(triples.shape[:-1])
+
+    def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
+        if not kernels.wanted():
+            return super().score_all(entity, relation)
+        given, known = self.entity(entity), self.relation.num_embeddings
+        step, blank = self.relation(relation % known), torch.zeros_like(given)
+        scores = given.new_empty(len(given), self.graph.num_entities)
+        for column, asks in ((2, relation < known), (0, relation >= known)):
+            if asks.any():
+                vectors = (given, step, blank) if column else (blank, step, given)
+                features = self._features(self.image(*(v[asks] for v in vectors)), column)
+                scores[asks] = features.sums(self.entity.weight)
+        return scores.add_(self.output.bias).neg_()
+
+    def _parts(self) -> Iterator[tuple[Any, Tensor, Tensor]]:
+        """Each bank, its filters (F, 3, height) for unscaled vectors, and its weights (rows, F)."""
+        for bank, weights in zip(self.banks, self.output.weight[0].split(self.sizes), strict=True):
+            filters = bank.get_parameter("weight")[..., 0] * self.options.input_scale
+            yield bank, filters, weights.view(-1, len(filters))
+
+    def _features(self, image: Tensor, column: int) -> Features:
+        """For queries as an image whose `column` is blank, where the candidate would stand."""
+        parts = []
+        for bank, filters, weights in self._parts():
+            rows = torch.arange(len(weights), device=self.device).repeat_interleave(len(filters))
+            taps = F.pad(filters[:, column], (0, 3 - filters.shape[2])).repeat(len(weights), 1)
+            given = bank(image)[0].transpose(0, 1).flatten(0, 1)
+            parts.append((rows, taps, given, weights.flatten()))
+        return Features(*map(torch.cat, zip(*parts, strict=True)))
+
+    def ranking_cost(self) -> float:
+        return 1 + sum(self.sizes) / 1000 if kernels.wanted() else super().ranking_cost()
+
+    def queries_at_once(self) -> int:
+        """The queries' halves of all features are held at once, and a CPU's cache holds 64 sums."""
+        halves = at_once(self.device, sum(self.sizes), at_least=32)
+        if not kernels.wanted():
+            return super().queries_at_once()
+        most = 64 if self.device.type == "cpu" else 2048
+        return min(most, halves, Model.queries_at_once(self))
 
 
 class MFConvKB(ConvKB):
@@ -138,7 +201,7 @@ class ResidualBlock(nn.Module):
         return self.second(self.first(x.relu()).relu_()).add_(x)
 
 
-class DPConvKB(ConvKB):
+class DPConvKB(Convolutional):
     """ConvKB's feature maps, then a pyramid of residual blocks that halves them to one row.
 
     Miao et al. 2022, Section 3.2. The paper leaves padding and depth open. Here each level has

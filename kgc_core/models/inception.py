@@ -8,6 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
+from kgc_core.memory import at_once
 from kgc_core.models.base import Options, QueryModel
 
 
@@ -32,6 +33,18 @@ def _branch(channels: int, *kernels: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+class _Dropout(nn.Dropout):
+    """On a CPU torch draws each decision by itself, slowly. Here a draw of 64 bits makes four."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = torch.ge(draws, int(self.p * 2**16) - 2**15, out=torch.empty(input.shape))
+        return input * kept.div_(1 - self.p)
+
+
 class Inception(nn.Module):
     """Equations 1 to 3. Vectors are folded into the squarest grid that they fill."""
 
@@ -42,7 +55,7 @@ class Inception(nn.Module):
         self.branches = nn.ModuleList(
             _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
         )
-        self.dropout = nn.Dropout(options.dropout)
+        self.dropout = _Dropout(options.dropout)
         self.dense = nn.Linear(4 * channels * k, k)
         self.norm = nn.LayerNorm(k) if options.layer_norm else nn.Identity()
         for layer in self.modules():
@@ -92,8 +105,11 @@ class InceptionE(QueryModel):
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
         return self.query_dropout(self.encode(entity, relation))
 
+    def encoded_at_once(self) -> int:
+        return at_once(self.device, 4 * self.inception.dense.in_features, at_least=128)
+
     def queries_at_once(self) -> int:
-        return min(256, super().queries_at_once())
+        return min(self.encoded_at_once(), super().queries_at_once())
 
     def training_floats(self, candidates: int | None) -> int:
         return super().training_floats(candidates) + 8 * self.inception.dense.in_features

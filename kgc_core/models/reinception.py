@@ -12,10 +12,10 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
+from kgc_core.memory import at_once
 from kgc_core.models.inception import InceptionE, InceptionOptions
 
 LEAKY_SLOPE = 0.2
-ENCODED_AT_ONCE = 256
 
 
 class ReInceptionOptions(InceptionOptions):
@@ -36,7 +36,7 @@ class ReInceptionOptions(InceptionOptions):
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
     )
     global_sample: int = Field(
-        32, ge=1, description="Heads, and tails, drawn for each relation at a training step."
+        32, ge=1, description="Heads, and tails, drawn for each query at a training step."
     )
 
 
@@ -83,14 +83,18 @@ class ReAtt(nn.Module):
         nn.init.eye_(self.w3.weight)
 
     def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
-        """Queries (B, k), items (P, k) and a mask (B, P) to vectors (B, k) and weights (B, P)."""
-        query, items = self.w2(query), self.w3(items)
+        """Queries (B, k), items and a mask (B, P) to vectors (B, k) and weights (B, P).
+
+        Items are shared (P, k), or each query's own (B, P, k). W3 is linear, so it is applied to
+        the few vectors that meet the items, and not to each of them.
+        """
+        query, w3 = self.w2(query), self.w3.weight
         for_query, for_item = self.w1.weight[0].chunk(2)
-        s = F.leaky_relu((query @ for_query)[:, None] + items @ for_item, LEAKY_SLOPE)
+        s = F.leaky_relu((query @ for_query)[:, None] + items @ (for_item @ w3), LEAKY_SLOPE)
         if self.w4 is not None:
-            s = s + self.w4(query) @ items.T / query.shape[1] ** 0.5
+            s = s + ((self.w4(query) @ w3)[:, None] @ items.mT)[:, 0] / query.shape[1] ** 0.5
         weights = s.masked_fill(~visible, torch.finfo(s.dtype).min).softmax(1) * visible
-        return (weights @ items).relu() + query, weights
+        return self.w3((weights[:, None] @ items)[:, 0]).relu() + query, weights
 
 
 class ReInceptionE(InceptionE):
@@ -165,14 +169,12 @@ class ReInceptionE(InceptionE):
 
     def _heads(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The heads of each directed relation; those of its inverse are its tails."""
-        distinct = relation.unique()
         if self.training:
-            members = self.graph.heads.sample(distinct, self.options.global_sample).flatten()
-            owner = distinct.repeat_interleave(self.options.global_sample)
-        else:
-            row, members = self.graph.heads.members(distinct)
-            owner = distinct[row]
-        return members, self.entity(members), owner == relation[:, None]
+            members = self.graph.heads.sample(relation, self.options.global_sample)
+            return members, self.entity(members), torch.ones_like(members, dtype=torch.bool)
+        distinct = relation.unique()
+        row, members = self.graph.heads.members(distinct)
+        return members, self.entity(members), distinct[row] == relation[:, None]
 
     def encode_graph(self, entities: Tensor) -> Neighbours | None:
         return self.encode_neighbours(entities) if self.options.local_attention else None
@@ -183,10 +185,15 @@ class ReInceptionE(InceptionE):
         keys, place = self.graph.query_key(edges[:, 0], edges[:, 1]).unique(return_inverse=True)
         count = self.graph.num_entities
         vectors = self.entity.weight.new_empty(len(keys), self.options.dim)
-        for start in range(0, len(keys), ENCODED_AT_ONCE):
-            chunk = slice(start, start + ENCODED_AT_ONCE)
+        for start in range(0, len(keys), size := self.encoded_at_once()):
+            chunk = slice(start, start + size)
             vectors[chunk] = self.encode(keys[chunk] % count, keys[chunk] // count)
         return Neighbours(edges, vectors[place])
+
+    def queries_at_once(self) -> int:
+        """A chunk's mask can be as wide as the graph has edges."""
+        masks = at_once(self.device, len(self.graph.edges), at_least=256)
+        return min(masks, super().queries_at_once())
 
     def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
         """Shuffle each entity's edges, cut them into short runs, and shuffle the runs."""

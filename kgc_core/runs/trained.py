@@ -27,7 +27,7 @@ class Trained:
     model: Model
 
     def tensor(self, indices: list[int]) -> torch.Tensor:
-        return torch.tensor(indices, dtype=torch.long, device=self.model.graph.triples.device)
+        return torch.tensor(indices, dtype=torch.long, device=self.model.device)
 
 
 def _size(trained: Trained) -> int:

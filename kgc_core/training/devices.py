@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from threading import RLock
 
 import numpy as np
-import psutil
 import torch
 
 from kgc_core.errors import KgcError, unknown
@@ -32,13 +31,6 @@ def choose_device(name: str | None = None) -> torch.device:
     if name.partition(":")[0] in ("cuda", "mps", "gpu"):
         raise KgcError(f"This machine has no {name} device; choose from {', '.join(choices)}.")
     raise unknown("device", name, choices)
-
-
-def total_memory(device: torch.device) -> int:
-    """Not what is free now, which says little about the moment when a queued run starts."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    return psutil.virtual_memory().total
 
 
 @contextmanager

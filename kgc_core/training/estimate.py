@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import torch
 
 from kgc_core.data.dataset import Dataset
+from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.ranking import NotFiniteError, rank_model, sample_queries
+from kgc_core.evaluation.ranking import NotFiniteError, exact, rank_model, sample_queries
+from kgc_core.memory import total_memory
 from kgc_core.models import MODELS
 from kgc_core.models.base import Model, QueryModel, TripleModel
-from kgc_core.training.devices import seeded, total_memory
+from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
 
@@ -73,14 +75,20 @@ def _seconds(work: Callable[[], object]) -> float:
     return min(times)
 
 
+def _distinct(split: Graph, sample: int) -> int:
+    """How many queries the ranker has to score."""
+    entity, relation, _ = sample_queries(split, sample).T
+    return len(split.query_key(entity, relation).unique())
+
+
 def _seconds_a_query(model: Model, data: Dataset) -> float:
-    device = model.graph.triples.device
+    device = model.device
     held_out = data.graphs["valid" if len(data.valid) else "all"]
-    queries = sample_queries(held_out, min(model.queries_at_once(), 16)).to(device)
+    queries = sample_queries(held_out, min(model.queries_at_once(), 32)).to(device)
     if isinstance(model, TripleModel) and model.queries_at_once() < 4:
         # One whole query may take many seconds, so time a slice of one.
         candidates = queries.new_zeros(1, TRIAL_CANDIDATES)
-        with torch.no_grad():
+        with exact():
             seconds = _seconds(lambda: model(*queries[:1, :2].T, candidates).sum().item())
         return seconds * len(data.entities) / TRIAL_CANDIDATES
     known = data.graphs["all"].to(device)
@@ -101,12 +109,12 @@ def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bo
 
     def step() -> None:
         with seeded(device, settings.seed, 0):  # briefly, as other threads wait for it
-            trainer.step(batches[0]).item()
+            trainer.step(batches[0], settings.lr).item()
 
     trainer.model.train()
     epoch = len(batches) * _seconds(step)
-    valid = len(sample_queries(data.graphs["valid"], settings.valid_sample))
-    test = len(sample_queries(data.graphs["test"], settings.test_sample))
+    valid = _distinct(data.graphs["valid"], settings.valid_sample)
+    test = _distinct(data.graphs["test"], settings.test_sample)
     validations = math.ceil(settings.epochs / settings.validate_every)
     start = None if warm_ready else recipe.start
     warm_start, ranking = estimate(data, start, device, True).total if start else 0, test * query

@@ -10,9 +10,9 @@ from torch import Tensor
 from kgc_core.evaluation.ranking import NotFiniteError
 from kgc_core.models.base import Model
 from kgc_core.training.devices import seeded
-from kgc_core.training.losses import batch_loss
 from kgc_core.training.sampling import epoch_edges
 from kgc_core.training.settings import Training
+from kgc_core.training.steps import step_for
 
 
 class Epoch(NamedTuple):
@@ -21,15 +21,6 @@ class Epoch(NamedTuple):
     epoch: int
     loss: float
     valid_mrr: float | None
-
-
-def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
-    if settings.optimizer == "adam":
-        return torch.optim.Adam(model.parameters(), settings.lr, fused=True)
-    if settings.optimizer == "adagrad":
-        on_cpu = model.graph.triples.device.type == "cpu"
-        return torch.optim.Adagrad(model.parameters(), settings.lr, fused=on_cpu or None)
-    return torch.optim.SGD(model.parameters(), settings.lr)
 
 
 class Trainer:
@@ -42,7 +33,8 @@ class Trainer:
     def __init__(self, model: Model, settings: Training) -> None:
         self.model, self.settings = model, settings
         self.time_used: Callable[[], float] = lambda: 0.0
-        self.optimizer = _optimizer(model, settings)
+        self.step = step_for(model, settings)
+        self.optimizer = self.step.optimizer
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self._out_of_time = False
@@ -50,15 +42,6 @@ class Trainer:
     def batches(self) -> Sequence[Tensor]:
         edges = epoch_edges(self.model.graph, self.settings.sides)
         return self.model.batches(edges, self.settings.batch_size)
-
-    def step(self, batch: Tensor) -> Tensor:
-        """Learn from edges (B, 3), and return their loss."""
-        self.optimizer.zero_grad()
-        loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
-        loss.backward()
-        self.optimizer.step()
-        self.model.constrain()
-        return loss.detach()
 
     def epochs(
         self, validate: Callable[[], float | None], on_progress: Callable[[float], None]
@@ -83,17 +66,17 @@ class Trainer:
 
     def _train_epoch(self, number: int, on_progress: Callable[[float], None]) -> float:
         self.model.train()
-        device = self.model.graph.triples.device
+        device = self.model.device
         total = torch.zeros((), device=device)
         with seeded(device, self.settings.seed, number):
             batches = self.batches()
             for index, batch in enumerate(batches):
                 done = number - 1 + index / len(batches)
                 on_progress(done)
-                self.optimizer.param_groups[0]["lr"] = self._rate(done)
-                total += self.step(batch)
+                total += self.step(batch, self._rate(done))
                 if self.time_used() >= 1:
                     break
+        self.step.settle()
         if not total.isfinite():
             raise NotFiniteError
         return total.item() / (index + 1)

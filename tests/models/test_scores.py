@@ -6,6 +6,8 @@ import torch
 
 from kgc_core.data.graph import Graph
 from kgc_core.models import MODELS
+from kgc_core.training.settings import Training
+from kgc_core.training.steps import Step
 from tests.helpers import all_scores, array, random_graph, random_model
 from tests.models import formulas
 
@@ -41,7 +43,7 @@ def test_transe(norm):
 def test_transe_keeps_entities_in_the_unit_ball():
     model = random_model("transe", Graph(torch.tensor([[0, 0, 1]]), 2, 1), dim=2)
     model.entity.weight.data = torch.tensor([[3.0, 4], [0.3, 0.4]])
-    model.constrain()
+    Step(model, Training(optimizer="sgd", loss="margin"))(model.graph.edges, 0)
     np.testing.assert_allclose(array(model.entity.weight), [[0.6, 0.8], [0.3, 0.4]], rtol=1e-6)
 
 

@@ -1,0 +1,1 @@
+"""KGC Explorer beside PyKEEN and TorchKGE: python -m benchmarks.speed --help"""

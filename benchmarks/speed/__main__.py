@@ -1,0 +1,153 @@
+"""Time KGC Explorer beside PyKEEN and TorchKGE, and print a Markdown table for each section."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from typing import NamedTuple
+
+import pandas as pd
+import torch
+
+from benchmarks.speed.timing import Job, Timing, measure
+from kgc_core import load_dataset
+from kgc_core.data.dataset import Dataset
+from kgc_core.files import datasets_dir
+from kgc_core.runs.datasets import keep
+from kgc_core.runs.records import duration
+from kgc_core.training.devices import choose_device
+
+PEERS = {"pykeen": "PyKEEN", "torchkge": "TorchKGE"}
+COLUMNS = "Work", "Who", "Seconds", "Least to most", "Queries a second", "Timed", "Peak GB", "Ratio"
+TENFOLD = "tenfold"
+
+
+class Row(NamedTuple):
+    who: str
+    job: Job
+
+
+Group = tuple[str, list[Row]]  # each row's ratio is its time over the first row's
+MakeJob = Callable[..., Job]
+
+
+def _with_peers(job: MakeJob, task: str, model: str) -> list[Row]:
+    names = {"ours": "ours"} | PEERS
+    return [Row(who, job(library, task, model)) for library, who in names.items()]
+
+
+def training(job: MakeJob) -> Iterator[Group]:
+    for model in ("transe", "convkb"):
+        yield f"{model} epoch", _with_peers(job, "epoch", model)
+
+
+def ranking(job: MakeJob) -> Iterator[Group]:
+    for model in ("distmult", "complex"):
+        floor = Row("floor", job("ours", "floor", model))
+        yield f"{model} ranking", [floor, *_with_peers(job, "ranking", model)]
+    for model in ("transe", "convkb"):
+        yield f"{model} ranking", _with_peers(job, "ranking", model)
+    yield "convkb predict", _with_peers(job, "predict", "convkb")
+
+
+def papers(job: MakeJob) -> Iterator[Group]:
+    pair = "inceptione", "reinceptione"
+    yield "epoch", [Row(model, job("ours", "epoch", model)) for model in pair]
+    tasks = {"ours": "ranking", "plain formula": "plain_ranking"}
+    yield (
+        "mf-convkb ranking",
+        [Row(who, job("ours", task, "mf-convkb")) for who, task in tasks.items()],
+    )
+    yield "dp-convkb ranking", [Row("ours", job("ours", "ranking", "dp-convkb"))]
+
+
+def growth(job: MakeJob) -> Iterator[Group]:
+    """A part of an epoch would leave most entities out, so these are always whole."""
+    for task in ("epoch", "predict"):
+        for model in ("transe", "convkb", "complex"):
+            usual = job("ours", task, model, whole_seconds=float("inf"))
+            larger = replace(usual, dataset=f"{usual.dataset}-{TENFOLD}")
+            yield f"{model} {task}", [Row("as it is", usual), Row(TENFOLD, larger)]
+
+
+SECTIONS = {section.__name__: section for section in (training, ranking, papers, growth)}
+
+
+def _store_tenfold(name: str) -> None:
+    """Ten copies of the graph that share their relations and no entity."""
+    data = load_dataset(name)
+
+    def copies(facts: pd.DataFrame) -> pd.DataFrame:
+        ends = [{end: facts[end] + f"#{n}" for end in ("head", "tail")} for n in range(10)]
+        return pd.concat([facts.assign(**renamed) for renamed in ends], ignore_index=True)
+
+    splits = map(copies, (data.train, data.valid, data.test))
+    keep(Dataset(f"{name}-{TENFOLD}", *splits), f"Ten copies of {name}.")  # type: ignore[arg-type]
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
+    ranks = row.job.task in ("ranking", "plain_ranking", "floor")
+    timed = "all" if timing.units == timing.total else f"sample of {timing.units:,}"
+    if isinstance(choice := timing.choice, tuple):
+        choice = f"{choice[0]}, slices of {choice[1]}" if choice[1] else choice[0]
+    long = f" ({duration(timing.median)})" * (timing.median >= 7200)
+    return [
+        row.who,
+        _figure(timing.median) + long,
+        f"{_figure(timing.least)} to {_figure(timing.most)}",
+        _figure(timing.total / timing.median) if ranks else "",
+        timed + f", batch {choice}" * bool(choice),
+        f"{timing.peak_gb:.1f}",
+        "" if timing is first else _figure(timing.median / first.median),
+    ]
+
+
+def _report(groups: Iterator[Group], only: list[str], rounds: int) -> None:
+    print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
+    for work, rows in groups:
+        if only and rows[0].job.model not in only:
+            continue
+        timings = measure([row.job for row in rows], rounds)
+        for row, timing in zip(rows, timings, strict=True):
+            cells = [work * (row is rows[0]), *_cells(row, timing, timings[0])]
+            print("|", " | ".join(cells), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--datasets", nargs="+", default=["fb15k-237", "wn18rr"])
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--models", nargs="+", default=[], help="default: all in a section")
+    parser.add_argument("--device", help="default: the best there is")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    device = choose_device(args.device)
+    hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    packages = ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", *PEERS))
+    print(f"{hardware}, {args.threads} threads, Python {sys.version.split()[0]}, {packages}")
+    for name in args.datasets:
+        load_dataset(name)  # so that it is downloaded once, and to the usual place
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.setdefault("KGC_DATA_MIRROR", str(datasets_dir()))
+        os.environ.update(KGC_HOME=home, PYSTOW_HOME=home)
+        for section in args.sections:
+            for name in args.datasets[: 1 if section == "growth" else None]:
+                if section == "growth":
+                    _store_tenfold(name)
+                print(f"\n{section.capitalize()}: {name}\n")
+                job = partial(Job, name, device=str(device), threads=args.threads)
+                _report(SECTIONS[section](job), args.models, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Our side of each comparison, the floor under ranking, and the plain formula."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
+from kgc_core import api
+from kgc_core.data.dataset import Dataset
+from kgc_core.data.graph import Graph
+from kgc_core.evaluation.ranking import exact, rank_model, sample_queries
+from kgc_core.models import MODELS
+from kgc_core.runs.weights import save_weights
+from kgc_core.training.loop import Trainer
+from kgc_core.training.presets import resolve
+from kgc_core.training.settings import Recipe
+
+_SAMPLED = {"sides": "bernoulli", "negatives": 1}
+_OWN: dict[str, dict[str, Any]] = {
+    "transe": _SAMPLED | {"loss": "margin"},
+    "convkb": _SAMPLED | {"loss": "softplus", "filters": FILTERS},
+    "distmult": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1},
+    "complex": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1},
+}
+
+
+def _recipe(data: Dataset, model: str) -> Recipe:
+    """The models that the peers have are at the peers' size, and the rest at their paper's."""
+    if model not in _OWN:
+        return resolve(data, model, "paper", {"epochs": 1000, "warm_epochs": 0})
+    return Recipe.parse(
+        model, {"dim": DIM, "batch_size": BATCH, "lr": LR, "epochs": 1000} | _OWN[model]
+    )
+
+
+def epoch(data: Dataset, model: str, device: torch.device) -> Work:
+    recipe, train = _recipe(data, model), data.graphs["train"].to(device)
+
+    def prepare(facts: int, _: None) -> Callable[[], object]:
+        graph = Graph(train.triples[:facts], train.num_entities, train.num_relations)
+        epochs = Trainer(recipe.build(graph), recipe.training).epochs(lambda: None, lambda _: None)
+        return lambda: next(epochs)
+
+    return Work(len(train.triples), prepare, smallest=4 * BATCH)
+
+
+def ranking(data: Dataset, model: str, device: torch.device) -> Work:
+    built = _recipe(data, model).build(data.graphs["train"].to(device))
+    known = data.graphs["all"].to(device)
+
+    def prepare(count: int, _: None) -> Callable[[], object]:
+        queries = sample_queries(data.graphs["test"], count).to(device)
+        return lambda: rank_model(built, queries, known)
+
+    return Work(2 * len(data.test), prepare)
+
+
+def plain_ranking(data: Dataset, model: str, device: torch.device) -> Work:
+    os.environ["KGC_PLAIN"] = "1"
+    return ranking(data, model, device)
+
+
+def floor(data: Dataset, model: str, device: torch.device) -> Work:
+    """The product of the distinct test queries with all entities, into memory that is ready."""
+    width, test = MODELS[model].width(_recipe(data, model).options), data.graphs["test"]
+    table = torch.randn(test.num_entities, width, device=device)
+
+    def prepare(count: int, rows: int) -> Callable[[], object]:
+        entity, relation, _ = sample_queries(test, count).T
+        queries = torch.randn(len(test.query_key(entity, relation).unique()), width, device=device)
+        out = torch.zeros(rows, len(table), device=device)
+
+        def multiply() -> None:
+            with exact():
+                for chunk in queries.split(rows):
+                    torch.mm(chunk, table.T, out=out[: len(chunk)])
+
+        return multiply
+
+    return Work(2 * len(data.test), prepare, choices=(64, 128, 256, 512, 1024, 4096))
+
+
+def predict(data: Dataset, model: str, device: torch.device) -> Work:
+    """One call for every candidate's score, in a sorted table. The run has not been trained."""
+    recipe = _recipe(data, model)
+    folder = api.create_run(data, model, "quick", recipe.settings)
+    save_weights(folder, recipe.build(data.graphs["train"].to(device)))
+    run, (head, relation, _) = api.Run(folder), data.test.iloc[0]
+    return Work(1, lambda *_: lambda: run.predict(head, relation, top=None), smallest=1)

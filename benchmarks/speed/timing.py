@@ -1,0 +1,162 @@
+"""How one piece of work is timed, in a process of its own so that the peak memory is its own."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+
+import torch
+
+from kgc_core import load_dataset
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import is_out_of_memory
+
+# The same for every library. A ComplEx vector has DIM complex numbers.
+DIM, FILTERS, BATCH, LR = 100, 50, 256, 1e-3
+
+WHOLE_SECONDS, SAMPLE_SECONDS, TRIAL_SECONDS = 40, 2.5, 0.5
+
+
+class Work(NamedTuple):
+    """`prepare(n, choice)` gives a call that does n of the `total` units: facts, or queries.
+
+    `choices` are the batch sizes to try, in rising order.
+    """
+
+    total: int
+    prepare: Callable[[int, Any], Callable[[], object]]
+    smallest: int = 2
+    choices: Sequence[Any] = (None,)
+
+
+@dataclass(frozen=True)
+class Job:
+    """`task` names a function in the module `library`, which takes the data, model and device."""
+
+    dataset: str
+    library: str
+    task: str
+    model: str
+    device: str
+    threads: int
+    #: Work that would take longer than this is timed on a sample.
+    whole_seconds: float = WHOLE_SECONDS
+
+    @property
+    def has_choices(self) -> bool:
+        return self.task == "floor" or (self.task == "ranking" and self.library != "ours")
+
+    def work(self) -> Work:
+        torch.set_num_threads(self.threads)
+        torch.manual_seed(0)
+        make: Callable[[Dataset, str, torch.device], Work] = getattr(
+            import_module(f"benchmarks.speed.{self.library}"), self.task
+        )
+        return make(load_dataset(self.dataset), self.model, torch.device(self.device))
+
+
+class Timing(NamedTuple):
+    """Seconds for the whole work, scaled up if only `units` of the `total` were done."""
+
+    median: float
+    least: float
+    most: float
+    units: int
+    total: int
+    choice: Any
+    peak_gb: float
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def _grown(work: Work, choice: Any, at_least: float, units: int) -> tuple[int, float]:
+    """A number of units that takes so many seconds, or all of them, and what it took."""
+    while (took := _seconds(work.prepare(units, choice))) < at_least and units < work.total:
+        units = min(work.total, units * max(2, min(16, round(at_least / took))))
+    return units, took
+
+
+def best_choice(job: Job) -> Any:
+    """The batch size with the most units a second. Larger ones are tried while they keep up."""
+    work, rates = job.work(), {}
+    _seconds(work.prepare(work.smallest, work.choices[0]))
+    units, _ = _grown(work, work.choices[0], 4 * TRIAL_SECONDS, work.smallest)
+    for choice in work.choices:
+        try:
+            rates[choice] = units / _seconds(work.prepare(units, choice))
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            break
+        if rates[choice] < max(rates.values()) / 2:
+            break
+    return max(rates, key=rates.__getitem__)
+
+
+class _Stopwatch:
+    """Lives in a job's own process."""
+
+    def __init__(self, job: Job, choice: Any) -> None:
+        self.job, self.choice, self.work = job, choice, (work := job.work())
+        _seconds(work.prepare(work.smallest, choice))  # compiles, and builds indexes
+        self.units, took = _grown(work, choice, TRIAL_SECONDS, work.smallest)
+        if took * work.total / self.units <= job.whole_seconds:
+            self.units = work.total
+        else:
+            self.units, _ = _grown(work, choice, SAMPLE_SECONDS, self.units)
+        self.call, self.times = work.prepare(self.units, choice), list[float]()
+
+    def lap(self) -> Timing:
+        """Time it once more, or if it is brief, take the median of as many times as fit."""
+        times = [_seconds(self.call)]
+        while sum(times) < TRIAL_SECONDS:
+            times.append(_seconds(self.call))
+        self.times.append(statistics.median(times) * self.work.total / self.units)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak *= 1 if sys.platform == "darwin" else 1024
+        if self.job.device.startswith("cuda"):
+            peak = torch.cuda.max_memory_allocated(self.job.device)
+        spread = statistics.median(self.times), min(self.times), max(self.times)
+        return Timing(*spread, self.units, self.work.total, self.choice, peak / 1e9)
+
+
+_stopwatch = cache(_Stopwatch)
+
+
+def _lap(job: Job, choice: Any) -> Timing:
+    return _stopwatch(job, choice).lap()
+
+
+def _process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def _choose(job: Job) -> Any:
+    with _process() as process:
+        return process.submit(best_choice, job).result()
+
+
+def measure(jobs: Sequence[Job], rounds: int) -> list[Timing]:
+    """The jobs take turns, so that a machine whose speed drifts treats them alike."""
+    choices = [_choose(job) if job.has_choices else None for job in jobs]
+    with ExitStack() as stack:
+        turns = [
+            (stack.enter_context(_process()), *pair) for pair in zip(jobs, choices, strict=True)
+        ]
+        for _ in range(rounds):
+            timings = [process.submit(_lap, job, choice).result() for process, job, choice in turns]
+    return timings

@@ -1,0 +1,94 @@
+"""Optimiser steps on single rows of a table (E, k), on a CPU. Rows come as indices (N,)."""
+
+import numba
+import numpy as np
+from numpy import ndarray
+
+from kgc_core.kernels.compiling import ZERO, kernel
+
+SGD, ADAGRAD, ADAM = range(3)
+BETA_1, BETA_2 = 0.9, 0.999
+
+
+@numba.njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
+def _into_unit_ball(table: ndarray, row: int) -> None:
+    square = ZERO
+    for d in range(table.shape[1]):
+        square += table[row, d] * table[row, d]
+    if square > 1:
+        factor = np.float32(1) / np.sqrt(square)
+        for d in range(table.shape[1]):
+            table[row, d] *= factor
+
+
+@kernel(any_order=True)
+def update(
+    table: ndarray,
+    mean: ndarray,
+    square: ndarray,
+    rows: ndarray,
+    gradients: ndarray,
+    first: ndarray,
+    rule: int,
+    rate: np.float32,
+    epsilon: np.float32,
+    bounded: bool,
+) -> None:
+    """One step for each distinct row. `gradients` (N, k) are used up; `first` (E,) is all -1."""
+    dim = table.shape[1]
+    for i in range(len(rows)):
+        earlier = first[rows[i]]
+        if earlier < 0:
+            first[rows[i]] = i
+        else:
+            for d in range(dim):
+                gradients[earlier, d] += gradients[i, d]
+    for i in range(len(rows)):
+        row = rows[i]
+        if first[row] != i:
+            continue
+        first[row] = -1
+        if rule == SGD:
+            for d in range(dim):
+                table[row, d] -= rate * gradients[i, d]
+        elif rule == ADAGRAD:
+            for d in range(dim):
+                g = gradients[i, d]
+                square[row, d] += g * g
+                table[row, d] -= rate * g / (np.sqrt(square[row, d]) + epsilon)
+        else:
+            for d in range(dim):
+                g = gradients[i, d]
+                mean[row, d] += np.float32(1 - BETA_1) * (g - mean[row, d])
+                square[row, d] += np.float32(1 - BETA_2) * (g * g - square[row, d])
+                table[row, d] -= rate * mean[row, d] / (np.sqrt(square[row, d]) + epsilon)
+        if bounded:
+            _into_unit_ball(table, row)
+
+
+@kernel(any_order=True)
+def catch_up(
+    table: ndarray,
+    mean: ndarray,
+    square: ndarray,
+    rows: ndarray,
+    current_at: ndarray,
+    now: int,
+    drift: ndarray,
+    epsilon: np.float32,
+    bounded: bool,
+) -> None:
+    """Adam's steps without a gradient, from step current_at[row] until now, all at once."""
+    for row in rows:
+        then = current_at[row]
+        if then == now:
+            continue
+        current_at[row], missed = now, now - then
+        rate, fade = np.float32(drift[then]), np.float32(BETA_2**missed)
+        momentum = np.float32(BETA_1**missed if missed < 256 else 0)  # tiny floats are slow
+        for d in range(table.shape[1]):
+            table[row, d] -= rate * mean[row, d] / (np.sqrt(square[row, d]) + epsilon)
+            mean[row, d] *= momentum
+            square[row, d] *= fade
+        if bounded:
+            _into_unit_ball(table, row)

@@ -1,0 +1,40 @@
+"""How much to compute at a time: what suits the device, unless less memory than that is free."""
+
+import ctypes
+import sys
+
+import psutil
+import torch
+
+# Floats in a chunk's largest tensor. A CPU is fastest in its cache, and a GPU when it is kept busy.
+_SUITS = {"cpu": 7 * 2**20, "mps": 2**25, "cuda": 2**28}
+# A chunk has a few such tensors, and other programs need room too.
+_SHARE = 1 / 8
+
+# glibc returns freed memory to the system, only to fault it in again for the next chunk or step,
+# which can take longer than the arithmetic. It is told to reuse blocks of up to 32 MB instead.
+if sys.platform == "linux" and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
+    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+    _libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+    _libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes, with what torch holds but does not use."""
+    if device.type != "cuda":
+        return psutil.virtual_memory().available
+    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + idle
+
+
+def total_memory(device: torch.device) -> int:
+    """Not what is free now, which says little about the moment when a queued run starts."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
+
+
+def at_once(device: torch.device, floats_each: int, at_least: int = 1) -> int:
+    """The size of a chunk. Even `at_least` gives way when memory is short."""
+    wish = max(at_least, _SUITS[device.type] // floats_each)
+    return max(1, min(wish, int(_SHARE * free_memory(device)) // (4 * floats_each)))

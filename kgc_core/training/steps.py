@@ -1,0 +1,126 @@
+"""One step of training: as torch has it, and the two ways to take the same step sooner."""
+
+from contextlib import ExitStack
+from importlib import import_module
+
+import torch
+from torch import Tensor
+
+from kgc_core import kernels
+from kgc_core.models.base import Model
+from kgc_core.training.losses import batch_loss
+from kgc_core.training.settings import Training
+
+
+def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
+    if settings.optimizer == "adam":
+        return torch.optim.Adam(model.parameters(), settings.lr, fused=True)
+    if settings.optimizer == "adagrad":
+        on_cpu = model.graph.triples.is_cpu
+        return torch.optim.Adagrad(model.parameters(), settings.lr, fused=on_cpu or None)
+    return torch.optim.SGD(model.parameters(), settings.lr, fused=model.graph.triples.is_cuda)
+
+
+class Step:
+    """Nothing in it waits for the device, and its shapes follow from the batch's alone."""
+
+    def __init__(self, model: Model, settings: Training) -> None:
+        self.model, self.settings = model, settings
+        self.optimizer = _optimizer(model, settings)
+        self.bounded = model.in_unit_ball()
+
+    def __call__(self, batch: Tensor, rate: float) -> Tensor:
+        """Learn from edges (B, 3), and return their loss."""
+        self.optimizer.param_groups[0]["lr"] = rate
+        return self.learn(batch)
+
+    def learn(self, batch: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
+        loss.backward()
+        self.optimizer.step()
+        for table in self.bounded:
+            table.weight.data /= table.weight.data.norm(dim=1, keepdim=True).clamp(min=1)
+        return loss.detach()
+
+    def settle(self) -> None:
+        """Called at the end of an epoch."""
+
+
+class RowwiseStep(Step):
+    """On a CPU, with sampled negatives: a step costs the same however many entities there are."""
+
+    def __init__(self, model: Model, settings: Training) -> None:
+        super().__init__(model, settings)
+        updates, tables = (
+            import_module("kgc_core.training.rowwise").RowUpdates,
+            model.entity_tables(),
+        )
+        self.tables = [updates(table, self.optimizer, table in self.bounded) for table in tables]
+        self.bounded = [table for table in self.bounded if table not in tables]
+
+    def learn(self, batch: Tensor) -> Tensor:
+        with ExitStack() as stack:
+            for table in self.tables:
+                stack.enter_context(table.reading())
+            loss = super().learn(batch)
+        for table in self.tables:
+            table.step()
+        return loss
+
+    def settle(self) -> None:
+        for table in self.tables:
+            table.settle()
+
+
+class ReplayedStep(Step):
+    """On a GPU, where launching a step's kernels takes longer than running them: a CUDA graph.
+
+    The first few steps are ordinary ones, which make the optimiser's state. So is a short batch.
+    """
+
+    ORDINARY = 3
+
+    def __init__(self, model: Model, settings: Training) -> None:
+        super().__init__(model, settings)
+        self.device = model.device
+        self.rate = torch.zeros((), device=self.device)
+        self.stream = torch.cuda.Stream(self.device)
+        self.taken = 0
+        self.recorded: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
+
+    def __call__(self, batch: Tensor, rate: float) -> Tensor:
+        self.optimizer.param_groups[0]["lr"] = self.rate.fill_(rate)
+        with torch.cuda.device(self.device):
+            self.taken += 1
+            if self.taken <= self.ORDINARY or len(batch) != self.settings.batch_size:
+                return self._on_own_stream(batch)
+            graph, given, loss = self.recorded = self.recorded or self._record(batch.clone())
+            given.copy_(batch)
+            graph.replay()
+            return loss
+
+    def _on_own_stream(self, batch: Tensor) -> Tensor:
+        self.stream.wait_stream(usual := torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            loss = self.learn(batch)
+        usual.wait_stream(self.stream)
+        return loss
+
+    def _record(self, batch: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
+        graph, group = torch.cuda.CUDAGraph(), self.optimizer.param_groups[0]
+        self.optimizer.zero_grad()
+        group["capturable"] = True  # only while it is so, or Adam warns at every ordinary step
+        with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
+            loss = self.learn(batch)
+        group["capturable"] = False
+        return graph, batch, loss
+
+
+def step_for(model: Model, settings: Training) -> Step:
+    triples, sampled = model.graph.triples, settings.negatives != "all" or settings.softmax_sample
+    if kernels.wanted() and triples.is_cpu and sampled:
+        return RowwiseStep(model, settings)
+    if kernels.wanted() and triples.is_cuda and settings.optimizer != "adagrad":
+        return ReplayedStep(model, settings)  # Adagrad counts its steps on the host
+    return Step(model, settings)
