@@ -2,15 +2,18 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import psutil
+import pytest
 import torch
 
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.models import MODELS
+from kgc_core.training.devices import available_devices
 from kgc_core.training.settings import fields_of
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +22,17 @@ SHARED_DATASETS = Path(os.environ.get("KGC_TEST_DATASETS", ROOT.parent / "shared
 # Settings under which a run on the world graph takes about a second.
 TINY = {"dim": 4, "epochs": 2, "batch_size": 4096, "valid_sample": 40, "test_sample": 100}
 ENDLESS = TINY | {"epochs": 100_000, "patience": 0, "validate_every": 50}
+DEVICES = [
+    pytest.param(
+        name, marks=pytest.mark.skipif(name not in available_devices(), reason=f"no {name}")
+    )
+    for name in ("cpu", "cuda", "mps")
+]
+
+
+def plainly():
+    """A context in which no fast path is taken."""
+    return patch.dict(os.environ, KGC_PLAIN="1")
 
 
 def tiny_settings(model, **changes):

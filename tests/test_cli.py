@@ -142,7 +142,7 @@ def test_training_imports_nothing_that_draws():
 import sys
 from kgc_core.cli import main
 assert main({["train", "world", "transe", *as_flags(TINY)]}) == 0
-assert not {{"streamlit", "plotly", "umap", "numba", "sklearn"}} & set(sys.modules)"""
+assert not {{"streamlit", "plotly", "umap", "sklearn"}} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -24,6 +24,7 @@ from kgc_core.training.devices import choose_device
 
 PEERS = {"pykeen": "PyKEEN", "torchkge": "TorchKGE"}
 COLUMNS = "Work", "Who", "Seconds", "Least to most", "Queries a second", "Timed", "Peak GB", "Ratio"
+FLOORS = {"floor": "floor: torch.mm", "own_floor": "floor: our product"}
 TENFOLD = "tenfold"
 
 
@@ -48,8 +49,8 @@ def training(job: MakeJob) -> Iterator[Group]:
 
 def ranking(job: MakeJob) -> Iterator[Group]:
     for model in ("distmult", "complex"):
-        floor = Row("floor", job("ours", "floor", model))
-        yield f"{model} ranking", [floor, *_with_peers(job, "ranking", model)]
+        floors = [Row(who, job("ours", task, model)) for task, who in FLOORS.items()]
+        yield f"{model} ranking", [*floors, *_with_peers(job, "ranking", model)]
     for model in ("transe", "convkb"):
         yield f"{model} ranking", _with_peers(job, "ranking", model)
     yield "convkb predict", _with_peers(job, "predict", "convkb")
@@ -95,7 +96,7 @@ def _figure(value: float) -> str:
 
 
 def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
-    ranks = row.job.task in ("ranking", "plain_ranking", "floor")
+    ranks = row.job.task.endswith(("ranking", "floor"))
     timed = "all" if timing.units == timing.total else f"sample of {timing.units:,}"
     if isinstance(choice := timing.choice, tuple):
         choice = f"{choice[0]}, slices of {choice[1]}" if choice[1] else choice[0]

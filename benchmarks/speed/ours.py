@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
 from kgc_core import api
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.evaluation.ranking import exact, rank_model, sample_queries
+from kgc_core.kernels.product import dot_products
 from kgc_core.models import MODELS
 from kgc_core.runs.weights import save_weights
 from kgc_core.training.loop import Trainer
@@ -62,7 +64,13 @@ def plain_ranking(data: Dataset, model: str, device: torch.device) -> Work:
     return ranking(data, model, device)
 
 
-def floor(data: Dataset, model: str, device: torch.device) -> Work:
+def _torch_product(queries: Tensor, table: Tensor, out: Tensor) -> Tensor:
+    return torch.mm(queries, table.T, out=out)
+
+
+def floor(
+    data: Dataset, model: str, device: torch.device, product: Callable[..., Tensor] = _torch_product
+) -> Work:
     """The product of the distinct test queries with all entities, into memory that is ready."""
     width, test = MODELS[model].width(_recipe(data, model).options), data.graphs["test"]
     table = torch.randn(test.num_entities, width, device=device)
@@ -75,11 +83,16 @@ def floor(data: Dataset, model: str, device: torch.device) -> Work:
         def multiply() -> None:
             with exact():
                 for chunk in queries.split(rows):
-                    torch.mm(chunk, table.T, out=out[: len(chunk)])
+                    product(chunk, table, out[: len(chunk)])
 
         return multiply
 
     return Work(2 * len(data.test), prepare, choices=(64, 128, 256, 512, 1024, 4096))
+
+
+def own_floor(data: Dataset, model: str, device: torch.device) -> Work:
+    """The same with the product that our ranking uses, which on some processors is faster."""
+    return floor(data, model, device, lambda queries, table, _: dot_products(queries, table))
 
 
 def predict(data: Dataset, model: str, device: torch.device) -> Work:

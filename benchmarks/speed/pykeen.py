@@ -1,6 +1,7 @@
 """PyKEEN, through its own training loop and evaluator, with torch's fastest Adam."""
 
 import logging
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.evaluation.ranking import sample_queries
 
 logging.disable(logging.WARNING)
+warnings.filterwarnings("ignore", ".*pin_memory")
 
 _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
     "transe": (models.TransE, {"scoring_fct_norm": 1, "loss": "marginranking"}),
@@ -49,7 +51,7 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
             automatic_memory_optimization=False,
         )
         return lambda: loop.train(
-            factory, loop._epoch + 1, BATCH, continue_training=True, use_tqdm=False
+            factory, loop._epoch + 1, BATCH, continue_training=loop._epoch > 0, use_tqdm=False
         )
 
     return Work(len(data.train), prepare, smallest=4 * BATCH)

@@ -52,7 +52,7 @@ class Job:
 
     @property
     def has_choices(self) -> bool:
-        return self.task == "floor" or (self.task == "ranking" and self.library != "ours")
+        return "floor" in self.task or (self.task == "ranking" and self.library != "ours")
 
     def work(self) -> Work:
         torch.set_num_threads(self.threads)
@@ -83,6 +83,12 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def _fixed_seconds(work: Work, choice: Any) -> float:
+    """What the least work takes, once the code is compiled and the indexes are built."""
+    call = work.prepare(work.smallest, choice)
+    return min(_seconds(call), _seconds(call))
+
+
 def _grown(work: Work, choice: Any, at_least: float, units: int) -> tuple[int, float]:
     """A number of units that takes so many seconds, or all of them, and what it took."""
     while (took := _seconds(work.prepare(units, choice))) < at_least and units < work.total:
@@ -93,8 +99,8 @@ def _grown(work: Work, choice: Any, at_least: float, units: int) -> tuple[int, f
 def best_choice(job: Job) -> Any:
     """The batch size with the most units a second. Larger ones are tried while they keep up."""
     work, rates = job.work(), {}
-    _seconds(work.prepare(work.smallest, work.choices[0]))
-    units, _ = _grown(work, work.choices[0], 4 * TRIAL_SECONDS, work.smallest)
+    fixed = _fixed_seconds(work, work.choices[0])
+    units, _ = _grown(work, work.choices[0], fixed + 2 * TRIAL_SECONDS, work.smallest)
     for choice in work.choices:
         try:
             rates[choice] = units / _seconds(work.prepare(units, choice))
@@ -102,7 +108,7 @@ def best_choice(job: Job) -> Any:
             if not is_out_of_memory(error):
                 raise
             break
-        if rates[choice] < max(rates.values()) / 2:
+        if rates[choice] < max(rates.values()) / 1.5:
             break
     return max(rates, key=rates.__getitem__)
 
@@ -112,20 +118,28 @@ class _Stopwatch:
 
     def __init__(self, job: Job, choice: Any) -> None:
         self.job, self.choice, self.work = job, choice, (work := job.work())
-        _seconds(work.prepare(work.smallest, choice))  # compiles, and builds indexes
-        self.units, took = _grown(work, choice, TRIAL_SECONDS, work.smallest)
-        if took * work.total / self.units <= job.whole_seconds:
+        self.fixed = _fixed_seconds(work, choice)
+        start = min(work.total, 2 * work.smallest)
+        self.units, took = _grown(work, choice, self.fixed + TRIAL_SECONDS, start)
+        if self._scaled(took) <= job.whole_seconds:
             self.units = work.total
-        else:
-            self.units, _ = _grown(work, choice, SAMPLE_SECONDS, self.units)
+        elif took < self.fixed + SAMPLE_SECONDS:
+            self.units, _ = _grown(work, choice, self.fixed + SAMPLE_SECONDS, self.units)
         self.call, self.times = work.prepare(self.units, choice), list[float]()
+
+    def _scaled(self, seconds: float) -> float:
+        """From a sample to the whole, which pays a library's cost of setting up only once."""
+        if self.units == self.work.total:
+            return seconds
+        each = (seconds - self.fixed) / (self.units - self.work.smallest)
+        return seconds + each * (self.work.total - self.units)
 
     def lap(self) -> Timing:
         """Time it once more, or if it is brief, take the median of as many times as fit."""
         times = [_seconds(self.call)]
         while sum(times) < TRIAL_SECONDS:
             times.append(_seconds(self.call))
-        self.times.append(statistics.median(times) * self.work.total / self.units)
+        self.times.append(self._scaled(statistics.median(times)))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         peak *= 1 if sys.platform == "darwin" else 1024
         if self.job.device.startswith("cuda"):

@@ -13,6 +13,8 @@ from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import scorer_for
 from kgc_core.runs.trained import Trained
 
+_SPLITS = pd.Index(["", "test", "valid", "train"])
+
 
 class Query(NamedTuple):
     """Indices of the two parts given; the third is None."""
@@ -64,16 +66,20 @@ def query_scores(
     return scorer_for(trained.model, entity)(entity, relation)[0]
 
 
+def _split_codes(data: Dataset, query: Query) -> np.ndarray:
+    codes = np.zeros(len(query.candidates(data)), np.intp)
+    given = [(column, index) for column, index in enumerate(query) if index is not None]
+    for code, split in enumerate(_SPLITS[1:], 1):
+        triples = data.graphs[split].triples.numpy()
+        for column, index in given:
+            triples = triples[np.flatnonzero(triples[:, column] == index)]
+        codes[triples[:, query.index(None)]] = code
+    return codes
+
+
 def known_in(data: Dataset, query: Query) -> np.ndarray:
     """For each candidate, the split that holds the completed fact, or an empty text."""
-    split_of = np.full(len(query.candidates(data)), "", dtype=object)
-    given = [column for column, index in enumerate(query) if index is not None]
-    for split in ("test", "valid", "train"):
-        triples = data.graphs[split].triples.numpy()
-        for column in given:
-            triples = triples[triples[:, column] == query[column]]
-        split_of[triples[:, query.index(None)]] = split
-    return split_of
+    return _SPLITS.to_numpy()[_split_codes(data, query)]
 
 
 def plausible(data: Dataset, query: Query) -> np.ndarray:
@@ -107,17 +113,17 @@ def filtered_rank(data: Dataset, query: Query, scores: Tensor, answer: int) -> n
 
 def answers_table(data: Dataset, query: Query, scores: Tensor, **more: Tensor) -> pd.DataFrame:
     """Candidates by index, best first. A `known` fact is in the data, in this `split`."""
-    candidates, split = query.candidates(data), known_in(data, query)
-    return pd.DataFrame(
-        {
-            candidates.kind: candidates.ids,
-            "name": candidates.names,
-            "score": scores.cpu().numpy(),
-            "known": split != "",
-            "split": split,
-            **{name: values.cpu().numpy() for name, values in more.items()},
-        }
-    ).sort_values("score", ascending=False, kind="stable")
+    candidates, order = query.candidates(data), np.argsort(-scores.cpu().numpy(), kind="stable")
+    codes = _split_codes(data, query)[order]
+    score, *others = (values.cpu().numpy()[order] for values in (scores, *more.values()))
+    columns = {
+        candidates.kind: candidates.ids.array.take(order),
+        "name": candidates.names.array.take(order),
+        "score": score,
+        "known": codes > 0,
+        "split": _SPLITS.array.take(codes),
+    }
+    return pd.DataFrame(columns | dict(zip(more, others, strict=True)), order, copy=False)
 
 
 def shortlist(

@@ -1,6 +1,6 @@
 """Fused loops for the few places where torch would write and reread large tensors.
 
-Each module is imported where it is first needed, as numba and Triton are slow to load.
+Modules that need numba or Triton, which are slow to load, are imported where they are first used.
 """
 
 import os

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy import ndarray
 
-from kgc_core.kernels.compiling import kernel
+from kgc_core.kernels.compiling import kernel, prange
 
 
-@kernel()
+@kernel(threaded=True)
 def better_and_tied(scores: ndarray, rows: ndarray, targets: ndarray, out: ndarray) -> None:
     """out[i] = how many of scores[rows[i]] are above targets[i], and how many equal it."""
-    for i in range(len(rows)):
+    for i in prange(len(rows)):
         row, target, better, tied = rows[i], targets[i], np.int32(0), np.int32(0)
         for e in range(scores.shape[1]):
             better = np.int32(better + (scores[row, e] > target))

@@ -36,7 +36,7 @@ class Features(NamedTuple):
 
     def sums(self, table: Tensor) -> Tensor:
         """(B, E) for candidates (E, k). Where Triton cannot run, the CPU's kernel does the work."""
-        if table.is_cuda and _triton_works(table.device):
+        if table.is_cuda and triton_works(table.device):
             return _on_gpu(self, table)
         out = torch.empty(self.given.shape[1], len(table))
         parts = [part.cpu().contiguous() for part in (table, *self.padded())]
@@ -50,7 +50,7 @@ def _on_gpu(features: Features, table: Tensor) -> Tensor:
 
 
 @cache
-def _triton_works(device: torch.device) -> bool:
+def triton_works(device: torch.device) -> bool:
     """It needs Linux, a recent GPU and a C compiler, so the way to know is to try a small case."""
     if not find_spec("triton"):
         return False

@@ -18,9 +18,9 @@ def sum_features(
     given: tl.tensor,
     weights: tl.tensor,
     out: tl.tensor,
-    features: int,
     queries: int,
     entities: int,
+    FEATURES: tl.constexpr,
     QUERIES: tl.constexpr,
     ENTITIES: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -29,7 +29,7 @@ def sum_features(
     e = tl.program_id(0) * ENTITIES + tl.arange(0, ENTITIES)
     q = tl.program_id(1) * QUERIES + tl.arange(0, QUERIES)
     total = tl.zeros((QUERIES, ENTITIES), tl.float32)
-    for first in range(0, features, BLOCK):
+    for first in range(0, FEATURES, BLOCK):
         part = tl.zeros((QUERIES, ENTITIES), tl.float32)
         for within in range(BLOCK):
             i = first + within
@@ -52,6 +52,6 @@ def filter_sums(table: Tensor, features: Features) -> Tensor:
     out = table.new_empty(queries, entities)
     inputs = [part.contiguous() for part in (columns, rows, taps, padded, weights)]
     sum_features[entities // ENTITIES, queries // QUERIES](
-        *inputs, out, len(rows), queries, entities, QUERIES, ENTITIES, BLOCK
+        *inputs, out, queries, entities, len(rows), QUERIES, ENTITIES, BLOCK
     )
     return out[: given.shape[1], : len(table)]

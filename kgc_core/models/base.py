@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
+from kgc_core.kernels.product import dot_products
 from kgc_core.memory import at_once
 
 
@@ -131,7 +132,7 @@ class QueryModel(Model):
     ) -> Tensor:
         query = self.query(entity, relation, context)
         if candidates is None:
-            return query @ self.answer_table().weight.T
+            return dot_products(query, self.answer_table().weight)
         return (query[:, None] * self.answer_table()(candidates)).sum(-1)
 
 

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from kgc_core.data.graph import Graph
 from kgc_core.evaluation.baselines import baseline_counts, frequency_scorer
 from kgc_core.evaluation.metrics import per_query, summarise
 from kgc_core.evaluation.ranking import rank, rank_model, sample_queries, scorer_for
-from tests.helpers import random_graph, random_model
+from tests.helpers import plainly, random_graph, random_model
 
 
 def random_scores(graph, levels, seed=0):
@@ -25,11 +27,17 @@ def metrics_of(ranks):
     return {"mrr": np.mean(1 / ranks), "mr": ranks.mean(), **hits}
 
 
-@given(st.integers(0, 1000), st.sampled_from([1, 2, 5, 1000]), st.sampled_from([1, 7, 500]))
-def test_against_brute_force(seed, levels, at_once):
+@given(
+    st.integers(0, 1000),
+    st.sampled_from([1, 2, 5, 1000]),
+    st.sampled_from([1, 7, 500]),
+    st.sampled_from([nullcontext, plainly]),
+)
+def test_against_brute_force(seed, levels, at_once, path):
     graph = random_graph(14, 2, 50, seed)
     scores, facts = random_scores(graph, levels, seed), set(map(tuple, graph.triples.tolist()))
-    counts = rank(lambda e, r: scores[e, r], graph.edges, graph, at_once)
+    with path():
+        counts = rank(lambda e, r: scores[e, r], graph.edges, graph, at_once)
     results = {
         ties: per_query(counts, ties).to_dict("records") for ties in ("random", "top", "bottom")
     }
@@ -138,3 +146,9 @@ def test_samples_hold_both_sides_and_smaller_ones_lie_within_larger(world):
     assert torch.equal(small[:5, ::2], small[5:, ::2].flip(1))
     assert set(map(tuple, small.tolist())) < set(map(tuple, large.tolist()))
     assert len(sample_queries(test, 0)) == len(sample_queries(test, 10**9)) == 2 * len(world.test)
+
+
+def test_an_answer_that_is_no_known_fact_does_not_tie_with_itself():
+    known, scores = Graph(torch.tensor([[0, 0, 1]]), 5, 1), torch.tensor([[3.0, 9, 2, 2, 1]])
+    counts = rank(lambda e, r: scores.clone(), torch.tensor([[0, 0, 2], [0, 0, 0]]), known)
+    assert counts.to_numpy().tolist() == [[4, 1, 1, 2], [4, 0, 0, 0]]

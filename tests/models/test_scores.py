@@ -8,7 +8,7 @@ from kgc_core.data.graph import Graph
 from kgc_core.models import MODELS
 from kgc_core.training.settings import Training
 from kgc_core.training.steps import Step
-from tests.helpers import all_scores, array, random_graph, random_model
+from tests.helpers import all_scores, array, plainly, random_graph, random_model
 from tests.models import formulas
 
 E, R = 6, 2
@@ -151,4 +151,5 @@ def test_chunking_changes_no_score(monkeypatch, triples):
     model = random_model("mf-convkb", GRAPH, dim=4, filters="2,2,2")
     whole = all_scores(model)
     monkeypatch.setattr(model, "floats_per_triple", lambda: 2**20 // triples)
-    np.testing.assert_allclose(all_scores(model), whole, atol=1e-5)
+    with plainly():
+        np.testing.assert_allclose(all_scores(model), whole, atol=1e-5)

@@ -5,18 +5,12 @@ from kgc_core import KgcError
 from kgc_core.evaluation.metrics import summarise
 from kgc_core.evaluation.ranking import rank_model
 from kgc_core.models import MODELS
-from kgc_core.training.devices import available_devices, choose_device, seeded
+from kgc_core.training.devices import choose_device, seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
-from tests.helpers import random_graph
+from tests.helpers import DEVICES, random_graph
 
 CPU = torch.device("cpu")
-DEVICES = [
-    pytest.param(
-        name, marks=pytest.mark.skipif(name not in available_devices(), reason=f"no {name}")
-    )
-    for name in ("cpu", "cuda", "mps")
-]
 
 
 def trainer_for(model="distmult", device=CPU, **settings):
