@@ -15,6 +15,7 @@ TOUR = {
     "Dataset": "What does the graph hold?",
     "Train": "How does a model learn it?",
     "Compare": "Which model wins, and where?",
+    "Sweeps": "Which settings are best?",
     "Filter shapes": "What does a ConvKB filter see?",
     "Query": "How does a model fill in a fact?",
     "Discover": "What is missing from the graph?",

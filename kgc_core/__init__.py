@@ -6,46 +6,56 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kgc_core.api import (
         Run,
+        Sweep,
         compare,
         delete_dataset,
         empty_trash,
         import_dataset,
         load_dataset,
         load_run,
+        load_sweep,
         open_run,
         preview_import,
         restore,
         resume,
         runs_table,
+        sweeps_table,
         train,
         train_on_all_facts,
     )
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
+    from kgc_core.jobs.sweeps.start import sweep, tune
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Dataset",
     "KgcError",
     "Run",
+    "Sweep",
     "compare",
     "delete_dataset",
     "empty_trash",
     "import_dataset",
     "load_dataset",
     "load_run",
+    "load_sweep",
     "open_run",
     "preview_import",
     "restore",
     "resume",
     "runs_table",
+    "sweep",
+    "sweeps_table",
     "train",
     "train_on_all_facts",
+    "tune",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import the API on first use, so that the queue and `kgc --help` start without torch."""
     if name in __all__:
-        return getattr(import_module("kgc_core.api"), name)
+        module = "jobs.sweeps.start" if name in ("sweep", "tune") else "api"
+        return getattr(import_module(f"kgc_core.{module}"), name)
     raise AttributeError(f"module 'kgc_core' has no attribute {name!r}")

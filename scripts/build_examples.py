@@ -2,7 +2,7 @@
 
 Each is its model's `quick` preset on the world graph, with the changes below. Weights are rounded
 to float16, and the test split is then ranked again, so that the shipped counts are those of the
-shipped weights. Further seeds of the filter study ship without weights.
+shipped weights. Further seeds of the filter study ship without weights, and the study as a sweep.
 
 Usage: python scripts/build_examples.py [NAME ...]   (all of them, or only those named)
 """
@@ -18,15 +18,15 @@ import torch
 import kgc_core as kgc
 from kgc_core import files
 from kgc_core.analysis import projections
-from kgc_core.analysis.filters import model_for, table_4_mixes
+from kgc_core.jobs.sweeps.start import prepare
 from kgc_core.models import MODELS
-from kgc_core.runs import weights
+from kgc_core.runs import sweeps, weights
 from kgc_core.runs.experiment import save_results
 from kgc_core.runs.folder import WEIGHTS
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.presets import resolve
 
-STUDY_SEEDS = (0, 1, 2)
+STUDY = "filter-shapes"
 
 # The filter start, loss and sampling of ConvKB's own code, on vectors short enough that all the
 # ReLUs of a fact can switch off together.
@@ -53,12 +53,10 @@ def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
     runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
     runs["world-convkb-ties"] = "convkb", TIES
     quick = [resolve(world, model, "quick", {}) for model in ("convkb", "mf-convkb")]
-    full = quick[1].settings
-    for seed in STUDY_SEEDS:
-        for mix in table_4_mixes(tuple(full["filters"]), full["dim"], equal_size=True):
-            model, changes = model_for(mix), {"filters": mix, "seed": seed}
-            if resolve(world, model, "quick", changes) not in quick:
-                runs["world-filters-{}-{}-{}-seed{}".format(*mix, seed)] = model, changes
+    for point, _, recipe, *_ in prepare(STUDY, None, {})[1]:
+        if recipe not in quick:
+            name = "world-filters-{}-{}-{}-seed{}".format(*point.settings["filters"], point.seed)
+            runs[name] = point.model, point.settings | {"seed": point.seed}
     return runs
 
 
@@ -102,6 +100,7 @@ def main() -> None:
                 shutil.rmtree(old)
         for name, run in runs.items():
             shutil.copytree(run.path, files.EXAMPLES / name)
+        sweeps.save(prepare(STUDY, None, {})[0], files.EXAMPLES / sweeps.FOLDER)
 
 
 if __name__ == "__main__":

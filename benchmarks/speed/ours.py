@@ -23,8 +23,8 @@ _SAMPLED = {"sides": "bernoulli", "negatives": 1}
 _OWN: dict[str, dict[str, Any]] = {
     "transe": _SAMPLED | {"loss": "margin"},
     "convkb": _SAMPLED | {"loss": "softplus", "filters": FILTERS},
-    "distmult": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1},
-    "complex": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1},
+    "distmult": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1, "batch_size": 2048},
+    "complex": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1, "batch_size": 2048},
 }
 
 
@@ -42,7 +42,7 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
 
     def prepare(facts: int, _: None) -> Callable[[], object]:
         graph = Graph(train.triples[:facts], train.num_entities, train.num_relations)
-        epochs = Trainer(recipe.build(graph), recipe.training).epochs(lambda: None, lambda _: None)
+        epochs = Trainer(recipe.build(graph), recipe.training).epochs(tuple, lambda _: None)
         return lambda: next(epochs)
 
     return Work(len(train.triples), prepare, smallest=4 * BATCH)

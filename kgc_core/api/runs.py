@@ -63,10 +63,14 @@ class Run:
 
     @property
     def history(self) -> pd.DataFrame:
-        """A row for each epoch: epoch, loss and, where it was measured, valid_mrr."""
+        """A row for each epoch: epoch, loss and, where it was measured, valid_mrr.
+
+        A run that selects by Hits@10 also has valid_hits10.
+        """
         lines = [line.model_dump() for line in self.folder.state().history]
-        table = pd.DataFrame(lines, columns=["epoch", "loss", "valid_mrr"])
-        return table.astype({"valid_mrr": float})
+        scores = ["valid_mrr", *["valid_hits10"] * (self.settings["select_by"] != "mrr")]
+        table = pd.DataFrame(lines, columns=["epoch", "loss", *scores])
+        return table.astype(dict.fromkeys(scores, float))
 
     def counts(self) -> pd.DataFrame:
         """A row for each test query, with how many candidates were better and how many tied."""

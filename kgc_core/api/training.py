@@ -117,8 +117,12 @@ def _progress_bar(name: str, shown: bool) -> Iterator[Listener]:
     with tqdm(
         desc=name, total=1, bar_format=layout, mininterval=pause, miniters=0, disable=not shown
     ) as bar:
+        said = {""}
 
         def show(state: State) -> None:
+            if shown and state.advice not in said:
+                said.add(state.advice)
+                bar.write(state.advice, sys.stderr)
             scores = [line.valid_mrr for line in state.history if line.valid_mrr is not None]
             notes = [f"valid MRR {max(scores):.3f}"] if scores else []
             bar.set_postfix_str(", ".join([state.activity or state.status, *notes]), refresh=False)

@@ -10,11 +10,16 @@ from typing import Any
 from kgc_core.cli.arguments import build_parser
 from kgc_core.errors import KgcError, plain_errors, unknown
 
+_HINTS = {
+    "train": "; settings are written --set KEY=VALUE",
+    "sweep": "; write --datasets D ... --models M ... --grid KEY=VALUE VALUE ...",
+}
+
 
 def _command(name: str) -> Any:
     """A command's function bears its name, with an underscore after one that Python has taken."""
     name = name.replace("-", "_") + "_" * (name in ("import", "open"))
-    modules = map(import_module, ("kgc_core.cli.commands", "kgc_core.cli.own_data"))
+    modules = (import_module(f"kgc_core.cli.{file}") for file in ("commands", "own_data", "sweeps"))
     return next(getattr(m, name) for m in modules if callable(getattr(m, name, None)))
 
 
@@ -29,7 +34,7 @@ def _dispatch(argv: Sequence[str]) -> None:
             port + rest, args.address, args.host_name, args.read_only, args.writable
         )
     elif rest:
-        hint = "; settings are written --set KEY=VALUE" * (args.command == "train")
+        hint = _HINTS.get(args.command, "")
         parser.error(f"unrecognized arguments: {' '.join(rest)}{hint}")
     elif args.command:
         _command(args.command)(args)

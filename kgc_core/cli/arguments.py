@@ -101,6 +101,11 @@ def build_parser() -> tuple[_Parser, list[str]]:
         command("export", "Write a run's embeddings, ranks, tables and zip.", "run"),
         command("open", "Add a run from a zip that someone exported.", "file", table=False),
     )
+    _sweep(
+        command("sweep", "Train a grid of datasets, models, settings and seeds.", table=False),
+        command("tune", "Search for the best settings on valid.", "dataset", "model", table=False),
+        command("sweeps", "List the sweeps and searches, or show one.", table=False),
+    )
     return parser, list(commands.choices)
 
 
@@ -157,3 +162,43 @@ def _share(export: _Parser, open_: _Parser) -> None:
     kinds = "embeddings, projector, ranks, tables or run; default: all that it has"
     export.add_argument("--what", metavar="KIND", help=kinds, **_MANY)
     open_.add_argument("--name", metavar="RUN", help="default: the sender's, numbered if taken")
+
+
+def _sweep(sweep: _Parser, tune: _Parser, sweeps: _Parser) -> None:
+    add = sweep.add_argument
+    shipped = "miao, xie, filter-shapes or an earlier sweep; flags change what it says"
+    add("source", nargs="?", metavar="FILE", help=f"a TOML file, or {shipped}")
+    add("--datasets", metavar="DATASET", **_MANY)
+    add("--models", metavar="MODEL", **_MANY)
+    add("--grid", metavar="KEY=VALUES", help="such as lr=0.1 0.01 filters=16 8,4,4", **_MANY)
+    add("--dry-run", action="store_true", help="list the runs and forecast their time")
+    add = tune.add_argument
+    add("--trials", type=int, default=20, metavar="N", help="in all (default: 20)")
+    space = "such as lr=0.001..0.1 dim=32 64; default: the model's own"
+    add("--space", metavar="KEY=VALUES", help=space, **_MANY)
+    add("--at-once", type=int, metavar="N", help="trials in a round; default: 4, or one a worker")
+    for sub, seeds, whose in ((sweep, None, "default: 1"), (tune, [3], "for the best; default: 3")):
+        add = sub.add_argument
+        add(
+            "--seeds",
+            type=int,
+            nargs="+",
+            default=seeds,
+            metavar="N",
+            help=f"how many ({whose}), or a list",
+        )
+        add("--preset", default=seeds and "quick", help="quick (the default) or paper")
+        add("--set", metavar="KEY=VALUE", help="the same for all runs", **_MANY)
+        add("--name", help="of the sweep")
+        add = sub.add_argument_group("where the runs go").add_argument
+        add("--scheduler", metavar="ADDRESS", help="of a Dask cluster; default: this computer")
+        add("--device", help="cpu, cuda:N or mps; default: every GPU, or else the CPU")
+        add("--workers", type=int, metavar="N", help="runs at a time; default: one a GPU or core")
+        add("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
+    sweeps.add_argument("name", nargs="?", metavar="NAME")
+    sweeps.add_argument("--runs", action="store_true", help="a row for each run or trial")
+    sweeps.add_argument("--forget", action="store_true", help="take it off the list; its runs stay")
+    for sub in (sweep, tune, sweeps):
+        form = sub.add_mutually_exclusive_group().add_argument
+        for name in ("CSV", "JSON"):
+            form(f"--{name.lower()}", action="store_true", help=f"print {name}")

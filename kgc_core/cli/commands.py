@@ -10,6 +10,7 @@ from kgc_core import api
 from kgc_core.analysis.comparison import ONE_SEED, tie_caveats
 from kgc_core.analysis.tables import records, with_intervals
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
+from kgc_core.cli.pairs import single_values
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import Dataset
@@ -63,12 +64,7 @@ def settings(args: Namespace) -> None:
 
 
 def train(args: Namespace) -> None:
-    changes = {"minutes": args.minutes} if args.minutes else {}
-    for pair in args.set:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise KgcError(f"Write a setting as KEY=VALUE, such as epochs=20, not {pair!r}.")
-        changes[key.strip().lower().replace("-", "_")] = value.strip().lower()
+    changes = ({"minutes": args.minutes} if args.minutes else {}) | single_values(args.set)
     data = api.load_dataset(args.dataset)
     folder = api.create_run(data, args.model, args.preset, changes, args.name, args.device)
     record = folder.record()

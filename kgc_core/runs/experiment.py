@@ -21,13 +21,22 @@ from kgc_core.models.base import Model
 from kgc_core.runs import store, weights
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
 from kgc_core.runs.progress import Listener, Progress, StopRequested
-from kgc_core.runs.records import Record, State, run_key
+from kgc_core.runs.records import Record, State, duration, run_key
 from kgc_core.training.devices import available_devices, choose_device, seeded
-from kgc_core.training.estimate import count_parameters, estimate
+from kgc_core.training.estimate import Estimate, count_parameters, estimate
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
 
 SAVE_SECONDS = 2
+LONG_RANKING_SECONDS = 900
+
+
+def ranking_advice(forecast: Estimate) -> str:
+    """Said at the start, while it costs nothing to start again."""
+    return (
+        f"Ranking the test split will take about {duration(forecast.ranking)} here. With the "
+        "setting test_sample=500, only 500 queries are ranked, and the results say so."
+    ) * (forecast.ranking > LONG_RANKING_SECONDS)
 
 
 def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
@@ -84,8 +93,8 @@ def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) 
     try:
         with plain_errors():
             _Experiment(folder, data, progress).run()
-    except StopRequested:
-        end("stopped", "Stopped.")
+    except StopRequested as request:
+        end("stopped", str(request) or "Stopped.")
     except KeyboardInterrupt:
         end("stopped", "Stopped.")
         raise
@@ -132,6 +141,9 @@ class _Experiment:
             self.data, self.recipe
         )
         self.progress.forecast = estimate(self.data, self.recipe, self.device, warm_ready)
+        if advice := ranking_advice(self.progress.forecast):
+            self.folder.log(advice)
+            self.progress.write(advice=advice)
         trainer = self._prepare()
         self._train(trainer)
         trainer.model.load_state_dict(trainer.best_weights)
@@ -205,12 +217,13 @@ class _Experiment:
         def report(epochs_done: float) -> None:
             advance(min(1, max(epochs_done / epochs, trainer.time_used())))
 
-        def validate() -> float | None:
+        def validate() -> list[float]:
             if not len(queries):
-                return None
+                return []
             done = len(trainer.history) + 1
             counts = rank_model(trainer.model, queries, known, lambda _: report(done))
-            return float(per_query(counts)["mrr"].mean())
+            metrics = list(dict.fromkeys(["mrr", self.settings.select_by]))
+            return per_query(counts)[metrics].mean().tolist()
 
         saved = time.monotonic()
         for epoch in trainer.epochs(validate, report):
@@ -224,6 +237,8 @@ class _Experiment:
             if epoch is trainer.best and (epoch.valid_mrr is not None or saving):
                 weights.save_weights(self.folder, trainer.model)
             self._note_history(trainer)
+            if epoch.valid_mrr is not None and self.progress.listener:
+                self.progress.write()  # a search may want to stop here
 
     def _note_history(self, trainer: Trainer) -> None:
         history = [epoch._asdict() for epoch in trainer.history]

@@ -16,7 +16,7 @@ BEAT_SECONDS = 0.5
 
 
 class StopRequested(Exception):
-    """The user asked the run to stop."""
+    """The user, or a sweep, asked the run to stop. A message goes to the run's log."""
 
 
 class Progress:

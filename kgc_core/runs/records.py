@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 FORMAT = 1
 
 Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"]
+Metric = Literal["mrr", "hits@10"]
 ACTIVE = ("queued", "running")
 
 
@@ -51,6 +52,7 @@ class Line(BaseModel):
     epoch: int
     loss: float
     valid_mrr: float | None
+    valid_hits10: float | None = Field(default=None, exclude_if=lambda hits: hits is None)
 
 
 class State(BaseModel):
@@ -68,6 +70,7 @@ class State(BaseModel):
     warm_seconds: float = 0
     seconds_left: float | None = None
     error: str | None = None
+    advice: str = Field(default="", exclude_if=not_)
     warm_start: str | None = None
     best_epoch: int | None = None
     split: str = "test"
@@ -75,6 +78,11 @@ class State(BaseModel):
     sampled: bool = False
     mrr: float | None = None
     history: list[Line] = []
+
+    def curve(self, metric: Metric) -> dict[int, float]:
+        """Validation scores by epoch."""
+        scores = {x.epoch: x.valid_mrr if metric == "mrr" else x.valid_hits10 for x in self.history}
+        return {epoch: score for epoch, score in scores.items() if score is not None}
 
     @property
     def activity(self) -> str:

@@ -48,8 +48,8 @@ def count_parameters(data: Dataset, recipe: Recipe) -> int:
     return sum(parameter.numel() for parameter in _outline(data, recipe).parameters())
 
 
-def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
-    """Refuse settings that cannot fit, before the system has to kill the process."""
+def memory_needed(data: Dataset, recipe: Recipe) -> int:
+    """In bytes, for training."""
     settings = recipe.training
     candidates = None if settings.negatives == "all" else settings.negatives + 1
     model = _outline(data, recipe)
@@ -57,7 +57,12 @@ def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
     if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
         each = model.training_floats(1) + 4 * settings.softmax_sample
     floats = min(settings.batch_size, 2 * len(data.train)) * each
-    needed, limit = 4 * (floats + COPIES * count_parameters(data, recipe)), total_memory(device)
+    return 4 * (floats + COPIES * count_parameters(data, recipe))
+
+
+def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
+    """Refuse settings that cannot fit, before the system has to kill the process."""
+    needed, limit = memory_needed(data, recipe), total_memory(device)
     if needed > limit:
         raise KgcError(
             f"There is not enough memory for these settings (about {needed / 1e9:,.1f} GB needed, "

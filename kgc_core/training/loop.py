@@ -1,4 +1,4 @@
-"""The one training loop. It knows validation only as a number, and nothing of files."""
+"""The one training loop. It knows validation only as numbers, and nothing of files."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +20,13 @@ class Epoch(NamedTuple):
 
     epoch: int
     loss: float
-    valid_mrr: float | None
+    valid_mrr: float | None = None
+    valid_hits10: float | None = None
+
+    @property
+    def score(self) -> float:
+        """Hits@10 is there only if the run selects by it."""
+        return (self.valid_mrr if self.valid_hits10 is None else self.valid_hits10) or 0
 
 
 class Trainer:
@@ -44,9 +50,12 @@ class Trainer:
         return self.model.batches(edges, self.settings.batch_size)
 
     def epochs(
-        self, validate: Callable[[], float | None], on_progress: Callable[[float], None]
+        self, validate: Callable[[], Sequence[float]], on_progress: Callable[[float], None]
     ) -> Iterator[Epoch]:
-        """Train to the end, pausing after each epoch. Progress is the number of epochs done."""
+        """Train to the end, pausing after each epoch. Progress is the number of epochs done.
+
+        `validate` gives the last fields of an `Epoch`, or nothing if there are no such facts.
+        """
         while not self.finished:
             number = len(self.history) + 1
             try:
@@ -54,7 +63,7 @@ class Trainer:
                 self._out_of_time = self.time_used() >= 1
                 last = number == self.settings.epochs or self._out_of_time
                 due = last or number % self.settings.validate_every == 0
-                self.history.append(Epoch(number, loss, validate() if due else None))
+                self.history.append(Epoch(number, loss, *validate() if due else ()))
             except NotFiniteError:
                 raise NotFiniteError(
                     f"Training diverged in epoch {number}: train again with lr "
@@ -93,9 +102,9 @@ class Trainer:
 
     @property
     def best(self) -> Epoch | None:
-        """The first epoch with the highest validation MRR; while none has any, the last."""
+        """The first epoch with the highest validation score; while none has any, the last."""
         last = self.history[-1] if self.history else None
-        return max(self._validated, key=lambda epoch: epoch.valid_mrr or 0, default=last)
+        return max(self._validated, key=lambda epoch: epoch.score, default=last)
 
     @property
     def finished(self) -> bool:

@@ -48,6 +48,11 @@ class Training(Section):
     margin: float = Field(1, ge=0, description="Gap that the margin loss asks for.")
     score_scale: float = Field(1, gt=0, description="Factor on scores in the loss (Xie's lambda).")
     validate_every: int = Field(1, ge=1, description="Epochs between validations.")
+    select_by: Literal["mrr", "hits@10"] = Field(
+        "mrr",
+        exclude_if=lambda metric: metric == "mrr",
+        description="The validation metric that picks the best epoch, and a sweep's best settings.",
+    )
     patience: int = Field(
         0, ge=0, description="Stop after this many validations without a new best (0: never)."
     )
@@ -145,6 +150,10 @@ class Recipe:
     def settings(self) -> dict[str, Any]:
         sections = filter(None, (self.options, self.training, self.warm))
         return {k: v for section in sections for k, v in section.model_dump(mode="json").items()}
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        return UNSTORED | self.settings
 
     def to_json(self) -> dict[str, Any]:
         start = self.start.to_json() if self.start else None

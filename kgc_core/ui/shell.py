@@ -20,6 +20,7 @@ PAGES = {
     "Dataset": ("pages/dataset.py", ":material/database:"),
     "Train": ("pages/train.py", ":material/model_training:"),
     "Compare": ("pages/compare.py", ":material/bar_chart:"),
+    "Sweeps": ("pages/sweeps.py", ":material/tune:"),
     "Filter shapes": ("pages/filter_shapes.py", ":material/grid_view:"),
     "Query": ("pages/query.py", ":material/search:"),
     "Discover": ("pages/discover.py", ":material/lightbulb:"),

@@ -29,7 +29,7 @@ def trainer_for(model, device=CPU, **settings):
 def moved(trainer):
     """How far training takes the entities."""
     before = trainer.model.entity.weight.detach().clone()
-    list(trainer.epochs(lambda: None, lambda done: None))
+    list(trainer.epochs(tuple, lambda done: None))
     return trainer.model.entity.weight.detach() - before
 
 
@@ -58,7 +58,7 @@ def test_rows_that_lag_too_long_are_brought_up_to_date(monkeypatch):
     assert_same_path("distmult", lr=0.02, init_scale=0.5)
 
 
-@pytest.mark.parametrize(("optimizer", "lr", "within"), [("sgd", 5, 2e-3), ("adam", 0.01, 0.05)])
+@pytest.mark.parametrize(("optimizer", "lr", "within"), [("sgd", 9, 2e-3), ("adam", 0.01, 0.05)])
 def test_transe_stays_in_the_ball_and_on_its_path(optimizer, lr, within):
     settings = {"optimizer": optimizer, "lr": lr, "norm": 2, "loss": "softplus"}
     lengths = assert_same_path("transe", within=within, **settings)[0].model.entity.weight.norm(

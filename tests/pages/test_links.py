@@ -19,6 +19,7 @@ VIEWS = {
     "Dataset": ["categories", "splits", "degrees", "mirrors", "facts", "neighbourhood"],
     "Train": [None],
     "Compare": ["overall", "relation", "category", "degree", "paired"],
+    "Sweeps": [None],
     "Filter shapes": ["study", "inside", "pyramid", "new"],
     "Query": [None],
     "Discover": ["new", "check"],
@@ -33,7 +34,7 @@ LESSON_LINKS = re.findall(
 PARAMETERS = (
     "run head relation tail entity ask of first second by category side degree answer_degree whose "
     "metric ties page hide filter row level study seeds 1x3 query axes map colour neighbours "
-    "min_dist seed model preset epochs split new scope top conflicts"
+    "min_dist seed model preset epochs split new scope top conflicts sweep"
 )
 
 

@@ -22,7 +22,7 @@ def trainer_for(model="distmult", device=CPU, **settings):
 
 
 def run(trainer, validate=lambda: 0.0):
-    return trainer.epochs(validate, lambda done: None)
+    return trainer.epochs(lambda: [validate()], lambda done: None)
 
 
 def same(one, other):

@@ -10,6 +10,7 @@ import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,12 +30,16 @@ class Sourced(NamedTuple):
     source: str
 
 
+@cache
+def _groups(preset: str) -> list[dict[str, Any]]:
+    return tomllib.loads(Path(__file__).with_name(f"{preset}.toml").read_text("utf-8"))["group"]
+
+
 def preset_values(preset: str, model: str, data: Dataset, minutes: float = 0) -> dict[str, Sourced]:
     """Every setting of the model, as the preset has it for this dataset."""
     values = {key: Sourced(field.default, "default") for key, field in fields_of(model).items()}
-    text = Path(__file__).with_name(f"{preset}.toml").read_text("utf-8")
     facts, entities, most_seen = len(data.train), len(data.entities), math.inf
-    for group in tomllib.loads(text)["group"]:
+    for group in map(dict, _groups(preset)):
         source = group.pop("source")
         if (
             model in group.pop("models")

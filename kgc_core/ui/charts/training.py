@@ -8,9 +8,16 @@ from kgc_core.ui.charts.style import BLUE, GREEN, ORANGE, styled
 
 
 def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Figure:
-    panels = 1 + bool(history["valid_mrr"].notna().any())
-    figure = make_subplots(1, panels, subplot_titles=["Training loss", "Validation MRR"][:panels])
-    for column, (name, colour) in enumerate([("loss", BLUE), ("valid_mrr", GREEN)][:panels], 1):
+    """The loss, and the validation score that the run selects by."""
+    score, metric = (
+        ("valid_hits10", "Hits@10") if "valid_hits10" in history else ("valid_mrr", "MRR")
+    )
+    panels, titles = (
+        1 + bool(history[score].notna().any()),
+        ["Training loss", f"Validation {metric}"],
+    )
+    figure = make_subplots(1, panels, subplot_titles=titles[:panels])
+    for column, (name, colour) in enumerate([("loss", BLUE), (score, GREEN)][:panels], 1):
         points = history.dropna(subset=name)
         figure.add_scatter(
             x=points["epoch"],
@@ -24,7 +31,7 @@ def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Fig
     best = history[history["epoch"] == best_epoch]
     figure.add_scatter(
         x=best["epoch"],
-        y=best["valid_mrr"],
+        y=best[score],
         mode="markers",
         marker={"symbol": "star", "size": 15, "color": ORANGE},
         hovertemplate="Best, and kept: epoch %{x}<extra></extra>",

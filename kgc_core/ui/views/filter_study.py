@@ -8,17 +8,18 @@ from kgc_core.analysis import filters
 from kgc_core.analysis.filters import Filters
 from kgc_core.api import Run
 from kgc_core.evaluation.metrics import METRICS
-from kgc_core.jobs.submit import submit_training, under_way
+from kgc_core.jobs.submit import under_way
+from kgc_core.jobs.sweeps.grid import plan
+from kgc_core.jobs.sweeps.study import EXISTS, study_grid, submit_sweep
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
-from kgc_core.runs.records import ACTIVE, duration, run_key
+from kgc_core.runs.records import duration
 from kgc_core.training.presets import resolve
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import filters as charts
 from kgc_core.ui.text import code
 
 RELATIONS_SHOWN = 15
-_EXISTS = (*ACTIVE, "done")
 
 
 def _study(dataset: str) -> list[Run]:
@@ -155,19 +156,14 @@ def new_study(dataset: str) -> None:
         about = "Each mix is trained with seeds 0, 1, 2 and so on, unless that run exists."
         shipped = dataset == "world"  # its study has three already
         seeds = url.number("Seeds", "seeds", 4 if shipped else 3, 1, 20, help=about)
+    runs = plan(grid := study_grid(data, preset, settings, mixes, seeds))
     have = {
         record.key: folder
         for folder, record, state in store.readable_runs()
-        if state.status in _EXISTS
+        if state.status in EXISTS and not record.received
     }
-    recipes = [
-        resolve(data, filters.model_for(mix), preset, settings | {"filters": mix, "seed": seed})
-        for seed in range(seeds)
-        for mix in mixes
-    ]
-    keys = [run_key(data.fingerprint, **recipe.to_json()) for recipe in recipes]
-    missing = [recipe for recipe, key in zip(recipes, keys, strict=True) if key not in have]
-    plan = pd.DataFrame(
+    missing = [planned.recipe for planned in runs if planned.point.key not in have]
+    table = pd.DataFrame(
         {
             "filters": map(filters.mix_label, mixes),
             "parameters": [filters.network_size(mix, settings["dim"]) for mix in mixes],
@@ -177,25 +173,19 @@ def new_study(dataset: str) -> None:
         }
     )
     with right:
-        widgets.table(plan.assign(have=seeds - plan["to_train"]), "plan", have="Done or queued")
+        widgets.table(table.assign(have=seeds - table["to_train"]), "plan", have="Done or queued")
         locked = access.read_only()
         if st.button(
             f"Queue {len(missing)} run{'s' * (len(missing) != 1)}",
             type="primary",
             disabled=locked or not missing,
         ):
-            for recipe in missing:
-                stem = "{}-filters-{}-{}-{}-seed{}".format(
-                    dataset, *recipe.settings["filters"], recipe.training.seed
-                )
-                submit_training(
-                    data, recipe.model, preset, recipe.settings, stem=stem, unless=_EXISTS
-                )
+            submit_sweep(grid, runs, "filter-shapes")
             st.rerun()
         if locked:
             st.markdown("This app is read-only, so it starts no runs.")
             return
-        active, folders = under_way(), [have[key] for key in keys if key in have]
+        active, folders = under_way(), [have[p.key] for p, *_ in runs if p.key in have]
         _stop_button([f for f in folders if f.name in active and not f.stop_requested])
         if not missing:
             st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
@@ -203,5 +193,6 @@ def new_study(dataset: str) -> None:
             with st.spinner("Timing a few steps…"):
                 each = caches.forecast(data, missing[-1], False, bool(active)).total
             st.markdown(
-                f"About **{duration(each * len(missing))}** in all. Results join the first tab."
+                f"About **{duration(each * len(missing))}** in all. Results join the first tab, "
+                "and the Sweeps page."
             )

@@ -1,0 +1,1 @@
+"""Grids and searches of ordinary runs, on this computer or on a Dask cluster."""

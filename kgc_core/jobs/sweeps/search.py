@@ -1,0 +1,178 @@
+"""A search with Optuna: TPE proposes settings, and the median rule prunes, on valid alone.
+
+Trials go in rounds. A round's proposals and its pruning depend only on earlier rounds, so the
+result does not depend on which worker is faster, or on how often the search was interrupted. The
+study is rebuilt from the sweep's file for each round, so there is no database to share.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+from optuna.trial import TrialState, create_trial
+
+from kgc_core.analysis.sweeps import label
+from kgc_core.errors import KgcError
+from kgc_core.jobs.sweeps.grid import Say, not_done, train_all
+from kgc_core.jobs.sweeps.space import Space, space_of, within
+from kgc_core.jobs.sweeps.spec import Search
+from kgc_core.jobs.sweeps.task import Outcome, Planned
+from kgc_core.jobs.sweeps.workers import Workers
+from kgc_core.runs import store, sweeps
+from kgc_core.runs.records import Metric, State
+from kgc_core.runs.sweeps import Point, SweepRecord
+from kgc_core.runs.trained import shared_dataset
+from kgc_core.training.presets import resolve
+
+SMALLEST_ROUND, RANDOM_TRIALS, TRIALS_BEFORE_PRUNING = 4, 8, 3
+#: No trial is pruned before this share of its epochs.
+GRACE = 1 / 3
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+def _study(earlier: Sequence[Point], space: Space, **parts: Any) -> optuna.Study:
+    """A trial that failed is told as pruned with no score, which TPE takes as the worst."""
+    study = optuna.create_study(direction="maximize", **parts)
+    for point in earlier:
+        params, done = within(space, point.settings), point.outcome == "done"
+        trial = create_trial(
+            state=TrialState.COMPLETE if done else TrialState.PRUNED,
+            value=point.score if done else None,
+            params=params,
+            distributions={key: space[key] for key in params},
+            intermediate_values=point.curve,
+        )
+        study.add_trial(trial)
+    return study
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Whether a run's best score so far is below the median of earlier trials at that epoch."""
+
+    earlier: Sequence[Point]
+    metric: Metric
+    epochs: int
+
+    def cut(self, curve: Mapping[int, float]) -> int | None:
+        """The first epoch, short of the last, after which the run is given up."""
+        pruner = optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, int(GRACE * self.epochs))
+        trial = _study(self.earlier, {}, pruner=pruner).ask()
+        for epoch, score in curve.items():
+            trial.report(score, epoch)
+            if epoch < self.epochs and trial.should_prune():
+                return epoch
+        return None
+
+    def __call__(self, state: State) -> bool:
+        return state.phase == "training" and self.cut(state.curve(self.metric)) is not None
+
+
+class Tuner:
+    """Checks the search, and takes over the stored one that it continues."""
+
+    def __init__(self, search: Search, name: str | None) -> None:
+        self.search, self.data = search, shared_dataset(search.dataset)
+        self.space = space_of(search, self.data)
+        self.preset = self._planned({}, search.seeds[0])
+        if self.data.valid.empty or self.preset.recipe.training.all_facts:
+            raise KgcError(
+                f"A search needs validation facts, and runs on {self.data.name} have none."
+            )
+        spec = search.model_dump(mode="json") | {
+            "dataset": self.data.name,
+            "model": self.preset.point.model,
+            "basis": f"{self.preset.point.key} {self.space}",
+        }
+
+        def is_same(other: SweepRecord) -> bool:
+            return other.spec.get("basis") == spec["basis"]
+
+        if name is None:
+            name = sweeps.name_for(f"{spec['dataset']}-{spec['model']}-tune", is_same)
+        store.check_name(name, "sweep", sweeps.LONGEST_NAME)
+        if (other := sweeps.stored_as(name)) and not is_same(other):
+            raise KgcError(
+                f"There is already a different sweep called {name!r}: choose another name."
+            )
+        metric = self.preset.recipe.training.select_by
+        self.record = other or SweepRecord(name=name, kind="search", metric=metric, spec=spec)
+        self.record.spec = spec | {"at_once": search.at_once or self.record.spec["at_once"]}
+
+    def _planned(self, params: Mapping[str, Any], seed: int, **more: Any) -> Planned:
+        search = self.search
+        recipe = resolve(
+            self.data, search.model, search.preset, {**search.set, **params, "seed": seed}
+        )
+        return Planned.of(self.data, search.preset, recipe, list(self.space), **more)
+
+    def _propose(self, count: int) -> None:
+        """The next round. The very first trial is the preset as it is."""
+        trials, seed = self.record.trials, self.search.seeds[0]
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=RANDOM_TRIALS, seed=(seed + len(trials)) % 2**32, constant_liar=True
+        )
+        study, this_round = (
+            _study(trials, self.space, sampler=sampler),
+            len({t.round for t in trials}),
+        )
+        for number in range(len(trials), len(trials) + count):
+            drawn = study.ask(self.space).params if number else {}
+            params = {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in drawn.items()}
+            self.record.points.append(
+                self._planned(params, seed, trial=number, round=this_round).point
+            )
+        sweeps.save(self.record)
+
+    def _task(self, point: Point) -> Planned:
+        planned = self._planned(point.settings, point.seed)
+        earlier = [t for t in self.record.trials if t.outcome == "done" and t.round != point.round]
+        pruning = Pruning(earlier, self.record.metric, planned.recipe.training.epochs)
+        task = planned._replace(point=point, hopeless=pruning)
+        return task.named(self.record.name, f"trial{point.trial}")
+
+    def _conclude(self, task: Planned, outcome: Outcome) -> str:
+        """Note how the trial ended, if it has, and give a line on it."""
+        point, line = task.point, f"Trial {task.point.trial}"
+        assert isinstance(task.hopeless, Pruning)
+        state = store.find_folder(outcome.run).state() if outcome.run else State()
+        curve = state.curve(self.record.metric)
+        if cut := task.hopeless.cut(curve):
+            point.outcome, point.curve = "pruned", {e: s for e, s in curve.items() if e <= cut}
+            line += f" was pruned after epoch {cut}, at {point.score:.3f}"
+        elif state.status == "done":
+            point.outcome, point.curve = "done", curve
+            line += f" has valid {self.record.metric} {point.score:.3f}"
+        else:
+            point.outcome = "failed" if outcome.inherent else None
+            line += " failed" if outcome.error else " was stopped"
+        sweeps.save(self.record)
+        return f"{line}: {label(point.settings)}. {outcome.error or ''}".strip()
+
+    def _finish_round(self, workers: Workers, say: Say) -> None:
+        tasks = [self._task(point) for point in self.record.trials if not point.outcome]
+        for task, outcome in workers.run(tasks):
+            say(self._conclude(task, outcome))
+        if not all(point.outcome for point in self.record.trials):
+            raise KgcError("A trial did not finish, so the search waits. Start it again to go on.")
+
+    def run(self, workers: Workers, say: Say) -> None:
+        """Search with the first seed, then train the best settings with the others."""
+        spec = self.record.spec
+        spec["at_once"] = spec["at_once"] or max(SMALLEST_ROUND, workers.size)
+        self._finish_round(workers, say)
+        while (left := self.search.trials - len(self.record.trials)) > 0:
+            self.record.points = self.record.trials  # the best may change
+            self._propose(min(left, spec["at_once"]))
+            self._finish_round(workers, say)
+        if not (best := self.record.best_trial):
+            raise KgcError("Every trial failed. Search lower learning rates, or smaller models.")
+        others = [seed for seed in dict.fromkeys(self.search.seeds) if seed != best.seed]
+        again = [self._planned(best.settings, seed) for seed in others]
+        self.record.points = self.record.trials + [planned.point for planned in again]
+        sweeps.save(self.record)
+        stem = f"{self.record.name}-trial{best.trial}"
+        again = [planned.named(stem, f"seed{planned.point.seed}") for planned in again]
+        train_all(not_done(again), workers, say)

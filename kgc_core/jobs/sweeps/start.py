@@ -1,0 +1,102 @@
+"""`sweep` and `tune`, which run in the foreground and give a `Sweep` when they end."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from anyascii import anyascii
+
+from kgc_core.api.sweeps import Sweep
+from kgc_core.errors import plain_errors
+from kgc_core.jobs.sweeps import grid as grids
+from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked
+from kgc_core.jobs.sweeps.task import Planned
+from kgc_core.jobs.sweeps.workers import Where, leading
+from kgc_core.runs import sweeps
+from kgc_core.runs.sweeps import SweepRecord
+
+Texts = str | Sequence[str] | None
+
+
+def _say(progress: bool) -> grids.Say:
+    return lambda line: print(line, file=sys.stderr, flush=True) if progress else None
+
+
+def prepare(
+    source: str | Path | None, name: str | None, given: Mapping[str, Any]
+) -> tuple[SweepRecord, list[Planned]]:
+    """The sweep and all its runs. What is `given` goes before what the source says."""
+    stem, values = grids.read_source(source) if source else ("", {})
+    given = {key: value for key, value in given.items() if value not in (None, {})}
+    grid = checked(Grid, values).overridden(checked(Part, given))
+    first = (runs := grids.plan(grid))[0].point
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(stem)).strip("-_")[: sweeps.LONGEST_NAME]
+    if name is None and stem and given.keys() <= {"seeds"}:
+        name = stem
+    elif name is None:
+        stem = f"{stem}-variant" if stem else f"{first.dataset}-{first.model}-sweep"
+        name = grids.free_name(stem, runs)
+    record = grids.record_of(grid, runs, name)
+    return record, grids.named(runs, record.name)
+
+
+@plain_errors()
+def sweep(
+    source: str | Path | None = None,
+    *,
+    datasets: Texts = None,
+    models: Texts = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    seeds: int | Sequence[int] | None = None,
+    name: str | None = None,
+    progress: bool = True,
+    **where: Any,
+) -> Sweep:
+    """Train every combination that is not done yet. The source is a TOML file or a sweep's name.
+
+    Further keywords say where: `scheduler`, `device`, `workers` and `threads`.
+    """
+    place, say = Where(**where), _say(progress)
+    given = {"datasets": datasets, "models": models, "preset": preset, "seeds": seeds}
+    record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
+    missing = grids.not_done(runs)
+    with leading(record.name, place, grids.most_bytes(missing)) as workers:
+        sweeps.save(record)
+        done = f"Sweep {record.name}: {len(runs) - len(missing):,} of {len(runs):,} runs are done."
+        say(done + f" The rest go {workers.about}." * bool(missing))
+        grids.train_all(missing, workers, say)
+    return Sweep(record)
+
+
+@plain_errors()
+def tune(
+    dataset: str,
+    model: str,
+    *,
+    trials: int = 20,
+    space: Mapping[str, Any] | None = None,
+    preset: str = "quick",
+    settings: Mapping[str, Any] | None = None,
+    seeds: int | Sequence[int] = 3,
+    at_once: int | None = None,
+    name: str | None = None,
+    progress: bool = True,
+    **where: Any,
+) -> Sweep:
+    """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
+    place, say = Where(**where), _say(progress)
+    values = {"dataset": dataset, "model": model, "preset": preset, "set": settings or {}}
+    sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
+    search = checked(Search, values | sizes | {"space": space or {}})
+    tuner = import_module("kgc_core.jobs.sweeps.search").Tuner(search, name)  # loads Optuna
+    with leading(tuner.record.name, place, grids.most_bytes([tuner.preset])) as workers:
+        over = sum(bool(point.outcome) for point in tuner.record.trials)
+        done = f"Search {tuner.record.name}: {over} of {max(over, trials)} trials are over."
+        say(f"{done} Runs go {workers.about}.")
+        tuner.run(workers, say)
+    return Sweep(tuner.record)

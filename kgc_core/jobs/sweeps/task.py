@@ -1,0 +1,123 @@
+"""What a worker does for a sweep: take one run to its end, wherever it stands now.
+
+Workers share nothing but the runs' folder. A run is found by its key and worked on under its lock,
+so a task that is handed out twice, or again after its worker died, still makes one run.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from socket import gethostname
+from typing import Any, NamedTuple
+
+import torch
+
+import kgc_core
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError, is_out_of_memory, plain_errors
+from kgc_core.evaluation.ranking import NotFiniteError
+from kgc_core.runs import store, sweeps
+from kgc_core.runs.experiment import execute, new_record
+from kgc_core.runs.folder import BusyError, RunFolder
+from kgc_core.runs.progress import StopRequested
+from kgc_core.runs.records import State, run_key
+from kgc_core.runs.sweeps import Point
+from kgc_core.runs.trained import shared_dataset
+from kgc_core.training.devices import choose_device
+from kgc_core.training.estimate import check_memory
+from kgc_core.training.settings import Recipe
+
+
+class Planned(NamedTuple):
+    """A point with what it takes to train it. `hopeless` ends a trial early."""
+
+    point: Point
+    preset: str
+    recipe: Recipe
+    stem: str = ""
+    hopeless: Callable[[State], bool] | None = None
+
+    @classmethod
+    def of(
+        cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str], **more: Any
+    ) -> "Planned":
+        point = Point(
+            dataset=data.name,
+            model=recipe.model,
+            settings={key: recipe.all_settings[key] for key in varied},
+            seed=recipe.training.seed,
+            key=run_key(recipe.view(data).fingerprint, **recipe.to_json()),
+            **more,
+        )
+        return cls(point, preset, recipe)
+
+    def named(self, *parts: str) -> "Planned":
+        stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]))
+        return self._replace(stem=f"{stem[: 74 - len(parts[-1])]}-{parts[-1]}")
+
+
+class Lead(NamedTuple):
+    """What all tasks of one start of a sweep share. They stop when the file `token` goes."""
+
+    token: str
+    version: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An error is `inherent` if the settings cause it, and `fatal` if no run can do better."""
+
+    run: str | None = None
+    error: str | None = None
+    inherent: bool = False
+    fatal: bool = False
+
+
+def _unfit(lead: Lead, token: Path) -> str | None:
+    if lead.version != kgc_core.__version__:
+        return f"has KGC Explorer {kgc_core.__version__}, not {lead.version}."
+    if not token.exists():
+        return (
+            f"keeps its runs in {token.parents[1]}, where this sweep is not: "
+            "start the workers with the same KGC_HOME, on a disk that all can reach."
+        )
+    return None
+
+
+def _folder(planned: Planned, data: Dataset) -> RunFolder:
+    record = new_record(data, planned.recipe, planned.preset)
+    if record.key != planned.point.key:
+        raise KgcError(f"The worker on {gethostname()} has other facts under the name {data.name}.")
+    return store.create_folder(record, stem=planned.stem, reuse=lambda folder, state: True)
+
+
+def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:
+    token, name = sweeps.own_dir() / lead.token, None
+    if reason := _unfit(lead, token):
+        return Outcome(error=f"The worker on {gethostname()} {reason}", fatal=True)
+
+    def listen(state: State) -> None:
+        hopeless = planned.hopeless and planned.hopeless(state)
+        if state.status == "running" and (hopeless or not token.exists()):
+            raise StopRequested("Pruned: it lags behind earlier trials." if hopeless else "")
+
+    try:
+        with plain_errors():
+            torch.set_num_threads(lead.threads)
+            data, chosen = shared_dataset(planned.point.dataset), choose_device(device)
+            check_memory(planned.recipe.view(data), planned.recipe, chosen)
+            name = (folder := _folder(planned, data)).name
+            while token.exists() and folder.state().status != "done":
+                with suppress(BusyError), folder.claim():
+                    if folder.stored_state().status != "done":
+                        folder.reopen(str(chosen))
+                        execute(folder, data, listen)
+                    break
+    except KgcError as error:
+        return Outcome(
+            name, str(error), isinstance(error, NotFiniteError) or is_out_of_memory(error)
+        )
+    return Outcome(name)

@@ -1,0 +1,141 @@
+"""A sweep on disk: one JSON file that lists its runs by key. The runs are ordinary ones."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from kgc_core import access, files
+from kgc_core.errors import KgcError, lookup
+from kgc_core.runs import store
+from kgc_core.runs.folder import BusyError, RunFolder
+from kgc_core.runs.records import Metric, State
+
+FORMAT = 1
+FOLDER = ".sweeps"
+LONGEST_NAME = 70
+
+
+class Point(BaseModel):
+    """One run. `settings` are those that the sweep varies, without the seed.
+
+    A search's trial also has its `round`, and once it is over, an `outcome` and its validation
+    scores by epoch. So a search can go on after its trials' runs have been deleted.
+    """
+
+    dataset: str
+    model: str
+    settings: dict[str, Any]
+    seed: int
+    key: str
+    trial: int | None = None
+    round: int | None = None
+    outcome: Literal["done", "pruned", "failed"] | None = None
+    curve: dict[int, float] = {}
+
+    @property
+    def score(self) -> float | None:
+        return max(self.curve.values(), default=None)
+
+
+class SweepRecord(BaseModel):
+    """`spec` is what was asked for, from which the sweep can be started again."""
+
+    format: int = FORMAT
+    name: str
+    kind: Literal["grid", "search"]
+    metric: Metric
+    spec: dict[str, Any]
+    points: list[Point] = []
+
+    @property
+    def trials(self) -> list[Point]:
+        return [point for point in self.points if point.trial is not None]
+
+    @property
+    def best_trial(self) -> Point | None:
+        done = [point for point in self.trials if point.outcome == "done"]
+        return max(done, key=lambda point: point.score or 0, default=None)
+
+
+def own_dir() -> Path:
+    return files.runs_dir() / FOLDER
+
+
+def paths() -> dict[str, Path]:
+    """The user's sweeps, the newest first, then the shipped ones. Read-only, only the shipped."""
+    own = [] if access.read_only() else own_dir().glob("[!.]*.json")
+    found = {path.stem: path for path in sorted(own, key=lambda path: -path.stat().st_mtime)}
+    return found | {p.stem: found.get(p.stem, p) for p in (files.EXAMPLES / FOLDER).glob("*.json")}
+
+
+def load(name: str) -> SweepRecord:
+    path = paths()[lookup("sweep", name, paths())]
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise KgcError(f"The sweep {path.stem!r} needs a newer version of KGC Explorer.")
+        return SweepRecord(**stored | {"name": path.stem})
+    except (ValueError, LookupError, TypeError):
+        raise KgcError(f"The sweep {path.stem!r} is damaged: {path} cannot be read.") from None
+
+
+def save(sweep: SweepRecord, folder: Path | None = None) -> None:
+    access.require_writable("start a sweep")
+    (folder := folder or own_dir()).mkdir(parents=True, exist_ok=True)
+    content = sweep.model_dump(mode="json", exclude_defaults=True) | {"format": FORMAT}
+    files.write_json(folder / f"{sweep.name}.json", content)
+
+
+def stored_as(name: str) -> SweepRecord | None:
+    return load(name) if name.casefold() in map(str.casefold, paths()) else None
+
+
+def name_for(stem: str, is_same: Callable[[SweepRecord], bool]) -> str:
+    """The stem, numbered if a different sweep has it."""
+    stem = stem[: LONGEST_NAME - 4].rstrip(".")
+    for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
+        with suppress(KgcError):
+            if (other := stored_as(name)) is None or is_same(other):
+                break
+    return name
+
+
+@contextmanager
+def claim(name: str) -> Iterator[None]:
+    """Only one process at a time leads a sweep."""
+    access.require_writable("start a sweep")
+    lock = FileLock(own_dir() / f".{name.casefold()}.lock")
+    try:
+        lock.acquire(0.5)
+    except Timeout:
+        raise BusyError(f"The sweep {name!r} is running already.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def forget(name: str) -> str:
+    """Remove the list. Its runs stay."""
+    path = paths()[name := lookup("sweep", name, paths())]
+    if path.parent != own_dir():
+        raise KgcError(f"The sweep {name!r} ships with KGC Explorer and cannot be changed.")
+    with claim(name):
+        path.unlink()
+    return name
+
+
+def runs_by_key() -> dict[str, tuple[RunFolder, State]]:
+    """Of equal runs, the first that is done, or else the first. Never someone else's."""
+    found: dict[str, tuple[RunFolder, State]] = {}
+    runs = sorted(store.readable_runs(), key=lambda run: run[2].status != "done")
+    for folder, record, state in runs:
+        if not record.received:
+            found.setdefault(record.key, (folder, state))
+    return found

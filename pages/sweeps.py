@@ -1,0 +1,110 @@
+import shlex
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from kgc_core import api
+from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, values_tried, with_spread
+from kgc_core.runs import sweeps
+from kgc_core.ui import shell, url, widgets
+from kgc_core.ui.charts import sweeps as charts
+from kgc_core.ui.charts.style import METRIC_NAMES
+from kgc_core.ui.text import code, prose
+
+MOST_CHARTED = 20
+EXAMPLES = """\
+kgc sweep --datasets world --models transe complex --grid dim=32 64 --seeds 3
+kgc tune world complex --trials 20"""
+
+
+def progress_line(statuses: pd.Series, what: str) -> str:
+    counts = statuses.value_counts()
+    return f"{len(statuses):,} {what}: " + ", ".join(f"{n:,} {s}" for s, n in counts.items()) + "."
+
+
+def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid: str, metric: str) -> None:
+    table = table[table["seeds"] > 0]
+    if table["dataset"].nunique() > 1:
+        table = table[
+            table["dataset"] == url.choice("Dataset", "on", table["dataset"].unique(), width=260)
+        ]
+    shown = table.sort_values("valid", ascending=False)[:MOST_CHARTED].reset_index(drop=True)
+    places = shown[CONFIGURATION].reset_index(names="row")
+    seeds = by_run[by_run["status"] == "done"].merge(places)
+    labels = (shown["model"] + " " + shown["settings"]).tolist()
+    titles = {"valid": valid, metric: f"Test {METRIC_NAMES[metric]}"}
+    with widgets.wide("sweep"):
+        widgets.chart(charts.configurations(shown, seeds, labels, titles), "sweep-means")
+    if len(table) > len(shown):
+        st.caption(f"The best {len(shown)} of {len(table):,} on valid. The table has them all.")
+
+
+def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, metric: str) -> None:
+    shown = with_spread(table, sweep.metric, [metric])
+    names: dict[str, Any] = {f"valid {sweep.metric}": f"Valid {METRIC_NAMES[sweep.metric]}"}
+    names[f"test {metric}"] = f"Test {METRIC_NAMES[metric]}"
+    row = widgets.table(shown, "sweep-table", clickable=True, download=table, **names)
+    sampled = " Some test figures are from a sample of the queries." * bool(table["sampled"].any())
+    st.caption(f"Mean ± standard deviation over seeds. Click a row to open its runs.{sampled}")
+    if row is not None:
+        runs = by_run.merge(table.iloc[[row]][CONFIGURATION]).dropna(subset="run")
+        tested, dataset = runs.dropna(subset="mrr")["run"], table["dataset"].iloc[row]
+        if len(tested):
+            shell.go_to("Compare", dataset=dataset, run=list(tested))
+        elif len(runs):
+            shell.go_to("Train", dataset=dataset, run=runs["run"].iloc[0])
+
+
+def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
+    by_run, table = sweep.runs(), sweep.table()
+    st.markdown(
+        f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'runs')}"
+    )
+    if table["seeds"].any():
+        means_chart(table, by_run, valid, metric)
+    means_table(sweep, table, by_run, metric)
+    if (by_run["status"] != "done").any():
+        with st.expander("Runs that are not done"):
+            columns = [*CONFIGURATION, "seed", "status", "error"]
+            widgets.table(by_run.loc[by_run["status"] != "done", columns], "sweep-unfinished")
+
+
+def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
+    trials, spec, points = sweep.trials(), sweep.record.spec, sweep.record.trials
+    task = f"{code(spec['model'])} on {code(spec['dataset'])}"
+    st.markdown(f"A search for {task}. {progress_line(trials['status'], 'trials')}")
+    if best := sweep.record.best_trial:
+        left, right = st.columns(2, gap="large")
+        with left:
+            widgets.chart(charts.course(trials, valid), "search-course")
+        with right:
+            curves = {number: point.curve for number, point in enumerate(points) if point.curve}
+            widgets.chart(charts.learning_curves(curves, trials, valid), "search-curves")
+        st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
+        means_table(sweep, sweep.table(), sweep.runs(), metric)
+        st.code(shlex.join(as_typed(spec, best)), "bash", wrap_lines=True)
+        st.subheader("Which settings matter", anchor=False)
+        with widgets.wide("settings"):
+            widgets.chart(charts.by_setting(trials, values_tried(points), valid), "search-settings")
+    with st.expander("All trials", expanded=not best):
+        widgets.table(trials, "search-trials", valid=widgets.number(valid))
+
+
+with shell.page(
+    "Sweeps",
+    "A **grid** trains every combination of some settings, and a **search** looks for the best. "
+    "Both choose on the validation split, so the test figure of what they choose can be trusted.",
+):
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        name = url.choice("Sweep", "sweep", list(sweeps.paths()), resets=["on"])
+    with right:
+        metric = url.choice("Test metric", "metric", METRIC_NAMES)
+    with shell.showing_errors():
+        sweep = api.load_sweep(name)
+        show = show_grid if sweep.kind == "grid" else show_search
+        show(sweep, f"Validation {METRIC_NAMES[sweep.metric]}", metric)
+    st.subheader("Start your own", anchor=False)
+    st.markdown("Sweeps start in a terminal, and appear here as their runs finish.")
+    st.code(EXAMPLES, "bash", wrap_lines=True)

@@ -1,0 +1,25 @@
+import pytest
+
+from kgc_core.jobs.sweeps import workers
+from kgc_core.jobs.sweeps.task import carry_out
+
+
+class InThisProcess:
+    """Stands in for the worker processes, which take seconds to start. It goes last to first."""
+
+    size, about = 1, "here"
+
+    def __init__(self, devices):
+        pass
+
+    def run(self, tasks, lead):
+        for task in reversed(tasks):
+            yield task, carry_out(task, lead, "cpu")
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def here(monkeypatch):
+    monkeypatch.setattr(workers, "_Local", InThisProcess)
