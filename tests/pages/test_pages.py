@@ -1,4 +1,5 @@
 import shutil
+import statistics
 
 import pytest
 
@@ -120,6 +121,7 @@ def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
     assert len({(*s["filters"], s["seed"]) for s in settings}) == len(settings) == 9
     shipped = kgc.load_run("world-convkb").settings
     assert all(s | {"filters": 0, "seed": 0} == shipped | {"filters": 0} for s in settings)
+    assert list(kgc.sweeps_table()["runs"]) == [4, 20]
     click(app, "Stop them all")
     assert own_runs()["status"].value_counts().to_dict() == {"queued": 5, "stopped": 4}
 
@@ -175,3 +177,14 @@ def test_ties_work_without_weights(home):
         "All candidates",
         "Level with the answer",
     ]
+
+
+def test_sweeps():
+    app = open_page("Sweeps", metric="hits@1")
+    runs = [
+        kgc.load_run(n) for n in ("world-convkb", *(f"world-filters-16-0-0-seed{s}" for s in "12"))
+    ]
+    hits = [run.evaluate()["hits@1"][0] for run in runs]
+    first = app.dataframe[0].value.iloc[0]
+    assert first["test hits@1"] == f"{statistics.mean(hits):.3f} ± {statistics.stdev(hits):.3f}"
+    assert "15 runs: 15 done" in said(app.markdown)

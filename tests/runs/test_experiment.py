@@ -173,3 +173,11 @@ def test_after_kill_9_a_run_is_interrupted_and_resumes_to_the_same_result(home):
     assert json.loads(subprocess.check_output(resume))["queries"] == 100
     assert "Going on after epoch" in (path / "log.txt").read_text()
     assert_same_result(run, kgc.train("world", "transe", device="cpu", progress=False, **settings))
+
+
+def test_a_long_ranking_is_announced_before_training(monkeypatch, capsys):
+    monkeypatch.setattr("kgc_core.runs.experiment.LONG_RANKING_SECONDS", 0)
+    run = kgc.train("world", "transe", **TINY)
+    assert capsys.readouterr().err.count("test_sample=500") == 1
+    log = (run.path / "log.txt").read_text()
+    assert log.index("Ranking the test split will take about") < log.index("Epoch")

@@ -19,7 +19,7 @@ def sized(values: Mapping[str, Any], data: Dataset, most_seen: float) -> dict[st
 
     batch = min(2 ** round(math.log2(entities / ENTITIES_PER_QUERY)), LARGEST_BATCH)
     if batch > values["batch_size"] and values["softmax_sample"]:
-        changes["batch_size"] = batch, "each step updates every entity, so steps are few and large"
+        changes["batch_size"] = batch, "on a large graph, few and large steps take less time"
 
     enough = min(math.ceil(FEWEST_STEPS * values["batch_size"] / (2 * facts)), MOST_EPOCHS)
     if values["epochs"] < enough and facts < 5000:

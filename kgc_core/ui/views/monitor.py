@@ -98,6 +98,8 @@ def _watch(folder: RunFolder, data: Dataset) -> None:
     with shell.showing_errors():
         run, state = api.Run(folder), folder.state()
         _status(run, state)
+        if state.advice and state.status in ACTIVE:
+            st.info(prose(state.advice))
         if state.history:
             chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
         else:
