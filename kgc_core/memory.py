@@ -20,11 +20,9 @@ if sys.platform == "linux" and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
 
 
 def free_memory(device: torch.device) -> int:
-    """In bytes, with what torch holds but does not use."""
-    if device.type != "cuda":
-        return psutil.virtual_memory().available
-    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + idle
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    return psutil.virtual_memory().available
 
 
 def total_memory(device: torch.device) -> int:

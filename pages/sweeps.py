@@ -41,7 +41,7 @@ def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid: str, metric: s
 
 
 def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, metric: str) -> None:
-    shown = with_spread(table, sweep.metric, [metric])
+    shown = with_spread(table, sweep.metric, [metric]).drop(columns=["chosen"] * (len(table) == 1))
     names: dict[str, Any] = {f"valid {sweep.metric}": f"Valid {METRIC_NAMES[sweep.metric]}"}
     names[f"test {metric}"] = f"Test {METRIC_NAMES[metric]}"
     row = widgets.table(shown, "sweep-table", clickable=True, download=table, **names)
@@ -83,7 +83,7 @@ def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
             widgets.chart(charts.learning_curves(curves, trials, valid), "search-curves")
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
         means_table(sweep, sweep.table(), sweep.runs(), metric)
-        st.code(shlex.join(as_typed(spec, best)), "bash", wrap_lines=True)
+        st.code(shlex.join(as_typed(spec, best)), None, wrap_lines=True)
         st.subheader("Which settings matter", anchor=False)
         with widgets.wide("settings"):
             widgets.chart(charts.by_setting(trials, values_tried(points), valid), "search-settings")
@@ -99,6 +99,8 @@ with shell.page(
     left, right = st.columns([3, 2], gap="large")
     with left:
         name = url.choice("Sweep", "sweep", list(sweeps.paths()), resets=["on"])
+    if len(sweeps.paths()) > 1:
+        url.put({"sweep": name})  # to stay with it when another becomes the newest
     with right:
         metric = url.choice("Test metric", "metric", METRIC_NAMES)
     with shell.showing_errors():
@@ -107,4 +109,4 @@ with shell.page(
         show(sweep, f"Validation {METRIC_NAMES[sweep.metric]}", metric)
     st.subheader("Start your own", anchor=False)
     st.markdown("Sweeps start in a terminal, and appear here as their runs finish.")
-    st.code(EXAMPLES, "bash", wrap_lines=True)
+    st.code(EXAMPLES, None, wrap_lines=True)

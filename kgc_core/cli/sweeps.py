@@ -107,6 +107,8 @@ def _show(result: api.Sweep, args: Namespace) -> None:
     if result.kind == "search" and (best := result.record.best_trial):
         remark(f"Trial {best.trial} did best on valid. To train with its settings:")
         remark(shlex.join(as_typed(result.record.spec, best)))
+    elif table["seeds"].any() and table["valid"].isna().all():
+        remark("These runs have no validation facts, so nothing is chosen.")
     elif table["chosen"].any() and len(table) > table["chosen"].sum():
         remark("Settings are chosen on valid. Choosing by the test columns would inflate them.")
 

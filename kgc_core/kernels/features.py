@@ -5,6 +5,7 @@ first is the same for every query, and the second for every candidate. What is l
 is one addition, a ReLU and one multiplication.
 """
 
+import logging
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -58,6 +59,9 @@ def triton_works(device: torch.device) -> bool:
     trial = Features(torch.tensor([0, 1, 0, 2]), ramp, ramp[:, :2], ramp[:, 0])
     try:
         sums = _on_gpu(Features(*(part.to(device) for part in trial)), ramp.to(device))
-    except Exception:
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:
+        logging.getLogger(__name__).warning("Triton failed (%r), so the CPU ranks ConvKB.", error)
         return False
     return torch.equal(sums.cpu(), trial.sums(ramp))

@@ -1,16 +1,17 @@
 """Optimiser steps on single rows of a table (E, k), on a CPU. Rows come as indices (N,)."""
 
-import numba
+from functools import partial
+
 import numpy as np
 from numpy import ndarray
 
-from kgc_core.kernels.compiling import ZERO, kernel
+from kgc_core.kernels.compiling import ZERO, compiled, kernel
 
 SGD, ADAGRAD, ADAM = range(3)
 BETA_1, BETA_2 = 0.9, 0.999
 
 
-@numba.njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
+@partial(compiled, any_order=True)
 def _into_unit_ball(table: ndarray, row: int) -> None:
     square = ZERO
     for d in range(table.shape[1]):

@@ -41,6 +41,8 @@ class TransE(TripleModel):
         return self.score(self.entity(entity)[:, None], self._steps(relation)[:, None], candidates)
 
     def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
+        if self.device.type == "mps":  # where cdist holds every difference at once
+            return super().score_all(entity, relation)
         target = self.entity(entity) + self._steps(relation)
         if self.device.type == "cpu" and kernels.wanted():
             out = torch.empty(len(target), self.graph.num_entities)

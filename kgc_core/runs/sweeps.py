@@ -98,8 +98,8 @@ def stored_as(name: str) -> SweepRecord | None:
 
 def name_for(stem: str, is_same: Callable[[SweepRecord], bool]) -> str:
     """The stem, numbered if a different sweep has it."""
-    stem = stem[: LONGEST_NAME - 4].rstrip(".")
-    for name in chain([stem], (f"{stem}-{number}" for number in count(2))):
+    numbered = (f"{stem[: LONGEST_NAME - 4]}-{number}" for number in count(2))
+    for name in chain([stem[:LONGEST_NAME].rstrip(".")], numbered):
         with suppress(KgcError):
             if (other := stored_as(name)) is None or is_same(other):
                 break

@@ -112,12 +112,14 @@ def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bo
     except NotFiniteError:  # the run itself will say so
         query = 0
 
-    def step() -> None:
+    repeats = 8 if device.type == "cuda" else 1  # a GPU's first steps are not like the rest
+
+    def steps() -> None:
         with seeded(device, settings.seed, 0):  # briefly, as other threads wait for it
-            trainer.step(batches[0], settings.lr).item()
+            [trainer.step(batches[0], settings.lr) for _ in range(repeats)][-1].item()
 
     trainer.model.train()
-    epoch = len(batches) * _seconds(step)
+    epoch = len(batches) * _seconds(steps) / repeats
     valid = _distinct(data.graphs["valid"], settings.valid_sample)
     test = _distinct(data.graphs["test"], settings.test_sample)
     validations = math.ceil(settings.epochs / settings.validate_every)

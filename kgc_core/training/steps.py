@@ -1,5 +1,6 @@
 """One step of training: as torch has it, and the two ways to take the same step sooner."""
 
+import gc
 from contextlib import ExitStack
 from importlib import import_module
 
@@ -7,6 +8,8 @@ import torch
 from torch import Tensor
 
 from kgc_core import kernels
+from kgc_core.errors import KgcError
+from kgc_core.memory import free_memory
 from kgc_core.models.base import Model
 from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Training
@@ -77,28 +80,38 @@ class ReplayedStep(Step):
     """On a GPU, where launching a step's kernels takes longer than running them: a CUDA graph.
 
     The first few steps are ordinary ones, which make the optimiser's state. So is a short batch.
+    A graph keeps a step's memory to itself, so a step that needs much of the GPU's is not recorded.
     """
 
-    ORDINARY = 3
+    ORDINARY, AHEAD = 3, 32
 
     def __init__(self, model: Model, settings: Training) -> None:
         super().__init__(model, settings)
         self.device = model.device
         self.rate = torch.zeros((), device=self.device)
-        self.stream = torch.cuda.Stream(self.device)
+        self.stream, self.earlier = torch.cuda.Stream(self.device), torch.cuda.Event()
         self.taken = 0
         self.recorded: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
 
     def __call__(self, batch: Tensor, rate: float) -> Tensor:
         self.optimizer.param_groups[0]["lr"] = self.rate.fill_(rate)
+        self.taken += 1
         with torch.cuda.device(self.device):
-            self.taken += 1
-            if self.taken <= self.ORDINARY or len(batch) != self.settings.batch_size:
+            if self.taken % self.AHEAD == 0:  # the GPU stays busy, and the clock stays honest
+                self.earlier.synchronize()
+                self.earlier.record()
+            whole = len(batch) == self.settings.batch_size
+            if whole and not self.recorded and self.taken > self.ORDINARY and self._has_room():
+                self._record(batch.clone())
+            if not (whole and self.recorded):
                 return self._on_own_stream(batch)
-            graph, given, loss = self.recorded = self.recorded or self._record(batch.clone())
+            graph, given, loss = self.recorded
             given.copy_(batch)
             graph.replay()
             return loss
+
+    def _has_room(self) -> bool:
+        return 3 * torch.cuda.memory_reserved(self.device) < free_memory(self.device)
 
     def _on_own_stream(self, batch: Tensor) -> Tensor:
         self.stream.wait_stream(usual := torch.cuda.current_stream())
@@ -107,14 +120,22 @@ class ReplayedStep(Step):
         usual.wait_stream(self.stream)
         return loss
 
-    def _record(self, batch: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
+    def _record(self, batch: Tensor) -> None:
+        gc.collect()  # an older graph that is freed meanwhile would spoil this one
         graph, group = torch.cuda.CUDAGraph(), self.optimizer.param_groups[0]
+        recording = torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local")
         self.optimizer.zero_grad()
         group["capturable"] = True  # only while it is so, or Adam warns at every ordinary step
-        with torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local"):
-            loss = self.learn(batch)
-        group["capturable"] = False
-        return graph, batch, loss
+        try:
+            with torch.cuda.stream(self.stream), recording:
+                self.recorded = graph, batch, self.learn(batch)
+        except RuntimeError as error:
+            raise KgcError(
+                f"A step could not be recorded as a CUDA graph ({str(error).splitlines()[0]}). "
+                "With KGC_PLAIN=1 in the environment, it trains without one."
+            ) from error
+        finally:
+            group["capturable"] = False
 
 
 def step_for(model: Model, settings: Training) -> Step:

@@ -4,6 +4,7 @@ Values are shared and must not be changed. A tab that wants what another is comp
 it; no other tab does.
 """
 
+import gc
 from collections.abc import Callable, Hashable
 from threading import Condition
 from typing import Any, ParamSpec, TypeVar
@@ -110,5 +111,7 @@ def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Est
         if psutil.cpu_percent(interval=0.1) < 25:
             break
     seconds = estimate(data, recipe, choose_device(), warm_ready)
-    torch.cuda.empty_cache()  # the worker, another process, will need it
+    if torch.cuda.is_initialized():  # the worker, another process, will need the memory
+        gc.collect()
+        torch.cuda.empty_cache()
     return seconds

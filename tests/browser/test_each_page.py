@@ -81,6 +81,14 @@ def test_every_column_of_the_heat_map_has_its_name(app, page):
         expect(name).to_be_in_viewport(ratio=0.99)
 
 
+def test_sweeps(app, page):
+    visit(page, f"{app}/sweeps?sweep=filter-shapes")
+    expect(chart(page, "Validation MRR")).to_contain_text("mf-convkb filters=8,4,4")
+    click_row(page, "sweep-table", 0)
+    expect(page).to_have_url(re.compile("/compare"))
+    assert params(page)["run"][:2] == ["world-convkb", "world-filters-16-0-0-seed1"]
+
+
 def test_filter_shapes(app, page):
     visit(page, f"{app}/filter_shapes")
     expect(chart(page, "One seed").locator(".trace").last.locator(".point")).to_have_count(15)

@@ -1,6 +1,7 @@
 import json
 import statistics
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -154,8 +155,7 @@ def test_flags_narrow_a_shipped_grid():
     given = {"datasets": "world", "models": "dp-convkb", "grid": {"lr": [0.1]}, "set": {"dim": 8}}
     with pytest.raises(kgc.KgcError, match="No part of this sweep"):
         prepare("miao", None, given | {"models": "complex"})
-    record, (only,) = prepare("miao", None, given)
-    assert record.name == "miao-variant"
+    _, (only,) = prepare("miao", None, given)
     assert (only.recipe.options.dim, only.recipe.training.lr, only.preset) == (8, 0.1, "paper")
 
 
@@ -168,6 +168,7 @@ def test_the_filter_study_is_a_sweep_whose_runs_ship(world):
     assert own_runs().empty
 
 
+TOP = "datasets = 'world'\nmodels = 'transe'\n"
 WORLD = "--datasets world --models transe"
 
 
@@ -182,6 +183,8 @@ WORLD = "--datasets world --models transe"
         (f"sweep {WORLD} --grid lr=", "grid.lr is not valid: it is empty"),
         (f"sweep {WORLD} --grid 0.1", "Write a setting as"),
         (f"sweep {WORLD} --grid seed=1 2", "Give seeds by themselves"),
+        (f"sweep {WORLD} --seeds 4 5 --set seed=2", "either a list of seeds"),
+        (f"sweep {WORLD} --grid valid_sample=5 0", "not be comparable"),
         (f"sweep {WORLD} --grid lr=1 2 --set lr=3", "both fixed and in the grid"),
         (f"sweep {WORLD} --grid select_by=mrr hits@10", "same select_by"),
         (f"sweep {WORLD} --grid dim=1,2 --seeds 9999", "19,998 runs"),
@@ -212,6 +215,9 @@ def test_a_mistake_is_one_plain_line_and_starts_nothing(words, message, capsys, 
         ("model = 'transe'", "did you mean 'models'"),
         ("seeds = [1, 2", "not a TOML file"),
         ("seeds = 1.5", "seeds is not valid"),
+        ("[part]", r"as \[\[part"),
+        (f"{TOP}[set]\nseeds = 3", "put it above"),
+        (f"{TOP}[set]\nlr = [1, 2]", "belongs in the grid"),
         ("grid = 3", "grid is not valid"),
     ],
 )
@@ -248,3 +254,18 @@ def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):
     assert Where().local_devices(0) == ["cuda:0", "cuda:1", "cuda:2"]
     assert Where(workers=4).local_devices(0) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
     assert Where(device="cuda:1").local_devices(0) == ["cuda:1"]
+
+
+def test_a_grid_extends_the_sweep_that_it_contains_and_replaces_no_other():
+    names = [sweep(seeds=seeds).name for seeds in (1, 2, 1, 2)]
+    assert names == ["world-transe-sweep"] * 2 + ["world-transe-sweep-2", "world-transe-sweep"]
+
+
+def test_from_python_arrays_are_lists_and_a_wrong_keyword_is_named():
+    result = sweep(grid={"lr": np.logspace(-2, -1, 2)}, settings=TINY | {"seed": 42})
+    assert result.runs()[["settings", "seed"]].to_numpy().tolist() == [
+        ["lr=0.01", 42],
+        ["lr=0.1", 42],
+    ]
+    with pytest.raises(kgc.KgcError, match="did you mean 'datasets'"):
+        kgc.sweep(dataset="world")

@@ -108,6 +108,16 @@ def test_trials_that_diverge_do_not_end_the_search():
     result = tune(
         space={"lr": [0.1, 1e30], "dim": "2..6"}, settings={"epochs": 2}, trials=8, seeds=1
     )
-    outcomes = {(point.settings["lr"], point.outcome) for point in result.record.trials[1:]}
+    outcomes = {(point.settings["lr"], point.outcome) for point in result.record.trials}
     assert (1e30, "failed") in outcomes
     assert result.record.best_trial.settings["lr"] < 1
+
+
+def test_a_small_space_is_tried_once_and_the_preset_outside_it_is_not():
+    options = {"space": {"dim": [2, 3, 5]}, "settings": {"epochs": 1, "seed": 7}, "seeds": 2}
+    result = tune(**options)
+    assert sorted(point.settings["dim"] for point in result.record.trials) == [2, 3, 5]
+    runs = result.runs()
+    assert list(runs["seed"]) == [7, 8]
+    kgc.load_run(runs["run"][0]).delete()
+    assert tune(**options).runs()["mrr"].equals(runs["mrr"])

@@ -1,7 +1,7 @@
 """A grid: which runs it stands for, and training those that are not done."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -16,7 +16,7 @@ from kgc_core.jobs.sweeps.task import Outcome, Planned
 from kgc_core.jobs.sweeps.workers import Workers
 from kgc_core.models import MODELS
 from kgc_core.runs import store, sweeps
-from kgc_core.runs.sweeps import Point, SweepRecord
+from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.estimate import estimate, memory_needed
 from kgc_core.training.presets import resolve
@@ -49,8 +49,12 @@ def _check(parts: list[Part]) -> None:
         if not (part.datasets and part.models):
             raise KgcError("A sweep needs datasets and models, or a TOML file that lists them.")
         for key in [*part.set, *part.grid]:
-            if key == "seed":
-                raise KgcError("Give seeds by themselves, as a count or a list, not as a setting.")
+            if key in Grid.model_fields:
+                raise KgcError(f"{key} is no setting: in a file, put it above [set] and [grid].")
+            if key == "seed" and key in part.grid:
+                raise KgcError("Give seeds by themselves, as a count or a list, not in the grid.")
+            if key != "filters" and isinstance(part.set.get(key), list):
+                raise KgcError(f"The setting {key} has several values, so it belongs in the grid.")
             if key not in fields:
                 raise unknown(f"{' or '.join(models)} setting", key, fields)
             if key in part.set and key in part.grid:
@@ -65,7 +69,7 @@ def _varied(parts: list[Part], model: str) -> list[str]:
     own = [part for part in parts if model in map(str.casefold, part.models)]
     differing = [k for p in own for k in p.set if any(o.set.get(k) != p.set[k] for o in own)]
     keys = [*(key for part in own for key in part.grid), *differing]
-    return [key for key in dict.fromkeys(keys) if key in fields_of(model)]
+    return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
 
 
 def _planned(part: Part, parts: list[Part]) -> Iterator[Planned]:
@@ -73,7 +77,7 @@ def _planned(part: Part, parts: list[Part]) -> Iterator[Planned]:
     for dataset, model in product(part.datasets, map(str.casefold, part.models)):
         data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
         fixed, grid = ({k: v for k, v in d.items() if k in fields} for d in (part.set, part.grid))
-        for *values, seed in product(*grid.values(), part.seeds):
+        for *values, seed in product(*grid.values(), part.seed_list()):
             changes = fixed | dict(zip(grid, values, strict=True)) | {"seed": seed}
             recipe = resolve(data, model, part.preset, changes)
             yield Planned.of(data, part.preset, recipe, varied)
@@ -85,6 +89,8 @@ def plan(grid: Grid) -> list[Planned]:
     runs = {planned.point.key: planned for part in parts for planned in _planned(part, parts)}
     if len({planned.recipe.training.select_by for planned in runs.values()}) > 1:
         raise KgcError("All runs of a sweep must have the same select_by, to be compared.")
+    if any("valid_sample" in planned.point.settings for planned in runs.values()):
+        raise KgcError("A sweep cannot vary valid_sample, as its runs would not be comparable.")
     rests: dict[tuple[str, ...], Any] = {}
     for planned in runs.values():
         point, rest = planned.point, planned.recipe.settings | {"seed": 0}
@@ -94,14 +100,10 @@ def plan(grid: Grid) -> list[Planned]:
 
 
 def free_name(stem: str, runs: Sequence[Planned]) -> str:
-    """That of the same grid, perhaps with other seeds, or else a new one."""
-
-    def keys(points: Iterable[Point]) -> set[str]:
-        return {point.key for point in points if point.seed == runs[0].point.seed}
-
-    wanted = keys(planned.point for planned in runs)
+    """That of an earlier grid whose runs are all among these, or else a new one."""
+    keys = {planned.point.key for planned in runs}
     return sweeps.name_for(
-        stem, lambda other: other.kind == "grid" and keys(other.points) == wanted
+        stem, lambda other: other.kind == "grid" and all(p.key in keys for p in other.points)
     )
 
 

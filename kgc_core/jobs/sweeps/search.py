@@ -5,11 +5,13 @@ result does not depend on which worker is faster, or on how often the search was
 study is rebuilt from the sweep's file for each round, so there is no database to share.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import optuna
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
 from kgc_core.analysis.sweeps import label
@@ -26,6 +28,7 @@ from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.presets import resolve
 
 SMALLEST_ROUND, RANDOM_TRIALS, TRIALS_BEFORE_PRUNING = 4, 8, 3
+MOST_REPEATS = 200
 #: No trial is pruned before this share of its epochs.
 GRACE = 1 / 3
 
@@ -76,7 +79,8 @@ class Tuner:
     def __init__(self, search: Search, name: str | None) -> None:
         self.search, self.data = search, shared_dataset(search.dataset)
         self.space = space_of(search, self.data)
-        self.preset = self._planned({}, search.seeds[0])
+        self.seeds = search.seed_list()
+        self.preset = self._planned({}, self.seeds[0])
         if self.data.valid.empty or self.preset.recipe.training.all_facts:
             raise KgcError(
                 f"A search needs validation facts, and runs on {self.data.name} have none."
@@ -101,30 +105,47 @@ class Tuner:
         self.record = other or SweepRecord(name=name, kind="search", metric=metric, spec=spec)
         self.record.spec = spec | {"at_once": search.at_once or self.record.spec["at_once"]}
 
-    def _planned(self, params: Mapping[str, Any], seed: int, **more: Any) -> Planned:
+    def _planned(self, params: Mapping[str, Any], seed: int) -> Planned:
         search = self.search
         recipe = resolve(
             self.data, search.model, search.preset, {**search.set, **params, "seed": seed}
         )
-        return Planned.of(self.data, search.preset, recipe, list(self.space), **more)
+        return Planned.of(self.data, search.preset, recipe, list(self.space))
 
-    def _propose(self, count: int) -> None:
-        """The next round. The very first trial is the preset as it is."""
-        trials, seed = self.record.trials, self.search.seeds[0]
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=RANDOM_TRIALS, seed=(seed + len(trials)) % 2**32, constant_liar=True
-        )
-        study, this_round = (
-            _study(trials, self.space, sampler=sampler),
-            len({t.round for t in trials}),
-        )
-        for number in range(len(trials), len(trials) + count):
-            drawn = study.ask(self.space).params if number else {}
+    def _proposals(self) -> Iterator[Planned]:
+        """The preset, unless the user's space rules it out, then settings that are yet untried."""
+        trials, seed = self.record.trials, self.seeds[0]
+        tried, stream = {trial.key for trial in trials}, (seed + len(trials)) % 2**32
+        fits = len(within(self.space, self.preset.point.settings)) == len(self.space)
+        if not trials and (fits or not self.search.space):
+            tried.add(self.preset.point.key)
+            yield self.preset
+        tpe = TPESampler(n_startup_trials=RANDOM_TRIALS, seed=stream, constant_liar=True)
+        study, chance = _study(trials, self.space), RandomSampler(stream)
+        repeats = 0
+        while repeats < MOST_REPEATS:
+            study.sampler = chance if repeats else tpe
+            drawn = (trial := study.ask(self.space)).params
             params = {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in drawn.items()}
-            self.record.points.append(
-                self._planned(params, seed, trial=number, round=this_round).point
-            )
-        sweeps.save(self.record)
+            planned = self._planned(params, seed)
+            repeats = repeats + 1 if planned.point.key in tried else 0
+            if repeats:
+                study.tell(trial, state=TrialState.FAIL)
+            else:
+                tried.add(planned.point.key)
+                yield planned
+
+    def _begin_round(self, size: int) -> bool:
+        """False if nothing is left to try."""
+        trials, new = self.record.trials, list(islice(self._proposals(), size))
+        if new:
+            this_round = len({trial.round for trial in trials})
+            self.record.points = trials + [  # without the further seeds, as the best may change
+                planned.point.model_copy(update={"trial": number, "round": this_round})
+                for number, planned in enumerate(new, len(trials))
+            ]
+            sweeps.save(self.record)
+        return bool(new)
 
     def _task(self, point: Point) -> Planned:
         planned = self._planned(point.settings, point.seed)
@@ -164,14 +185,15 @@ class Tuner:
         spec["at_once"] = spec["at_once"] or max(SMALLEST_ROUND, workers.size)
         self._finish_round(workers, say)
         while (left := self.search.trials - len(self.record.trials)) > 0:
-            self.record.points = self.record.trials  # the best may change
-            self._propose(min(left, spec["at_once"]))
+            if not self._begin_round(min(left, spec["at_once"])):
+                say("There seem to be no other settings in this space, so the search ends early.")
+                break
             self._finish_round(workers, say)
         if not (best := self.record.best_trial):
             raise KgcError("Every trial failed. Search lower learning rates, or smaller models.")
-        others = [seed for seed in dict.fromkeys(self.search.seeds) if seed != best.seed]
-        again = [self._planned(best.settings, seed) for seed in others]
-        self.record.points = self.record.trials + [planned.point for planned in again]
+        # Its own seed is among them, in case that run has been deleted.
+        again = [self._planned(best.settings, seed) for seed in self.seeds]
+        self.record.points = self.record.trials + [planned.point for planned in again[1:]]
         sweeps.save(self.record)
         stem = f"{self.record.name}-trial{best.trial}"
         again = [planned.named(stem, f"seed{planned.point.seed}") for planned in again]

@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from kgc_core.errors import KgcError, plain_errors, unknown
@@ -13,12 +14,14 @@ MOST_RUNS = 10_000
 
 
 def _listed(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def _seeds(value: Any) -> Any:
     if type(value) is not int:
-        return value
+        return _listed(value) if isinstance(value, np.ndarray) else value
     if not 1 <= value <= MOST_RUNS:
         raise ValueError(f"give how many, from 1 to {MOST_RUNS:,}, or list them")
     return list(range(value))
@@ -34,6 +37,16 @@ class Spec(BaseModel):
 
     preset: str = "quick"
     set: dict[str, Any] = {}
+    seeds: Seeds = [0]
+
+    def seed_list(self) -> list[int]:
+        """A count of seeds begins at the setting `seed`."""
+        if "seed" not in self.set:
+            return list(dict.fromkeys(self.seeds))
+        first = str(self.set["seed"])
+        if not first.isdecimal() or self.seeds != list(range(len(self.seeds))):
+            raise KgcError("Give either a list of seeds, or how many and the first as seed=N.")
+        return [int(first) + seed for seed in self.seeds]
 
 
 class Part(Spec):
@@ -41,7 +54,6 @@ class Part(Spec):
 
     datasets: Names = []
     models: Names = []
-    seeds: Seeds = [0]
     grid: dict[str, Values] = {}
 
 
@@ -93,7 +105,6 @@ class Search(Spec):
     model: str
     space: dict[str, Values] = {}
     trials: int = Field(ge=1, le=MOST_RUNS)
-    seeds: Seeds
     at_once: int | None = Field(None, ge=1, le=MOST_RUNS)
 
 
@@ -111,6 +122,7 @@ def checked(kind: type[Kind], values: dict[str, Any]) -> Kind:
             raise KgcError(f"{hint} A model's settings go under [set] or [grid].") from None
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         reason = "it is empty" if first["type"] == "too_short" else reason
+        reason = "write each as [[part]]" if first["loc"] == ("part",) else reason
         raise KgcError(f"The sweep's {'.'.join(path)} is not valid: {reason}.") from None
 
 

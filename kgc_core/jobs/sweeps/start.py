@@ -3,14 +3,16 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from anyascii import anyascii
 
 from kgc_core.api.sweeps import Sweep
-from kgc_core.errors import plain_errors
+from kgc_core.errors import KgcError, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid as grids
 from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked
 from kgc_core.jobs.sweeps.task import Planned
@@ -25,20 +27,25 @@ def _say(progress: bool) -> grids.Say:
     return lambda line: print(line, file=sys.stderr, flush=True) if progress else None
 
 
+def _where(keywords: Mapping[str, Any]) -> Where:
+    for key in keywords.keys() - {field.name for field in fields(Where)}:
+        known = [*signature(sweep).parameters, *signature(tune).parameters, *vars(Where())]
+        hint = unknown("keyword", key, {*known} - {key, "where"})
+        raise KgcError(f"{hint} A model's settings go in settings={{...}}.")
+    return Where(**keywords)
+
+
 def prepare(
     source: str | Path | None, name: str | None, given: Mapping[str, Any]
 ) -> tuple[SweepRecord, list[Planned]]:
     """The sweep and all its runs. What is `given` goes before what the source says."""
     stem, values = grids.read_source(source) if source else ("", {})
-    given = {key: value for key, value in given.items() if value not in (None, {})}
+    given = {key: value for key, value in given.items() if value is not None}
     grid = checked(Grid, values).overridden(checked(Part, given))
     first = (runs := grids.plan(grid))[0].point
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(stem)).strip("-_")[: sweeps.LONGEST_NAME]
-    if name is None and stem and given.keys() <= {"seeds"}:
-        name = stem
-    elif name is None:
-        stem = f"{stem}-variant" if stem else f"{first.dataset}-{first.model}-sweep"
-        name = grids.free_name(stem, runs)
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(stem)).strip("-_")
+    if name is None:
+        name = grids.free_name(stem or f"{first.dataset}-{first.model}-sweep", runs)
     record = grids.record_of(grid, runs, name)
     return record, grids.named(runs, record.name)
 
@@ -61,7 +68,7 @@ def sweep(
 
     Further keywords say where: `scheduler`, `device`, `workers` and `threads`.
     """
-    place, say = Where(**where), _say(progress)
+    place, say = _where(where), _say(progress)
     given = {"datasets": datasets, "models": models, "preset": preset, "seeds": seeds}
     record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
     missing = grids.not_done(runs)
@@ -89,7 +96,7 @@ def tune(
     **where: Any,
 ) -> Sweep:
     """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
-    place, say = Where(**where), _say(progress)
+    place, say = _where(where), _say(progress)
     values = {"dataset": dataset, "model": model, "preset": preset, "set": settings or {}}
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
     search = checked(Search, values | sizes | {"space": space or {}})

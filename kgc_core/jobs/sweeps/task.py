@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from socket import gethostname
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -40,21 +40,18 @@ class Planned(NamedTuple):
     hopeless: Callable[[State], bool] | None = None
 
     @classmethod
-    def of(
-        cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str], **more: Any
-    ) -> "Planned":
+    def of(cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str]) -> "Planned":
         point = Point(
             dataset=data.name,
             model=recipe.model,
             settings={key: recipe.all_settings[key] for key in varied},
             seed=recipe.training.seed,
             key=run_key(recipe.view(data).fingerprint, **recipe.to_json()),
-            **more,
         )
         return cls(point, preset, recipe)
 
     def named(self, *parts: str) -> "Planned":
-        stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]))
+        stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]).replace("+", ""))
         return self._replace(stem=f"{stem[: 74 - len(parts[-1])]}-{parts[-1]}")
 
 

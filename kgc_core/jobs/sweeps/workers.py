@@ -1,5 +1,6 @@
 """Where a sweep's runs go: processes on this computer, or a Dask cluster."""
 
+import logging
 import signal
 import uuid
 from collections import Counter
@@ -120,6 +121,7 @@ class _Cluster:
             raise KgcError('A scheduler needs Dask: pip install "kgc-explorer[dask]".')
         import distributed  # noqa: PLC0415
 
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # errors are said here
         self.dask, self.device = distributed, device
         try:
             self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kgc_core.ui.charts.style import BLUE, FAINT, GREY, ORANGE, rows_axis, styled
+from kgc_core.ui.charts.style import BLUE, GREY, ORANGE, rows_axis, styled
 from kgc_core.ui.text import chart_text
 
 _TRIALS = {
@@ -15,7 +15,6 @@ _TRIALS = {
     "pruned": {"name": "Pruned", "marker": {"color": GREY, "size": 9, "symbol": "x"}},
 }
 _STAR = {"color": ORANGE, "size": 19, "symbol": "star"}
-PANELS_A_ROW = 3
 
 
 def configurations(
@@ -41,7 +40,11 @@ def configurations(
         )
         chosen = table[table["chosen"]]
         stars = go.Scatter(
-            name="Best on valid", x=chosen[column], y=chosen.index, marker=_STAR, hoverinfo="skip"
+            name="The model's best on valid",
+            x=chosen[column],
+            y=chosen.index,
+            marker=_STAR,
+            hoverinfo="skip",
         )
         for trace in (means, seeds, stars):
             figure.add_trace(trace.update(mode="markers", showlegend=panel == 1), 1, panel)
@@ -80,7 +83,7 @@ def course(trials: pd.DataFrame, title: str) -> go.Figure:
     )
     figure = go.Figure([so_far, *_trial_points(trials, "trial", legend=True)])
     xaxis = {
-        "title": "Trial (0 is the preset)",
+        "title": "Trial",
         "dtick": 1 if len(trials) < 12 else None,
         "zeroline": False,
     }
@@ -100,7 +103,7 @@ def learning_curves(
             y=list(curve.values()),
             mode="lines+markers",
             line={
-                "color": ORANGE if number in best else BLUE if finished else FAINT,
+                "color": ORANGE if number in best else BLUE if finished else GREY,
                 "width": 3 if number in best else 1,
             },
             marker={"size": [0] * (len(curve) - 1) + [8], "symbol": "circle" if finished else "x"},
@@ -113,7 +116,8 @@ def learning_curves(
 
 def by_setting(trials: pd.DataFrame, values: pd.DataFrame, title: str) -> go.Figure:
     """A panel for each setting: the trials' scores against the `values` that they had."""
-    rows, columns = -(-values.shape[1] // PANELS_A_ROW), min(values.shape[1], PANELS_A_ROW)
+    rows = -(-values.shape[1] // 4)
+    columns = -(-values.shape[1] // rows)
     figure = make_subplots(
         rows, columns, shared_yaxes=True, horizontal_spacing=0.04, vertical_spacing=0.3 / rows
     )
