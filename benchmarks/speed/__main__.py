@@ -20,6 +20,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.files import datasets_dir
 from kgc_core.runs.datasets import keep
 from kgc_core.runs.records import duration
+from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device
 
 PEERS = {"pykeen": "PyKEEN", "torchkge": "TorchKGE"}
@@ -105,7 +106,7 @@ def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
         row.who,
         _figure(timing.median) + long,
         f"{_figure(timing.least)} to {_figure(timing.most)}",
-        _figure(timing.total / timing.median) if ranks else "",
+        _figure(2 * len(shared_dataset(row.job.dataset).test) / timing.median) if ranks else "",
         timed + f", batch {choice}" * bool(choice),
         f"{timing.peak_gb:.1f}",
         "" if timing is first else _figure(timing.median / first.median),

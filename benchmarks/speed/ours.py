@@ -11,7 +11,7 @@ from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
 from kgc_core import api
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
-from kgc_core.evaluation.ranking import exact, rank_model, sample_queries
+from kgc_core.evaluation.ranking import exact, rank_model
 from kgc_core.kernels.product import dot_products
 from kgc_core.models import MODELS
 from kgc_core.runs.weights import save_weights
@@ -48,15 +48,22 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
     return Work(len(train.triples), prepare, smallest=4 * BATCH)
 
 
+def _numbered(test: Graph) -> tuple[Tensor, int]:
+    """For each test edge, its query's place among the distinct ones in a random order; how many."""
+    distinct, place = test.query_key(*test.edges[:, :2].T).unique(return_inverse=True)
+    return torch.randperm(len(distinct))[place], len(distinct)
+
+
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
+    """A unit is a distinct query, with all the test facts that answer it."""
     built = _recipe(data, model).build(data.graphs["train"].to(device))
-    known = data.graphs["all"].to(device)
+    known, (place, total) = data.graphs["all"].to(device), _numbered(test := data.graphs["test"])
 
     def prepare(count: int, _: None) -> Callable[[], object]:
-        queries = sample_queries(data.graphs["test"], count).to(device)
+        queries = test.edges[place < count].to(device)
         return lambda: rank_model(built, queries, known)
 
-    return Work(2 * len(data.test), prepare)
+    return Work(total, prepare, smallest=1)
 
 
 def plain_ranking(data: Dataset, model: str, device: torch.device) -> Work:
@@ -76,8 +83,7 @@ def floor(
     table = torch.randn(test.num_entities, width, device=device)
 
     def prepare(count: int, rows: int) -> Callable[[], object]:
-        entity, relation, _ = sample_queries(test, count).T
-        queries = torch.randn(len(test.query_key(entity, relation).unique()), width, device=device)
+        queries = torch.randn(count, width, device=device)
         out = torch.zeros(rows, len(table), device=device)
 
         def multiply() -> None:
@@ -87,7 +93,7 @@ def floor(
 
         return multiply
 
-    return Work(2 * len(data.test), prepare, choices=(64, 128, 256, 512, 1024, 4096))
+    return Work(_numbered(test)[1], prepare, choices=(64, 128, 256, 512, 1024, 4096))
 
 
 def own_floor(data: Dataset, model: str, device: torch.device) -> Work:
