@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from itertools import pairwise
 from threading import RLock
+from typing import Any
 
 import pandas as pd
 import torch
@@ -27,8 +28,9 @@ class NotFiniteError(KgcError):
 
 @contextmanager
 def exact() -> Iterator[None]:
-    """No gradients, and no TF32, whose 10-bit products would make ties."""
-    backends = torch.backends.cuda.matmul, torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    """No gradients, and neither TF32 nor bfloat16, whose short products would make ties."""
+    known: Any = torch.backends
+    backends = known.cuda.matmul, known.cudnn.conv, known.mkldnn.matmul, known.mkldnn.conv
     with _PRECISION if torch.cuda.is_available() else nullcontext(), torch.no_grad():
         before = [backend.fp32_precision for backend in backends]
         try:

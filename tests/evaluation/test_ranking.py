@@ -152,3 +152,10 @@ def test_an_answer_that_is_no_known_fact_does_not_tie_with_itself():
     known, scores = Graph(torch.tensor([[0, 0, 1]]), 5, 1), torch.tensor([[3.0, 9, 2, 2, 1]])
     counts = rank(lambda e, r: scores.clone(), torch.tensor([[0, 0, 2], [0, 0, 0]]), known)
     assert counts.to_numpy().tolist() == [[4, 1, 1, 2], [4, 0, 0, 0]]
+
+
+def test_a_program_that_allows_bfloat16_gets_the_same_scores(monkeypatch):
+    model, query = random_model("distmult", random_graph(900), dim=64), torch.zeros(64, dtype=int)
+    expected = scorer_for(model, query)(query, query)
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    assert torch.equal(scorer_for(model, query)(query, query), expected)

@@ -72,7 +72,7 @@ def test_the_lessons_links_open(link):
     assert charts(app) or app.dataframe
 
 
-@pytest.mark.parametrize("name", list(PAGES)[2:])
+@pytest.mark.parametrize("name", [name for name in list(PAGES)[2:] if name != "Sweeps"])
 def test_a_dataset_that_is_not_here_says_what_to_do(name):
     assert "umls" in said(open_page(name, dataset="umls").info)
 

@@ -65,7 +65,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(monkeypatch):
     epochs = Trainer.epochs
 
     def with_early_peak(self, _, on_progress):
-        return epochs(self, lambda: [0.1, 0.9, 0.2][len(self.history)], on_progress)
+        return epochs(self, lambda: [[0.1, 0.9, 0.2][len(self.history)]], on_progress)
 
     monkeypatch.setattr(Trainer, "epochs", with_early_peak)
     short, long = (train_tiny(epochs=n, schedule="constant", validate_every=1) for n in (2, 3))

@@ -13,7 +13,6 @@ import kgc_core as kgc
 from kgc_core import api, files
 from kgc_core.models.translation import TransE
 from kgc_core.runs import store, trash
-from kgc_core.training.loop import Trainer
 from tests.helpers import TINY, train_tiny
 
 QUERY = {"head": "Lisbon", "relation": "near"}
@@ -48,7 +47,7 @@ def out_of_gpu_memory():
 
 @pytest.mark.parametrize("allocate", [lambda: torch.empty(2**58), out_of_gpu_memory])
 def test_running_out_of_memory(monkeypatch, allocate):
-    monkeypatch.setattr(Trainer, "step", lambda *_: allocate())
+    monkeypatch.setattr("kgc_core.training.steps.batch_loss", lambda *_: allocate())
     with pytest.raises(kgc.KgcError, match="not enough memory"):
         train_tiny(name="greedy")
     assert listed("greedy")["status"] == "failed"
