@@ -154,8 +154,11 @@ def test_an_answer_that_is_no_known_fact_does_not_tie_with_itself():
     assert counts.to_numpy().tolist() == [[4, 1, 1, 2], [4, 0, 0, 0]]
 
 
-def test_a_program_that_allows_bfloat16_gets_the_same_scores(monkeypatch):
+def test_a_program_that_allows_bfloat16_gets_the_same_scores():
     model, query = random_model("distmult", random_graph(900), dim=64), torch.zeros(64, dtype=int)
     expected = scorer_for(model, query)(query, query)
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
-    assert torch.equal(scorer_for(model, query)(query, query), expected)
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"
+    try:
+        assert torch.equal(scorer_for(model, query)(query, query), expected)
+    finally:
+        torch.backends.mkldnn.matmul.fp32_precision = "none"
