@@ -5,7 +5,7 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import api
-from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, values_tried, with_spread
+from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, over_seeds, values_tried, with_spread
 from kgc_core.runs import sweeps
 from kgc_core.ui import shell, url, widgets
 from kgc_core.ui.charts import sweeps as charts
@@ -57,7 +57,8 @@ def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, met
 
 
 def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
-    by_run, table = sweep.runs(), sweep.table()
+    by_run = sweep.runs()
+    table = over_seeds(by_run)
     st.markdown(
         f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'runs')}"
     )
@@ -82,7 +83,8 @@ def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
             curves = {number: point.curve for number, point in enumerate(points) if point.curve}
             widgets.chart(charts.learning_curves(curves, trials, valid), "search-curves")
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
-        means_table(sweep, sweep.table(), sweep.runs(), metric)
+        by_run = sweep.runs()
+        means_table(sweep, over_seeds(by_run), by_run, metric)
         st.code(shlex.join(as_typed(spec, best)), None, wrap_lines=True)
         st.subheader("Which settings matter", anchor=False)
         with widgets.wide("settings"):

@@ -54,7 +54,8 @@ class Sweep:
 
     def runs(self) -> pd.DataFrame:
         """A row for each run of a grid. Of a search, only the best trial's seeds meet test."""
-        points = [p for p in self.record.points if p.trial is None or p is self.record.best_trial]
+        best = self.record.best_trial
+        points = [p for p in self.record.points if p.trial is None or p is best]
         columns = [*_ABOUT_A_RUN, *METRICS, "sampled", "error"]
         table = pd.DataFrame(self._rows(points, tested=True), columns=columns)
         return table.astype(dict.fromkeys(["valid", *METRICS], float) | {"sampled": bool})
@@ -79,8 +80,7 @@ def load_sweep(name: str) -> Sweep:
 
 def sweeps_table() -> pd.DataFrame:
     """Every sweep, with how many of its runs have ended as planned."""
-    found, rows = sweeps.runs_by_key(), []
-    done = {key for key, (_, state) in found.items() if state.status == "done"}
+    done, rows = sweeps.done_keys(), []
     for name in sweeps.paths():
         rows.append(row := dict[str, Any](name=name, kind="unreadable"))
         with suppress(KgcError):

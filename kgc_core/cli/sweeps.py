@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, label, with_spread
+from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, label, over_seeds, with_spread
 from kgc_core.analysis.tables import records
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.cli.pairs import lists_of_values, single_values
@@ -72,7 +72,8 @@ def sweeps(args: Namespace) -> None:
         result = api.load_sweep(args.name)
         _print(result.trials() if result.kind == "search" else result.runs(), args)
     else:
-        _show(api.load_sweep(args.name), args)
+        result = api.load_sweep(args.name)
+        _show(result, result.runs(), args)
 
 
 def _print(table: pd.DataFrame, args: Namespace) -> None:
@@ -94,11 +95,11 @@ def _show_plan(runs: Sequence[Planned], args: Namespace) -> None:
         remark(f"One after another on this {device.type.upper()}: roughly {duration(seconds)}.")
 
 
-def _show(result: api.Sweep, args: Namespace) -> None:
-    table = result.table()
+def _show(result: api.Sweep, by_run: pd.DataFrame, args: Namespace) -> None:
+    table = over_seeds(by_run)
     if args.json:
         about = {"name": result.name, "kind": result.kind, "metric": result.metric}
-        parts = {"table": table, "runs": result.runs(), "trials": result.trials()}
+        parts = {"table": table, "runs": by_run, "trials": result.trials()}
         print_json(about | {key: records(part) for key, part in parts.items()})
         return
     _print(table if args.csv else with_spread(table, result.metric), args)
@@ -114,8 +115,9 @@ def _show(result: api.Sweep, args: Namespace) -> None:
 
 
 def _finish(result: api.Sweep, args: Namespace) -> None:
-    _show(result, args)
-    if unfinished := (result.runs()["status"] != "done").sum():
+    by_run = result.runs()
+    _show(result, by_run, args)
+    if unfinished := (by_run["status"] != "done").sum():
         raise KgcError(
             f"{unfinished} of the sweep's runs did not finish. The same command tries them again."
         )

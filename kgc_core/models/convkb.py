@@ -172,9 +172,9 @@ class ConvKB(Convolutional):
 
     def queries_at_once(self) -> int:
         """The queries' halves of all features are held at once, and a CPU's cache holds 64 sums."""
-        halves = at_once(self.device, sum(self.sizes), at_least=32)
         if not kernels.wanted():
             return super().queries_at_once()
+        halves = at_once(self.device, sum(self.sizes), at_least=32)
         most = 64 if self.device.type == "cpu" else 2048
         return min(most, halves, Model.queries_at_once(self))
 

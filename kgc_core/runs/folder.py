@@ -24,7 +24,21 @@ LOCK_WAIT = 2
 
 
 class BusyError(KgcError):
-    """Another process holds the run's lock."""
+    """Another process holds the lock of a run or a sweep."""
+
+
+@contextmanager
+def holding(path: Path, wait: float, busy: str) -> Iterator[None]:
+    """Hold a lock file. `busy` is the message if it is not free within `wait` seconds."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(wait)
+    except Timeout:
+        raise BusyError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass(frozen=True)
@@ -97,18 +111,10 @@ class RunFolder:
             raise KgcError(f"The run {self.name!r} ships with KGC Explorer and cannot be changed.")
         return self._locked(wait)
 
-    @contextmanager
-    def _locked(self, wait: float) -> Iterator[None]:
+    def _locked(self, wait: float) -> AbstractContextManager[None]:
         """The lock lies outside the folder, so it can guard a deletion too."""
-        lock = FileLock(self.path.parent / ".locks" / f"{self.name.casefold()}.lock")
-        try:
-            lock.acquire(wait)
-        except Timeout:
-            raise BusyError(f"The run {self.name!r} is running: stop it first, or wait.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+        busy = f"The run {self.name!r} is running: stop it first, or wait."
+        return holding(self.path.parent / ".locks" / f"{self.name.casefold()}.lock", wait, busy)
 
     def stop(self) -> None:
         """Take a run out of the queue, or ask its worker to stop."""

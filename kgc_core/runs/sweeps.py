@@ -1,19 +1,18 @@
 """A sweep on disk: one JSON file that lists its runs by key. The runs are ordinary ones."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
 from kgc_core.runs import store
-from kgc_core.runs.folder import BusyError, RunFolder
+from kgc_core.runs.folder import RunFolder, holding
 from kgc_core.runs.records import Metric, State
 
 FORMAT = 1
@@ -106,19 +105,11 @@ def name_for(stem: str, is_same: Callable[[SweepRecord], bool]) -> str:
     return name
 
 
-@contextmanager
-def claim(name: str) -> Iterator[None]:
+def claim(name: str) -> AbstractContextManager[None]:
     """Only one process at a time leads a sweep."""
     access.require_writable("start a sweep")
-    lock = FileLock(own_dir() / f".{name.casefold()}.lock")
-    try:
-        lock.acquire(0.5)
-    except Timeout:
-        raise BusyError(f"The sweep {name!r} is running already.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    busy = f"The sweep {name!r} is running already."
+    return holding(own_dir() / f".{name.casefold()}.lock", 0.5, busy)
 
 
 def forget(name: str) -> str:
@@ -139,3 +130,7 @@ def runs_by_key() -> dict[str, tuple[RunFolder, State]]:
         if not record.received:
             found.setdefault(record.key, (folder, state))
     return found
+
+
+def done_keys() -> set[str]:
+    return {key for key, (_, state) in runs_by_key().items() if state.status == "done"}

@@ -134,7 +134,7 @@ def named(runs: Sequence[Planned], sweep: str) -> list[Planned]:
 
 
 def not_done(runs: Sequence[Planned]) -> list[Planned]:
-    done = {key for key, (_, state) in sweeps.runs_by_key().items() if state.status == "done"}
+    done = sweeps.done_keys()
     return [planned for planned in runs if planned.point.key not in done]
 
 
