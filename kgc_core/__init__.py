@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kgc_core.api import (
         Run,
         Sweep,
+        check_model,
         compare,
         delete_dataset,
         empty_trash,
@@ -33,6 +34,7 @@ __all__ = [
     "KgcError",
     "Run",
     "Sweep",
+    "check_model",
     "compare",
     "delete_dataset",
     "empty_trash",

@@ -1,4 +1,3 @@
-import shlex
 from typing import Any
 
 import pandas as pd
@@ -85,7 +84,7 @@ def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
         by_run = sweep.runs()
         means_table(sweep, over_seeds(by_run), by_run, metric)
-        st.code(shlex.join(as_typed(spec, best)), None, wrap_lines=True)
+        st.code(as_typed(spec, best), None, wrap_lines=True)
         st.subheader("Which settings matter", anchor=False)
         with widgets.wide("settings"):
             widgets.chart(charts.by_setting(trials, values_tried(points), valid), "search-settings")

@@ -1,5 +1,4 @@
 import re
-import shlex
 
 import streamlit as st
 
@@ -7,13 +6,13 @@ from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import submit_training, under_way
-from kgc_core.models import MODELS, describe
+from kgc_core.models.names import describe, model_names
 from kgc_core.runs import store
 from kgc_core.runs.experiment import warm_start_ready
 from kgc_core.runs.records import duration
 from kgc_core.training.estimate import count_parameters
 from kgc_core.training.presets import PRESETS, preset_values, resolve, what_was_chosen
-from kgc_core.training.settings import Recipe
+from kgc_core.training.settings import Recipe, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, prose
 from kgc_core.ui.views import monitor
@@ -24,9 +23,12 @@ def new_run(data: Dataset) -> Recipe:
     left, right = st.columns(2)
     with left:
         usual = "transe" if data.name in SOURCES else "complex"
-        model = url.choice("Model", "model", list(MODELS), usual, resets=EVERY_SETTING)
+        model = url.choice("Model", "model", model_names(), usual, resets=EVERY_SETTING)
     with right:
-        about = "quick is made for a laptop. paper is as published, and can take days."
+        about = (
+            "quick is made for a laptop. paper is as published, and can take days. "
+            "best is our own recipe for large graphs, and takes minutes."
+        )
         preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)
     st.caption(prose(describe(model)))
     timed = bool(re.search("[1-9]", url.get("minutes") or ""))
@@ -42,10 +44,7 @@ def new_run(data: Dataset) -> Recipe:
             url.put({"run": started})
             if name and name != started:
                 st.info(f"The same settings are already under way as {code(started)}.")
-    command = ["kgc", "train", data.name, model]
-    command += ["--preset", preset] * (preset != "quick") + ["--name", name] * bool(name)
-    command += ["--set", *(f"{key}={value}" for key, value in changes.items())] * bool(changes)
-    st.code(shlex.join(command), language=None, wrap_lines=True)
+    st.code(train_command(data.name, model, preset, changes, name), language=None, wrap_lines=True)
     st.caption(prose(what_was_chosen(preset, model, data, recipe.settings)))
     return recipe
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.runs.sweeps import Point
-from kgc_core.training.settings import as_text
+from kgc_core.training.settings import as_text, train_command
 
 TASK = ["dataset", "model"]
 CONFIGURATION = [*TASK, "settings"]
@@ -61,8 +61,7 @@ def values_tried(points: Sequence[Point]) -> pd.DataFrame:
     return table.assign(**{str(key): table[key].map(as_text) for key in texts})
 
 
-def as_typed(search: Mapping[str, Any], trial: Point) -> list[str]:
+def as_typed(search: Mapping[str, Any], trial: Point) -> str:
     """The command that trains a search's trial again."""
-    preset = ["--preset", search["preset"]] * (search["preset"] != "quick")
     settings = search["set"] | trial.settings | ({"seed": trial.seed} if trial.seed else {})
-    return ["kgc", "train", trial.dataset, trial.model, *preset, "--set", *label(settings).split()]
+    return train_command(trial.dataset, trial.model, search["preset"], settings)

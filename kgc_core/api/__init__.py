@@ -6,12 +6,14 @@ from kgc_core.api.sweeps import Sweep, load_sweep, sweeps_table
 from kgc_core.api.training import create_run, finish, resume, train, train_on_all_facts
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
+from kgc_core.training.conformance import check_model
 
 __all__ = [
     "Dataset",
     "KgcError",
     "Run",
     "Sweep",
+    "check_model",
     "compare",
     "create_run",
     "delete_dataset",

@@ -27,7 +27,7 @@ from kgc_core.runs import archive, store, trash
 from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
 from kgc_core.runs.records import ACTIVE, Record
 from kgc_core.runs.trained import load_trained
-from kgc_core.training.settings import UNSTORED
+from kgc_core.training.settings import unstored
 
 EXPORTS = ("embeddings", "projector", "ranks", "tables", "run")
 
@@ -40,7 +40,7 @@ class Run:
         self.record: Record = folder.record()
         self.name, self.path = folder.name, folder.path
         self.dataset, self.model = self.record.dataset, self.record.model
-        self.settings = UNSTORED | self.record.settings
+        self.settings = unstored(self.record.model) | self.record.settings
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.model} on {self.dataset}>"

@@ -12,6 +12,8 @@ from kgc_core.api.datasets import load_dataset
 from kgc_core.api.runs import Run, opened
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
+from kgc_core.models.base import Model
+from kgc_core.models.names import chosen_by_user
 from kgc_core.runs import store, weights
 from kgc_core.runs.experiment import execute, new_record
 from kgc_core.runs.folder import RunFolder
@@ -41,7 +43,7 @@ def create_run(
 
 def train(
     dataset: Dataset | str,
-    model: str,
+    model: str | type[Model],
     *,
     preset: str = "quick",
     name: str | None = None,
@@ -49,7 +51,11 @@ def train(
     progress: bool = True,
     **settings: Any,
 ) -> Run:
-    """Train a model and rank the test split. Further keywords change the preset's settings."""
+    """Train a model and rank the test split. Further keywords change the preset's settings.
+
+    The model is a name, "module:Class", or a class of your own.
+    """
+    model = chosen_by_user(model)
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     run = finish(create_run(data, model, preset, settings, name, device), data, device, progress)
     if run.has_metrics and not (verdict := run.verdict()).better:

@@ -50,6 +50,8 @@ def build_parser() -> tuple[_Parser, list[str]]:
     app.epilog = "Other flags, such as --server.headless true, go to streamlit run."
     command("datasets", "List the datasets.")
     command("models", "List the models.")
+    check = command("check-model", "Run the conformance checks on a model of yours.", "model")
+    check.add_argument("--set", metavar="KEY=VALUE", help="its options; default: dim=12", **_MANY)
     command("runs", "List your runs and the shipped ones.")
     stats = command("stats", "Describe a dataset and its relations.", "dataset")
     settings = command("settings", "List a model's settings, with sources.", "dataset", "model")
@@ -60,11 +62,11 @@ def build_parser() -> tuple[_Parser, list[str]]:
     evaluate = command("evaluate", "Show a run's test metrics.", "run")
     compare = command("compare", "Compare runs on one dataset, with intervals.", table=False)
     predict = command("predict", "Complete a fact, given two of its three parts.", "run")
-    explain = command("explain", "Show where ReInceptionE attends for a query.", "run")
+    explain = command("explain", "Show where a model attends for a query.", "run")
 
     stats.epilog = "Categories and symmetry are over all splits, degrees over train."
     for sub in (settings, train):
-        sub.add_argument("--preset", default="quick", help="quick (the default) or paper")
+        sub.add_argument("--preset", default="quick", help="quick (the default), paper or best")
     train.add_argument("--set", metavar="KEY=VALUE", help="see kgc settings", **_MANY)
     train.add_argument("--name", metavar="RUN", help="default: DATASET-MODEL, numbered if taken")
     train.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
@@ -187,7 +189,7 @@ def _sweep(sweep: _Parser, tune: _Parser, sweeps: _Parser) -> None:
             metavar="N",
             help=f"how many ({whose}), or a list",
         )
-        add("--preset", default=seeds and "quick", help="quick (the default) or paper")
+        add("--preset", default=seeds and "quick", help="quick (the default), paper or best")
         add("--set", metavar="KEY=VALUE", help="the same for all runs", **_MANY)
         add("--name", help="of the sweep")
         add = sub.add_argument_group("where the runs go").add_argument

@@ -16,7 +16,7 @@ from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
-from kgc_core.models import MODELS, describe
+from kgc_core.models.names import chosen_by_user, describe, model_names
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
 from kgc_core.training.presets import PRESETS, preset_values, what_was_chosen
@@ -29,7 +29,20 @@ def datasets(args: Namespace) -> None:
 
 
 def models(args: Namespace) -> None:
-    print_table(pd.DataFrame({"name": list(MODELS), "about": map(describe, MODELS)}), args.json)
+    def about(name: str) -> str:
+        try:
+            return describe(name)
+        except KgcError as error:  # one broken plug-in must not hide the rest
+            return str(error)
+
+    print_table(pd.DataFrame([{"name": n, "about": about(n)} for n in model_names()]), args.json)
+
+
+def check_model(args: Namespace) -> None:
+    table = api.check_model(args.model, **single_values(args.set))
+    print_table(table, args.json)
+    if failed := (~table["passed"]).sum():
+        raise KgcError(f"{failed} of the {len(table)} checks failed.")
 
 
 def runs(args: Namespace) -> None:
@@ -52,7 +65,7 @@ def stats(args: Namespace) -> None:
 
 
 def settings(args: Namespace) -> None:
-    model, preset = lookup("model", args.model, MODELS), lookup("preset", args.preset, PRESETS)
+    model, preset = chosen_by_user(args.model), lookup("preset", args.preset, PRESETS)
     fields = fields_of(model)
     rows = [
         {"name": key, "value": as_text(value), "about": fields[key].description, "source": source}
@@ -65,8 +78,8 @@ def settings(args: Namespace) -> None:
 
 def train(args: Namespace) -> None:
     changes = ({"minutes": args.minutes} if args.minutes else {}) | single_values(args.set)
-    data = api.load_dataset(args.dataset)
-    folder = api.create_run(data, args.model, args.preset, changes, args.name, args.device)
+    data, model = api.load_dataset(args.dataset), chosen_by_user(args.model)
+    folder = api.create_run(data, model, args.preset, changes, args.name, args.device)
     record = folder.record()
     remark(what_was_chosen(record.preset, record.model, data, record.settings))
     _finish(folder, data, args)

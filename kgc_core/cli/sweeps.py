@@ -1,6 +1,5 @@
 """The commands `sweep`, `tune` and `sweeps`."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -107,7 +106,7 @@ def _show(result: api.Sweep, by_run: pd.DataFrame, args: Namespace) -> None:
         remark("Some test figures are from a sample of the queries: see test_sample.")
     if result.kind == "search" and (best := result.record.best_trial):
         remark(f"Trial {best.trial} did best on valid. To train with its settings:")
-        remark(shlex.join(as_typed(result.record.spec, best)))
+        remark(as_typed(result.record.spec, best))
     elif table["seeds"].any() and table["valid"].isna().all():
         remark("These runs have no validation facts, so nothing is chosen.")
     elif table["chosen"].any() and len(table) > table["chosen"].sum():

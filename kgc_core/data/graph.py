@@ -5,6 +5,7 @@ for the head of (?, r, entity). An *edge* is a row (entity, directed relation, a
 fact gives two.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,11 @@ class Groups:
         self._base = member_count
         # On the CPU, since MPS has been known to cut integers to 32 bits here.
         self._codes = torch.unique((keys * member_count + members).cpu()).to(keys.device)
+
+    def to(self, device: torch.device) -> "Groups":
+        moved = copy(self)
+        moved._codes = self._codes.to(device)
+        return moved
 
     def _slices(self, keys: Tensor) -> tuple[Tensor, Tensor]:
         start = torch.searchsorted(self._codes, keys * self._base)
@@ -98,6 +104,18 @@ class Graph:
         """The rows of `edges` that arrive at each entity."""
         rows = torch.arange(len(self.edges), device=self.triples.device)
         return Groups(self.edges[:, 2], rows, len(rows))
+
+    @cached_property
+    def _neighbours(self) -> tuple[Tensor, Tensor]:
+        """Every entity's neighbours end to end (2N,), and where each one's begin (E,)."""
+        order = self.edges[:, 0].argsort(stable=True)
+        return self.edges[order, 2], self.degree.cumsum(0) - self.degree
+
+    def step(self, entities: Tensor) -> Tensor:
+        """From each of these entities, which have facts, along a random one of its edges."""
+        neighbours, start = self._neighbours
+        draw = torch.randint(2**31 - 1, entities.shape, device=entities.device)
+        return neighbours[start[entities] + draw % self.degree[entities]]
 
     @cached_property
     def degree(self) -> Tensor:

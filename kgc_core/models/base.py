@@ -3,8 +3,8 @@
 Shapes throughout: B queries, K candidates a query, E entities, R relations, k dimensions.
 """
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,6 +21,11 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+def optional(default: Any, description: str, **limits: Any) -> Any:
+    """A setting that is stored only when it is changed, so that it leaves other runs' keys alone."""
+    return Field(default, description=description, exclude_if=lambda v: v == default, **limits)
+
+
 class Options(Section):
     dim: int = Field(50, ge=1, le=2**24, description="Length of an entity's vector.")
 
@@ -33,6 +38,8 @@ class Model(nn.Module):
     starts_warm: ClassVar[bool] = False
     #: Whether all entities can be scored in training, or only sampled ones.
     trains_against_all: ClassVar[bool] = True
+    #: For a plug-in: each preset's settings, over a general `quick`. Ours are in training/presets.
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     def __init__(self, graph: Graph, options: Options, inverse_relations: bool = True) -> None:
         super().__init__()
@@ -40,7 +47,7 @@ class Model(nn.Module):
         self.inverse_relations = inverse_relations
         self.entity = nn.Embedding(graph.num_entities, self.width(options))
         directions = 2 if inverse_relations else 1
-        self.relation = nn.Embedding(directions * graph.num_relations, self.width(options))
+        self.relation = nn.Embedding(directions * graph.num_relations, self.relation_width(options))
         for table in (self.entity, self.relation):
             nn.init.normal_(table.weight, std=0.5 / options.dim**0.5)
 
@@ -50,8 +57,12 @@ class Model(nn.Module):
 
     @staticmethod
     def width(options: Options) -> int:
-        """Real numbers in one vector."""
+        """Real numbers in an entity's vector."""
         return options.dim
+
+    @classmethod
+    def relation_width(cls, options: Options) -> int:
+        return cls.width(options)
 
     def forward(
         self,
@@ -62,6 +73,11 @@ class Model(nn.Module):
     ) -> Tensor:
         """Raw scores (B, K) for queries (B,), or (B, E) if no candidates (B, K) are given."""
         raise NotImplementedError
+
+    def undirected(self, relation: Tensor) -> tuple[Tensor, Tensor]:
+        """Directed relations (B,) as relations (B,) and signs (B, 1): -1 for a head query."""
+        count = self.graph.num_relations
+        return relation % count, torch.where(relation < count, 1.0, -1.0)[:, None]
 
     def encode_graph(self, entities: Tensor) -> Any:
         """The `context` that answers any query about these entities."""
@@ -81,6 +97,10 @@ class Model(nn.Module):
         return 4 * (
             candidates * self.entity.embedding_dim if candidates else self.graph.num_entities
         )
+
+    def graph_floats(self) -> int:
+        """And about how many a step takes for the graph, whatever the batch."""
+        return 0
 
     def start_from(self, entity: Tensor, relation: Tensor) -> None:
         """Take over TransE's vectors, (E, k) and (R, k). An inverse starts as the opposite."""
@@ -111,11 +131,19 @@ class Model(nn.Module):
 
 
 class QueryModel(Model):
-    """Encodes the query as a vector, which meets all entities in one matrix product."""
+    """Encodes the query as a vector, which meets all entities at once: by default, in a product."""
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
         """(B, k)"""
         raise NotImplementedError
+
+    def meet(self, query: Tensor, candidates: Tensor) -> Tensor:
+        """Scores (...) for vectors (..., k) that broadcast."""
+        return (query * candidates).sum(-1)
+
+    def meet_all(self, query: Tensor, table: Tensor) -> Tensor:
+        """The same for every pair: (B, k) and (E, k) to (B, E)."""
+        return dot_products(query, table)
 
     def answer_table(self) -> nn.Embedding:
         return self.entity
@@ -132,8 +160,16 @@ class QueryModel(Model):
     ) -> Tensor:
         query = self.query(entity, relation, context)
         if candidates is None:
-            return dot_products(query, self.answer_table().weight)
-        return (query[:, None] * self.answer_table()(candidates)).sum(-1)
+            return self.meet_all(query, self.answer_table().weight)
+        return self.meet(query[:, None], self.answer_table()(candidates))
+
+
+class Asked(NamedTuple):
+    """Queries as vectors (B, k). Where `wants_head` (B,), a candidate stands in the head's place."""
+
+    given: Tensor
+    relation: Tensor
+    wants_head: Tensor
 
 
 class TripleModel(Model):
@@ -165,34 +201,33 @@ class TripleModel(Model):
         candidates: Tensor | None = None,
         context: Any = None,
     ) -> Tensor:
-        if candidates is not None:
-            return self.score_candidates(entity, relation, self.entity(candidates))
-        return self.score_all(entity, relation)
+        known = self.relation.num_embeddings
+        asked = Asked(self.entity(entity), self.relation(relation % known), relation >= known)
+        if candidates is None:
+            return self.score_all(asked, self.entity.weight)
+        return self.score_candidates(asked, self.entity(candidates))
 
-    def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
+    def score_all(self, asked: Asked, table: Tensor) -> Tensor:
         """(B, E), by the plain formula. A model may override this with a faster way."""
-        table = self.entity.weight
         triples = at_once(self.device, 7 * self.floats_per_triple())  # several layers are alive
         if table.device.type == "mps":  # the widest convolution before macOS 15.1
             triples = min(triples, 2**16)
         rows = max(1, triples // len(table))
-        scores = table.new_empty(len(entity), len(table))
-        for row in range(0, len(entity), rows):
+        scores = table.new_empty(len(asked.given), len(table))
+        for row in range(0, len(scores), rows):
             for column in range(0, len(table), triples):
                 queries, chunk = slice(row, row + rows), slice(column, column + triples)
-                scores[queries, chunk] = self.score_candidates(
-                    entity[queries], relation[queries], table[None, chunk]
-                )
+                some = Asked(*(part[queries] for part in asked))
+                scores[queries, chunk] = self.score_candidates(some, table[None, chunk])
         return scores
 
-    def score_candidates(self, entity: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
+    def score_candidates(self, asked: Asked, candidates: Tensor) -> Tensor:
         """Without inverse relations, a head query scores (candidate, r, entity)."""
-        given = self.entity(entity)[:, None]
+        given, relation, wants_head = (part[:, None] for part in asked)
         if self.inverse_relations:
-            return self.score(given, self.relation(relation)[:, None], candidates)
-        wants_head = (relation >= self.graph.num_relations)[:, None, None]
+            return self.score(given, relation, candidates)
         return self.score(
-            torch.where(wants_head, candidates, given),
-            self.relation(relation % self.graph.num_relations)[:, None],
-            torch.where(wants_head, given, candidates),
+            torch.where(wants_head[..., None], candidates, given),
+            relation,
+            torch.where(wants_head[..., None], given, candidates),
         )

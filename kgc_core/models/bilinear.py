@@ -8,15 +8,20 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
+from kgc_core.memory import at_once
 from kgc_core.models.base import Options, QueryModel
+from kgc_core.models.layers import cubes
 
 
-class BilinearOptions(Options):
+class ProductOptions(Options):
     n3: float = Field(0, ge=0, description="Weight of the N3 penalty on the batch's vectors.")
+    init_scale: float = Field(1e-3, gt=0, description="Spread of the starting vectors.")
+
+
+class BilinearOptions(ProductOptions):
     relation_prediction: float = Field(
         0, ge=0, description="Weight of a second loss: name the relation between head and tail."
     )
-    init_scale: float = Field(1e-3, gt=0, description="Spread of the starting vectors.")
 
 
 class DistMult(QueryModel):
@@ -53,7 +58,7 @@ class DistMult(QueryModel):
     def penalty(self, batch: Tensor) -> Tensor:
         head, tail = self.entity(batch[:, ::2]).unbind(1)
         factors = torch.cat([head, self.relation(batch[:, 1]), tail])
-        total = self.options.n3 * self.squared_modulus(factors).pow(1.5).sum() / len(batch)
+        total = self.options.n3 * cubes(self.squared_modulus(factors)) / len(batch)
         if weight := self.options.relation_prediction:
             total = total + weight * F.cross_entropy(self.relation_scores(head, tail), batch[:, 1])
         return total
@@ -81,3 +86,77 @@ class ComplEx(DistMult):
     def squared_modulus(self, a: Tensor) -> Tensor:
         real, imaginary = a.chunk(2, -1)
         return real.square() + imaginary.square()
+
+
+class SimplE(QueryModel):
+    """An entity has one vector as a head and one as a tail: the mean of h r t and t' r' h'.
+
+    Kazemi and Poole 2018, with N3 in place of their L2 penalty. An entity's row holds its head
+    vector, then its tail vector; a relation's holds r, then r', which reads the fact backwards.
+    """
+
+    options_type = ProductOptions
+
+    def __init__(self, graph: Graph, options: ProductOptions) -> None:
+        super().__init__(graph, options, inverse_relations=False)
+        self.options = options
+        for table in (self.entity, self.relation):
+            nn.init.normal_(table.weight, std=options.init_scale)
+
+    @staticmethod
+    def width(options: Options) -> int:
+        return 2 * options.dim
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        """A head query swaps r and r'. The last swap pairs a head vector with a tail vector."""
+        table, half = self.relation.weight, self.options.dim
+        directed = torch.cat([table, table.roll(half, 1)]).index_select(0, relation)
+        return (self.entity(entity) * directed).roll(half, 1) / 2
+
+    def penalty(self, batch: Tensor) -> Tensor:
+        relation = self.relation(batch[:, 1] % self.graph.num_relations)
+        factors = torch.cat([self.entity(batch[:, ::2]).flatten(0, 1), relation])
+        return self.options.n3 / 2 * cubes(factors.square()) / len(batch)
+
+
+class RescalOptions(Options):
+    dura: float = Field(0, ge=0, description="Weight of the DURA penalty on the batch's vectors.")
+    init_scale: float = Field(1e-3, gt=0, description="Spread of the starting vectors.")
+
+
+class RESCAL(QueryModel):
+    """A relation is a whole matrix: h M t.
+
+    Nickel et al. 2011, who fit it by least squares. Here it is trained as in Zhang et al. 2020:
+    inverse relations have their own matrices, and the penalty is DURA.
+    """
+
+    options_type = RescalOptions
+
+    def __init__(self, graph: Graph, options: RescalOptions) -> None:
+        super().__init__(graph, options)
+        self.options = options
+        for table in (self.entity, self.relation):
+            nn.init.normal_(table.weight, std=options.init_scale)
+
+    @classmethod
+    def relation_width(cls, options: Options) -> int:
+        return options.dim**2
+
+    def _matrix(self, relation: Tensor) -> Tensor:
+        return self.relation(relation).unflatten(1, (self.options.dim, -1))
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        return (self.entity(entity)[:, None] @ self._matrix(relation))[:, 0]
+
+    def training_floats(self, candidates: int | None) -> int:
+        return super().training_floats(candidates) + 4 * self.relation.embedding_dim
+
+    def queries_at_once(self) -> int:
+        return min(super().queries_at_once(), at_once(self.device, self.relation.embedding_dim, 32))
+
+    def penalty(self, batch: Tensor) -> Tensor:
+        head, tail = self.entity(batch[:, ::2]).split(1, 1)
+        matrix = self._matrix(batch[:, 1])
+        parts = torch.cat([head, tail, head @ matrix, tail @ matrix.mT])
+        return self.options.dura * parts.square().sum() / len(batch)

@@ -1,7 +1,7 @@
 """Convolutions over the k x 3 matrix [h, r, t]: Nguyen et al. 2018 and Miao et al. 2022.
 
 In both papers a lower f is better, so the score here is -f. Departures, all off in the `paper`
-preset: vectors of their own for inverse relations, and a scale on the input.
+preset: vectors of their own for inverse relations, a scale on the input, and a start as a distance.
 
 N triples go through the layers as one image (1, channels, rows, N): each triple is a column of
 it, and no filter is wider than one. With the channels last in memory, that is the fastest layout.
@@ -21,7 +21,7 @@ from kgc_core import kernels
 from kgc_core.data.graph import Graph
 from kgc_core.kernels.features import Features
 from kgc_core.memory import at_once
-from kgc_core.models.base import Model, Options, TripleModel
+from kgc_core.models.base import Asked, Model, Options, TripleModel
 
 TRANSLATION_FILTER = (0.1, 0.1, -0.1)
 
@@ -30,8 +30,9 @@ class ConvKBOptions(Options):
     filters: tuple[int, int, int] = Field(
         (50, 0, 0), description="How many 1x3, 2x3 and 3x3 filters, as 50 or 100,40,20."
     )
-    filter_init: Literal["normal", "translation"] = Field(
-        "normal", description="Filters start as noise, or all as h + r - t."
+    filter_init: Literal["normal", "translation", "distance"] = Field(
+        "normal",
+        description="Filters start as noise, all as h + r - t, or so that the score is TransE's.",
     )
     input_scale: float = Field(1, gt=0, description="Factor on the vectors before the filters.")
     inverse_relations: bool = Field(False, description="Give head queries their own vectors.")
@@ -51,16 +52,14 @@ class ConvKBOptions(Options):
             raise ValueError(f"a filter cannot be taller than dim={self.dim}")
 
 
-class DPConvKBOptions(ConvKBOptions):
-    filters: tuple[int, int, int] = Field(
-        (50, 0, 0), description="How many 1x3 filters, and channels at each level."
-    )
+class OneShapeOptions(ConvKBOptions):
+    filters: tuple[int, int, int] = Field((50, 0, 0), description="How many 1x3 filters.")
 
     @field_validator("filters")
     @classmethod
     def _one_shape(cls, counts: tuple[int, int, int]) -> tuple[int, int, int]:
         if any(counts[1:]):
-            raise ValueError("DP-ConvKB has only 1x3 filters, so give one count")
+            raise ValueError("this model has only 1x3 filters, so give one count")
         return counts
 
 
@@ -71,11 +70,16 @@ def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
     if init == "translation":
         bank.weight.data[:] = torch.tensor(TRANSLATION_FILTER)[:, None, None]
     nn.init.zeros_(bank.get_parameter("bias"))
+    if init == "distance":  # pairs of ramps, which start ever further from zero, make a bowl
+        order = torch.arange(count)
+        bank.weight.data *= 0.1
+        bank.weight.data[:, :, 0, 0] += (-1) ** order[:, None] * torch.tensor(TRANSLATION_FILTER)
+        bank.get_parameter("bias").data[:] = -0.4 * (order // 2) / count
     return bank
 
 
-class Convolutional(TripleModel):
-    """The plain formula of the whole family: filters over [h, r, t], ReLU, a weighted sum."""
+class Filtering(TripleModel):
+    """The first layer of the whole family: filters over [h, r, t], then ReLU."""
 
     options_type: ClassVar[type[Options]] = ConvKBOptions
     starts_warm = True
@@ -83,14 +87,8 @@ class Convolutional(TripleModel):
     def __init__(self, graph: Graph, options: ConvKBOptions) -> None:
         super().__init__(graph, options, options.inverse_relations)
         self.options = options
-        shapes = [(height, n) for height, n in enumerate(options.filters, 1) if n]
-        self.banks = nn.ModuleList(_filter_bank(*shape, options.filter_init) for shape in shapes)
-        #: Features that each bank hands to the output layer.
-        self.sizes = self.feature_counts(shapes)
-        self.output = nn.Linear(sum(self.sizes), 1)
-
-    def feature_counts(self, shapes: list[tuple[int, int]]) -> list[int]:
-        return [count * (self.options.dim - height + 1) for height, count in shapes]
+        self.shapes = [(height, n) for height, n in enumerate(options.filters, 1) if n]
+        self.banks = nn.ModuleList(_filter_bank(*s, options.filter_init) for s in self.shapes)
 
     def features(self, matrix: Tensor) -> list[Tensor]:
         """The image (1, 3, k, N) to the feature maps that make up the vector V."""
@@ -101,6 +99,28 @@ class Convolutional(TripleModel):
         matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
         return matrix[None].permute(0, 3, 1, 2)
 
+    def floats_per_triple(self) -> int:
+        return self.options.dim * max(3, *self.options.filters)
+
+    def ranking_cost(self) -> float:
+        layers = sum(isinstance(part, nn.Conv2d) for part in self.modules())
+        return max(1, layers * self.floats_per_triple() / 16)
+
+
+class Convolutional(Filtering):
+    """The plain formula of ConvKB and Miao's two models: f is a weighted sum of the features."""
+
+    def __init__(self, graph: Graph, options: ConvKBOptions) -> None:
+        super().__init__(graph, options)
+        #: Features that each bank hands to the output layer.
+        self.sizes = self.feature_counts()
+        self.output = nn.Linear(sum(self.sizes), 1)
+        if options.filter_init == "distance":
+            nn.init.constant_(self.output.weight, 200 / sum(self.sizes))
+
+    def feature_counts(self) -> list[int]:
+        return [count * (self.options.dim - height + 1) for height, count in self.shapes]
+
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
         vectors = torch.broadcast_tensors(head, relation, tail)
         parts = self.features(self.image(*vectors))
@@ -109,13 +129,6 @@ class Convolutional(TripleModel):
             rows = maps[0].permute(1, 2, 0)  # (rows, N, filters)
             f = f + (rows * weights.view(len(rows), 1, -1)).sum(0).sum(1)
         return -f.view(vectors[0].shape[:-1])
-
-    def floats_per_triple(self) -> int:
-        return self.options.dim * max(3, *self.options.filters)
-
-    def ranking_cost(self) -> float:
-        layers = sum(isinstance(part, nn.Conv2d) for part in self.modules())
-        return max(1, layers * self.floats_per_triple() / 16)
 
     def penalty(self, batch: Tensor) -> Tensor:
         return self.options.l2 / 2 * self.output.weight.square().sum()
@@ -138,17 +151,16 @@ class ConvKB(Convolutional):
             f = f + bank_sum(triples.flatten(0, -2), filters, bank.bias, weights)
         return -f.view(triples.shape[:-1])
 
-    def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
+    def score_all(self, asked: Asked, table: Tensor) -> Tensor:
         if not kernels.wanted():
-            return super().score_all(entity, relation)
-        given, known = self.entity(entity), self.relation.num_embeddings
-        step, blank = self.relation(relation % known), torch.zeros_like(given)
-        scores = given.new_empty(len(given), self.graph.num_entities)
-        for column, asks in ((2, relation < known), (0, relation >= known)):
+            return super().score_all(asked, table)
+        given, step, wants_head = asked
+        scores, blank = given.new_empty(len(given), len(table)), torch.zeros_like(given)
+        for column, asks in ((2, ~wants_head), (0, wants_head)):
             if asks.any():
                 vectors = (given, step, blank) if column else (blank, step, given)
                 features = self._features(self.image(*(v[asks] for v in vectors)), column)
-                scores[asks] = features.sums(self.entity.weight)
+                scores[asks] = features.sums(table)
         return scores.add_(self.output.bias).neg_()
 
     def _parts(self) -> Iterator[tuple[Any, Tensor, Tensor]]:
@@ -208,14 +220,14 @@ class DPConvKB(Convolutional):
     its own weights, and pooling keeps an odd last row, so that no dimension is dropped.
     """
 
-    options_type = DPConvKBOptions
+    options_type = OneShapeOptions
 
-    def __init__(self, graph: Graph, options: DPConvKBOptions) -> None:
+    def __init__(self, graph: Graph, options: OneShapeOptions) -> None:
         super().__init__(graph, options)
         levels = 1 + (options.dim - 1).bit_length()
         self.blocks = nn.ModuleList(ResidualBlock(options.filters[0]) for _ in range(levels))
 
-    def feature_counts(self, shapes: list[tuple[int, int]]) -> list[int]:
+    def feature_counts(self) -> list[int]:
         return [self.options.filters[0]]
 
     def levels(self, matrix: Tensor) -> Iterator[Tensor]:

@@ -1,7 +1,6 @@
 """InceptionE: the query encoder of Xie et al. 2020."""
 
-from math import isqrt
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -9,7 +8,8 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import at_once
-from kgc_core.models.base import Options, QueryModel
+from kgc_core.models.base import Options, QueryModel, optional
+from kgc_core.models.layers import Dropout, cubes, short_side
 
 
 class InceptionOptions(Options):
@@ -21,6 +21,16 @@ class InceptionOptions(Options):
     )
     separate_answers: bool = Field(False, description="Give candidates their own entity table.")
     l2: float = Field(0, ge=0, description="Penalty on the dense layer and the batch's vectors.")
+    input_dropout: float = optional(0, "Dropout on the query's two vectors.", ge=0, lt=1)
+    input_scale: float = optional(1, "Factor on the vectors before the filters.", gt=0)
+    n3: float = optional(0, "Weight of the N3 penalty on the batch's answers.", ge=0)
+    filter_init: Literal["normal", "translation"] = optional(
+        "normal", "The network starts as noise, or so that the query is TransE's h + r."
+    )
+
+    def model_post_init(self, _: Any) -> None:
+        if self.filter_init == "translation" and not (self.layer_norm and self.channels > 1):
+            raise ValueError("filter_init=translation needs layer_norm and 2 channels or more")
 
 
 def _branch(channels: int, *kernels: int) -> nn.Sequential:
@@ -33,39 +43,41 @@ def _branch(channels: int, *kernels: int) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-class _Dropout(nn.Dropout):
-    """On a CPU torch draws each decision by itself, slowly. Here a draw of 64 bits makes four."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.p and input.is_cpu):
-            return super().forward(input)
-        bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
-        kept = torch.ge(draws, int(self.p * 2**16) - 2**15, out=torch.empty(input.shape))
-        return input * kept.div_(1 - self.p)
-
-
 class Inception(nn.Module):
     """Equations 1 to 3. Vectors are folded into the squarest grid that they fill."""
 
     def __init__(self, options: InceptionOptions) -> None:
         super().__init__()
         k, channels = options.dim, options.channels
-        self.rows = max(rows for rows in range(1, isqrt(k) + 1) if k % rows == 0)
+        self.rows = short_side(k)
         self.branches = nn.ModuleList(
             _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
         )
-        self.dropout = _Dropout(options.dropout)
+        self.scale, self.input_dropout = options.input_scale, Dropout(options.input_dropout)
+        self.dropout = Dropout(options.dropout)
         self.dense = nn.Linear(4 * channels * k, k)
         self.norm = nn.LayerNorm(k) if options.layer_norm else nn.Identity()
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)
+        if options.filter_init == "translation":
+            self._start_as_sum(k, channels)
+
+    def _start_as_sum(self, k: int, channels: int) -> None:
+        """x = ReLU(x) - ReLU(-x) carries h + r through the first branch, and an offset lifts it
+        over the last ReLU. The other features start with a small say.
+        """
+        signs = torch.tensor([1.0, -1.0])
+        self.get_parameter("branches.0.0.weight").data[:2] = signs.view(2, 1, 1, 1)
+        first_branch = self.dense.weight.data[:, : k * channels].view(k, k, channels)
+        first_branch[..., :2] += 8 * torch.eye(k)[..., None] * signs
+        nn.init.constant_(self.get_parameter("norm.bias"), 2)
 
     def forward(self, entity: Tensor, relation: Tensor) -> Tensor:
         """Two vectors (B, k) to one."""
-        grid = torch.stack([entity, relation], -1).unflatten(1, (self.rows, -1))
+        pairs = self.input_dropout(torch.stack([entity, relation], -1)) * self.scale
+        grid = pairs.unflatten(1, (self.rows, -1))
         image = grid.permute(0, 3, 1, 2)  # (B, 2, rows, columns), channels last in memory
         maps = [branch(image).permute(0, 2, 3, 1).flatten(1) for branch in self.branches]
         return self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
@@ -85,7 +97,7 @@ class InceptionE(QueryModel):
         super().__init__(graph, options)
         self.options = options
         self.inception = Inception(options)
-        self.query_dropout = nn.Dropout(options.query_dropout)
+        self.query_dropout = Dropout(options.query_dropout)
         if options.separate_answers:
             self.answer = nn.Embedding.from_pretrained(
                 self.entity.weight.data.clone(), freeze=False
@@ -95,8 +107,10 @@ class InceptionE(QueryModel):
         return self.answer if self.options.separate_answers else self.entity
 
     def start_from(self, entity: Tensor, relation: Tensor) -> None:
+        if self.options.filter_init == "translation":  # so that the offset favours no entity
+            entity = entity - entity.mean(1, keepdim=True)
         super().start_from(entity, relation)
-        self.answer_table().weight.data.copy_(entity)
+        self.answer_table().weight.data.copy_(self.entity.weight)
 
     def encode(self, entity: Tensor, relation: Tensor) -> Tensor:
         """Indices (B,) to Inception(v_e, v_r), (B, k)."""
@@ -115,7 +129,12 @@ class InceptionE(QueryModel):
         return super().training_floats(candidates) + 8 * self.inception.dense.in_features
 
     def penalty(self, batch: Tensor) -> Tensor | float:
-        if not self.options.l2:
-            return 0.0
-        parts = self.inception.dense.weight, self.entity(batch[:, 0]), self.relation(batch[:, 1])
-        return self.options.l2 / 2 * sum(part.square().sum() for part in parts)
+        total: Tensor | float = 0.0
+        if self.options.l2:
+            rows = self.entity(batch[:, 0]), self.relation(batch[:, 1])
+            parts = self.inception.dense.weight, *rows
+            total = self.options.l2 / 2 * sum(part.square().sum() for part in parts)
+        if self.options.n3:
+            answers = self.answer_table()(batch[:, 2])
+            total = total + self.options.n3 * cubes(answers.square()) / len(batch)
+        return total

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import at_once
+from kgc_core.models.base import optional
 from kgc_core.models.inception import InceptionE, InceptionOptions
-
-LEAKY_SLOPE = 0.2
+from kgc_core.models.layers import LEAKY_SLOPE
 
 
 class ReInceptionOptions(InceptionOptions):
@@ -31,6 +31,9 @@ class ReInceptionOptions(InceptionOptions):
         ge=0,
         lt=1,
         description="Ours: share of training queries left to the neighbours.",
+    )
+    parallel_edges: bool = optional(
+        False, "In training, a query may see other facts between its entity and its answer."
     )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
@@ -49,12 +52,6 @@ class Neighbours(NamedTuple):
     edges: Tensor
     vectors: Tensor
     answers: Tensor | None = None
-
-    def without(self, hidden: Sequence[int]) -> "Neighbours":
-        """The same, less the edges at these places."""
-        kept = torch.ones(len(self.edges), dtype=torch.bool, device=self.edges.device)
-        kept[list(hidden)] = False
-        return self._replace(edges=self.edges[kept], vectors=self.vectors[kept])
 
 
 class Attention(NamedTuple):
@@ -155,6 +152,11 @@ class ReInceptionE(InceptionE):
         _, vectors, visible = self._neighbours(entity, context)
         return self.attention["neighbours"](self.encode(entity, relation), vectors, visible)[1]
 
+    def hiding(self, context: Neighbours, places: Sequence[int]) -> Neighbours:
+        kept = torch.ones(len(context.edges), dtype=torch.bool, device=self.device)
+        kept[list(places)] = False
+        return context._replace(edges=context.edges[kept], vectors=context.vectors[kept])
+
     def _neighbours(
         self, entity: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -164,7 +166,10 @@ class ReInceptionE(InceptionE):
             edges, vectors = edges[wanted], vectors[wanted]
         visible = edges[:, 2] == entity[:, None]
         if answers is not None:
-            visible &= edges[:, 0] != answers[:, None]
+            hidden = edges[:, 0] == answers[:, None]
+            if self.options.parallel_edges:  # only the fact itself, which a loop offers twice
+                hidden &= torch.eye(len(edges), device=self.device).bool() | (answers == entity)
+            visible &= ~hidden
         return edges, vectors, visible
 
     def _heads(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -212,6 +217,5 @@ class ReInceptionE(InceptionE):
         """The batch's own edges, turned round, are the neighbours on offer."""
         if not self.options.local_attention:
             return None
-        entity, relation, answer = batch.T
-        edges = torch.stack([answer, self.graph.inverse(relation), entity], 1)
-        return Neighbours(edges, self.encode(edges[:, 0], edges[:, 1]), answer)
+        edges = self.graph.turned(batch)
+        return Neighbours(edges, self.encode(edges[:, 0], edges[:, 1]), batch[:, 2])

@@ -1,6 +1,8 @@
-"""Relations as translations."""
+"""Relations as movements: the answer lies near the place to which the relation takes the entity."""
 
 from importlib import import_module
+from math import pi
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -8,49 +10,109 @@ from torch import Tensor, nn
 
 from kgc_core import kernels
 from kgc_core.data.graph import Graph
-from kgc_core.models.base import Options, TripleModel
+from kgc_core.memory import at_once
+from kgc_core.models.base import Options, QueryModel
+from kgc_core.models.layers import cubes
 
 
-class TransEOptions(Options):
+class DistanceOptions(Options):
     norm: int = Field(1, ge=1, le=2, description="1 for Manhattan distance, 2 for Euclidean.")
 
 
-class TransE(TripleModel):
+class DistanceModel(QueryModel):
+    """The score is minus the distance from the query's point to the candidate."""
+
+    options_type: ClassVar[type[Options]] = DistanceOptions
+
+    def __init__(self, graph: Graph, options: DistanceOptions) -> None:
+        super().__init__(graph, options, inverse_relations=False)
+        self.norm = options.norm
+
+    def meet(self, query: Tensor, candidates: Tensor) -> Tensor:
+        difference = query - candidates
+        return -(difference.abs().sum(-1) if self.norm == 1 else difference.norm(dim=-1))
+
+    def meet_all(self, query: Tensor, table: Tensor) -> Tensor:
+        if self.training and self.norm == 2:  # a product is quick, but too rough to rank by
+            squares = torch.addmm(table.square().sum(1), query, table.T, alpha=-2)
+            squares = squares + query.square().sum(1, keepdim=True).to(squares.dtype)
+            return -squares.clamp(min=1e-4).sqrt()
+        if table.is_cpu and kernels.wanted() and not torch.is_grad_enabled():
+            distances = import_module("kgc_core.kernels.candidates").distances
+            distances(table, query, self.norm, out := torch.empty(len(query), len(table)))
+            return out.neg_()
+        if table.device.type == "mps":  # where cdist holds every difference at once
+            return self.meet_in_chunks(query, table)
+        return -torch.cdist(query, table, p=self.norm, compute_mode="donot_use_mm_for_euclid_dist")
+
+    def meet_in_chunks(self, query: Tensor, table: Tensor) -> Tensor:
+        chunks = table.split(at_once(self.device, 4 * query.numel()))
+        return torch.cat([self.meet(query[:, None], chunk) for chunk in chunks], 1)
+
+
+class TransE(DistanceModel):
     """A relation moves the head to the tail: -||h + r - t||.
 
     Bordes et al. 2013. Entities are kept inside the unit ball, where the paper puts them on
     its surface.
     """
 
-    options_type = TransEOptions
-
-    def __init__(self, graph: Graph, options: TransEOptions) -> None:
-        super().__init__(graph, options, inverse_relations=False)
-        self.norm = options.norm
-
-    def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
-        difference = head + relation - tail
-        return -(difference.abs().sum(-1) if self.norm == 1 else difference.norm(dim=-1))
-
-    def _steps(self, relation: Tensor) -> Tensor:
-        """(B, k): r, or for a head query -r, as h + r is as far from t as t - r is from h."""
-        count = self.graph.num_relations
-        return self.relation(relation % count) * torch.where(relation < count, 1.0, -1.0)[:, None]
-
-    def score_candidates(self, entity: Tensor, relation: Tensor, candidates: Tensor) -> Tensor:
-        return self.score(self.entity(entity)[:, None], self._steps(relation)[:, None], candidates)
-
-    def score_all(self, entity: Tensor, relation: Tensor) -> Tensor:
-        if self.device.type == "mps":  # where cdist holds every difference at once
-            return super().score_all(entity, relation)
-        target = self.entity(entity) + self._steps(relation)
-        if self.device.type == "cpu" and kernels.wanted():
-            out = torch.empty(len(target), self.graph.num_entities)
-            distances = import_module("kgc_core.kernels.candidates").distances
-            distances(self.entity.weight, target, self.norm, out)
-            return out.neg_()
-        exact = "donot_use_mm_for_euclid_dist"
-        return -torch.cdist(target, self.entity.weight, p=self.norm, compute_mode=exact)
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        """A head query steps back, as h + r is as far from t as t - r is from h."""
+        relation, sign = self.undirected(relation)
+        return self.entity(entity) + sign * self.relation(relation)
 
     def in_unit_ball(self) -> list[nn.Embedding]:
         return [self.entity]
+
+
+class RotatEOptions(DistanceOptions):
+    radius: float = Field(0.1, gt=0, description="Starting values lie within this of zero.")
+    n3: float = Field(0, ge=0, description="Weight of the N3 penalty on the batch's entities.")
+
+
+class RotatE(DistanceModel):
+    """A relation turns each of the head's complex numbers: -||h r - t||, with |r| = 1.
+
+    Sun et al. 2019, whose distance is the sum of the moduli; `norm=2` and the penalty are ours.
+    As in their code, angles are stored in units of `radius`, so one rate suits both tables.
+    """
+
+    options_type = RotatEOptions
+
+    def __init__(self, graph: Graph, options: RotatEOptions) -> None:
+        super().__init__(graph, options)
+        self.options = options
+        for table in (self.entity, self.relation):
+            nn.init.uniform_(table.weight, -options.radius, options.radius)
+
+    @staticmethod
+    def width(options: Options) -> int:
+        return 2 * options.dim
+
+    @classmethod
+    def relation_width(cls, options: Options) -> int:
+        return options.dim
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        """A head query turns back, which keeps every distance."""
+        angles = self.relation.weight * (pi / self.options.radius)
+        angles = torch.cat([angles, -angles])
+        cos, sin = angles.cos().index_select(0, relation), angles.sin().index_select(0, relation)
+        real, imaginary = self.entity(entity).chunk(2, -1)
+        return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
+
+    def meet(self, query: Tensor, candidates: Tensor) -> Tensor:
+        if self.norm == 2:
+            return super().meet(query, candidates)
+        real, imaginary = (query - candidates).chunk(2, -1)
+        return -(real.square() + imaginary.square()).clamp(min=1e-18).sqrt().sum(-1)
+
+    def meet_all(self, query: Tensor, table: Tensor) -> Tensor:
+        return (super().meet_all if self.norm == 2 else self.meet_in_chunks)(query, table)
+
+    def penalty(self, batch: Tensor) -> Tensor | float:
+        if not self.options.n3:
+            return 0.0
+        real, imaginary = self.entity(batch[:, 2]).chunk(2, -1)
+        return self.options.n3 * cubes(real.square() + imaginary.square()) / len(batch)

@@ -21,6 +21,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.data.importing.frames import read_parquet
 from kgc_core.data.importing.reading import MAX_BYTES, check_limit
 from kgc_core.errors import KgcError
+from kgc_core.models import MODELS
 from kgc_core.runs import datasets, store, weights
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
 from kgc_core.training.estimate import check_memory, count_parameters
@@ -88,18 +89,23 @@ def _dataset(name: str, scratch: Path) -> Dataset:
 
 
 def _check(folder: RunFolder, data: Dataset) -> None:
-    """Everything that the app will rely on, before any of it is kept."""
-    record, state, recipe = folder.record(), folder.stored_state(), weights.recipe_of(folder)
+    """Everything that the app will rely on, before any of it is kept. No plug-in is loaded."""
+    record, state = folder.record(), folder.stored_state()
     with folder.reading(RECORD):
         datetime.fromisoformat(record.created)
         PRESETS.index(record.preset)
-    seen = recipe.view(data)
+        if not re.fullmatch(r"[\w.:-]{1,200}", record.model):
+            raise ValueError("no model's name")
+    seen = weights.data_seen(folder, data)
     weights.check_data(folder, seen)
     if state.status != "done":
         raise KgcError("The run in the zip is not done.")
     if state.mrr is not None or len(seen.test):
         with folder.reading(COUNTS) as path:
             pd.read_parquet(path, page_checksum_verification=True)
+    if record.model not in MODELS:
+        return
+    recipe = weights.recipe_of(folder)
     if folder.has_weights:
         if 2 * count_parameters(seen, recipe) > (folder.path / WEIGHTS).stat().st_size:
             raise KgcError("The run in the zip is damaged: its weights do not fit its settings.")
@@ -121,7 +127,7 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
         record = folder.record()
         data = _dataset(record.dataset, scratch)
         _check(folder, data)
-        store.check_name(wanted := name or own_name or f"{data.name}-{record.model}")
+        store.check_name(wanted := name or own_name or store.usual_name(data.name, record.model))
         with store.naming():
             if name not in (None, free := store.free_name(wanted)):
                 raise KgcError(f"There is already a run called {name!r}: choose another name.")

@@ -22,7 +22,7 @@ from kgc_core.runs import store, weights
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
 from kgc_core.runs.progress import Listener, Progress, StopRequested
 from kgc_core.runs.records import Record, State, duration, run_key
-from kgc_core.training.devices import available_devices, choose_device, seeded
+from kgc_core.training.devices import available_devices, choose_device, hardware, seeded
 from kgc_core.training.estimate import Estimate, count_parameters, estimate
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
@@ -135,8 +135,9 @@ class _Experiment:
 
     def run(self) -> None:
         weights.check_data(self.folder, self.data)
-        self.progress.write(status="running", phase="starting", device=str(self.device))
-        self.folder.log(f"Running on {self.device}, with {torch.get_num_threads()} CPU threads.")
+        where = {"device": str(self.device), "hardware": hardware(self.device)}
+        self.progress.write(status="running", phase="starting", **where)
+        self.folder.log(f"Running on {where['hardware']}.")
         warm_ready = (self.folder.path / RESUME).exists() or warm_start_ready(
             self.data, self.recipe
         )

@@ -64,6 +64,7 @@ class State(BaseModel):
 
     status: Status = "queued"
     device: str = "auto"
+    hardware: str = Field(default="", exclude_if=not_)
     phase: str = ""
     progress: float = 0
     seconds: float = 0

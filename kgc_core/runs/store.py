@@ -66,6 +66,11 @@ def naming() -> FileLock:
     return FileLock(files.runs_dir() / ".locks" / ".create.lock")
 
 
+def usual_name(dataset: str, model: str) -> str:
+    """A plug-in's module is left out."""
+    return f"{dataset}-{re.sub('[^a-z0-9-]+', '_', model.rpartition(':')[2].lower())}"[:74]
+
+
 def free_name(stem: str) -> str:
     """The stem, numbered if it is taken."""
     paths = chain(files.runs_dir().iterdir(), files.EXAMPLES.glob("*"))
@@ -107,7 +112,7 @@ def create_folder(
         for folder, other, state in readable_runs():
             if other.key == record.key and not other.received and reuse(folder, state):
                 return folder
-        free = free_name(name or stem or f"{record.dataset}-{record.model}")
+        free = free_name(name or stem or usual_name(record.dataset, record.model))
         if name not in (None, free):
             raise KgcError(f"There is already a run called {name!r}: choose another name.")
         draft = files.runs_dir() / f".new-{uuid.uuid4().hex}"

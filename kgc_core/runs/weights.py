@@ -59,7 +59,9 @@ def _probe(model: Model) -> Tensor:
 
 def save_weights(folder: RunFolder, model: Model, dtype: torch.dtype = torch.float32) -> None:
     """Store the model's weights. It is left holding exactly what was stored."""
-    weights = {name: tensor.to(dtype) for name, tensor in model.state_dict().items()}
+    weights = {
+        k: v.to(dtype) if v.is_floating_point() else v for k, v in model.state_dict().items()
+    }
     model.load_state_dict(weights)
     _write(folder.path / WEIGHTS, weights | {PROBE: _probe(model)})
 
@@ -75,7 +77,7 @@ def recipe_of(folder: RunFolder) -> Recipe:
 
 def data_seen(folder: RunFolder, data: Dataset) -> Dataset:
     """The dataset as the run has it."""
-    return recipe_of(folder).view(data)
+    return data.merged if folder.record().settings.get("all_facts") else data
 
 
 def check_data(folder: RunFolder, data: Dataset) -> None:

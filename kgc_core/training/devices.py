@@ -1,5 +1,6 @@
 """Choosing a device, and what differs between them."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
@@ -31,6 +32,24 @@ def choose_device(name: str | None = None) -> torch.device:
     if name.partition(":")[0] in ("cuda", "mps", "gpu"):
         raise KgcError(f"This machine has no {name} device; choose from {', '.join(choices)}.")
     raise unknown("device", name, choices)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Where it is imitated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def hardware(device: torch.device) -> str:
+    """What a run's seconds were measured on."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "Apple GPU"
+    threads = torch.get_num_threads()
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{threads} CPU thread{'s' * (threads > 1)} ({platform.machine()}, {vectors})"
 
 
 @contextmanager

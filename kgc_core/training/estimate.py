@@ -12,8 +12,8 @@ from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import NotFiniteError, exact, rank_model, sample_queries
 from kgc_core.memory import total_memory
-from kgc_core.models import MODELS
 from kgc_core.models.base import Model, QueryModel, TripleModel
+from kgc_core.models.names import model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
@@ -41,7 +41,7 @@ def _outline(data: Dataset, recipe: Recipe) -> Model:
     """The model with its shapes, but no memory behind them."""
     graph = data.graphs["train"]
     with torch.device("meta"):
-        return MODELS[recipe.model](graph, recipe.options)
+        return model_class(recipe.model)(graph, recipe.options)
 
 
 def count_parameters(data: Dataset, recipe: Recipe) -> int:
@@ -56,7 +56,7 @@ def memory_needed(data: Dataset, recipe: Recipe) -> int:
     each = model.training_floats(candidates)
     if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
         each = model.training_floats(1) + 4 * settings.softmax_sample
-    floats = min(settings.batch_size, 2 * len(data.train)) * each
+    floats = min(settings.batch_size, 2 * len(data.train)) * each + model.graph_floats()
     return 4 * (floats + COPIES * count_parameters(data, recipe))
 
 

@@ -69,6 +69,8 @@ class RowUpdates:
 
     def step(self) -> None:
         read = [(rows, vectors.grad) for rows, vectors in self._read if vectors.grad is not None]
+        if not read:
+            return
         rows, gradients = (torch.cat(parts) for parts in zip(*read, strict=True))
         arrays, group = self._arrays(), self.optimizer.param_groups[0]
         rate, self._epsilon = group["lr"], group.get("eps", 0)

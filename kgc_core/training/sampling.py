@@ -21,16 +21,39 @@ def epoch_edges(graph: Graph, sides: str) -> Tensor:
     return torch.where((torch.rand_like(chance) < chance)[:, None], as_head_query, as_tail_query)
 
 
-def draw_negatives(graph: Graph, batch: Tensor, count: int, own: float) -> tuple[Tensor, Tensor]:
-    """Entities (B, K) and their weights in the loss (B, K).
+def draw_stand_ins(graph: Graph, count: int, by_degree: float) -> tuple[Tensor, Tensor]:
+    """Entities (S,) that stand in for all in a sum, and the log of how many each counts for."""
+    device, edges = graph.triples.device, graph.edges
+    popular = int(by_degree * count)
+    evenly = torch.randint(graph.num_entities, (count - popular,), device=device)
+    drawn = torch.cat([evenly, edges[torch.randint(len(edges), (popular,), device=device), 0]])
+    expected = len(evenly) / graph.num_entities + popular * graph.degree[drawn] / len(edges)
+    return drawn, -expected.log()
 
-    A draw that is a training answer weighs 0, any other 1. With `own`, a last column holds the
-    query's own entity at that weight.
+
+def draw_negatives(
+    graph: Graph, batch: Tensor, count: int, own: float, near: int = 0
+) -> tuple[Tensor, Tensor]:
+    """Entities (B, K) and their weights in the loss (B, K): `count` from anywhere, then `near`
+    from one or two steps away, where an answer's hardest rivals are (Ahrabian et al. 2020).
+
+    A draw that is a training answer weighs 0, any other 1. So does a near one that answers the
+    query's inverse, as it is a likely fact if the relation is symmetric, or that is the query's own
+    entity. With `own`, a last column holds that entity at this weight.
     """
     entity, relation = batch[:, :1], batch[:, 1:2]
-    negatives = torch.randint(graph.num_entities, (len(batch), count), device=batch.device)
-    if own:
-        negatives = torch.cat([negatives, entity], 1)
+    parts = [torch.randint(graph.num_entities, (len(batch), count), device=batch.device)]
+    if near:
+        next_door = graph.step(entity.expand(-1, near))
+        parts += [next_door[:, near // 2 :], graph.step(next_door[:, : near // 2])]
+    negatives = torch.cat([*parts, entity] if own else parts, 1)
     weights = (~graph.answers.contains(graph.query_key(entity, relation), negatives)).float()
-    weights[:, count:] *= own
+    if near:
+        inverse, nearby = (
+            graph.query_key(entity, graph.inverse(relation)),
+            slice(count, count + near),
+        )
+        spared = graph.answers.contains(inverse, negatives[:, nearby])
+        weights[:, nearby] *= ~spared & (negatives[:, nearby] != entity)
+    weights[:, count + near :] *= own
     return negatives, weights

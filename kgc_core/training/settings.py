@@ -1,8 +1,8 @@
 """Everything that decides a run's result, checked before any work starts."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from operator import not_
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
@@ -12,59 +12,67 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError, unknown
 from kgc_core.models import MODELS
-from kgc_core.models.base import Model, Options, Section
+from kgc_core.models.base import Model, Options, Section, optional
+from kgc_core.models.names import model_class, model_name
 
 
 class Training(Section):
-    """A setting with `exclude_if` is stored only when it is on, so it leaves runs' keys alone."""
-
     epochs: int = Field(10, ge=1, description="Passes over the training facts, at most.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
     batch_size: int = Field(256, ge=1, le=2**31, description="Queries in a step.")
     optimizer: Literal["adam", "adagrad", "sgd"] = Field("adam", description="The update rule.")
     lr: float = Field(1e-3, gt=0, le=1e30, description="Learning rate.")
+    layer_rate: float = optional(
+        1, "Factor on that rate for all but the entities' and relations' vectors.", gt=0, le=1e6
+    )
     schedule: Literal["constant", "cosine"] = Field(
         "constant", description="Keep the rate, or lower it to zero over the epochs."
     )
-    loss: Literal["margin", "softplus", "softmax"] = Field(
+    loss: Literal["margin", "softplus", "squared", "adversarial", "binary", "softmax"] = Field(
         "softmax", description="How an answer is set against its negatives."
     )
     negatives: int | Literal["all"] = Field(
-        1, description="Negatives drawn for a query, or 'all' for a softmax over every entity."
+        1, description="Negatives drawn for a query, or 'all' for every entity."
     )
-    softmax_sample: int = Field(
+    softmax_sample: int = optional(
         0,
+        "With negatives=all: this many random entities stand in for all (0: none do).",
         ge=0,
         lt=2**31,
-        exclude_if=not_,
-        description="With negatives=all: this many random entities stand in for all (0: none do).",
+    )
+    by_degree: float = optional(
+        0, "Share of that sample drawn in proportion to degree, and weighed back.", ge=0, lt=1
+    )
+    near_negatives: int = optional(
+        0, "Further negatives for a query: entities one or two steps from its own.", ge=0, lt=2**16
     )
     sides: Literal["bernoulli", "both"] = Field(
         "both", description="Ask a fact from both sides, or from one chosen by the Bernoulli trick."
     )
     own_negative: float = Field(
-        0, ge=0, description="The query's own entity counts as this many more negatives."
+        0,
+        ge=-1,
+        description="The query's own entity counts as this many more negatives (-1: not even one).",
     )
     margin: float = Field(1, ge=0, description="Gap that the margin loss asks for.")
+    temperature: float = optional(1, "How far the adversarial loss favours hard negatives.", ge=0)
+    smoothing: float = optional(0, "Label smoothing in the binary loss.", ge=0, lt=1)
+    bfloat16: bool = optional(
+        False, "Train with 16-bit products where the hardware has them. Ranking never does."
+    )
     score_scale: float = Field(1, gt=0, description="Factor on scores in the loss (Xie's lambda).")
     validate_every: int = Field(1, ge=1, description="Epochs between validations.")
-    select_by: Literal["mrr", "hits@10"] = Field(
-        "mrr",
-        exclude_if=lambda metric: metric == "mrr",
-        description="The validation metric that picks the best epoch, and a sweep's best settings.",
+    select_by: Literal["mrr", "hits@10"] = optional(
+        "mrr", "The validation metric that picks the best epoch, and a sweep's best settings."
     )
     patience: int = Field(
         0, ge=0, description="Stop after this many validations without a new best (0: never)."
     )
     valid_sample: int = Field(0, ge=0, description="Validate on this many queries (0: all).")
     test_sample: int = Field(0, ge=0, description="Test on this many queries (0: all).")
-    minutes: float = Field(
-        0, ge=0, exclude_if=not_, description="End the whole run within about this time (0: none)."
-    )
-    all_facts: bool = Field(
-        False,
-        exclude_if=not_,
-        description="Train on valid and test too, for discovery. The run then has no metrics.",
+    minutes: float = optional(0, "End the whole run within about this time (0: none).", ge=0)
+    all_facts: bool = optional(
+        False, "Train on valid and test too, for discovery. The run then has no metrics."
     )
 
     @field_validator("negatives", mode="before")
@@ -75,11 +83,12 @@ class Training(Section):
         return value
 
     def model_post_init(self, _: Any) -> None:
-        if self.negatives == "all" and self.loss != "softmax":
+        if self.negatives == "all" and self.loss not in ("softmax", "binary"):
             raise ValueError(f"loss={self.loss} needs sampled negatives, such as negatives=16")
-
-
-UNSTORED = {key: field.default for key, field in Training.model_fields.items() if field.exclude_if}
+        if self.own_negative < 0 and not (self.negatives == "all" and self.softmax_sample):
+            raise ValueError("own_negative can be below 0 only with a softmax_sample")
+        if self.loss == "binary" and (self.negatives != "all" or self.softmax_sample):
+            raise ValueError("loss=binary needs negatives=all and softmax_sample=0")
 
 
 class WarmStart(Section):
@@ -87,10 +96,13 @@ class WarmStart(Section):
         0, ge=0, description="Epochs of the TransE run to start from (0: none)."
     )
     warm_margin: float = Field(1, ge=0, description="That TransE run's margin.")
+    warm_preset: Literal["same", "quick", "paper", "best"] = optional(
+        "same", "The preset that gives that run its other settings."
+    )
 
 
 def _sections(model: str) -> list[type[Section]]:
-    kind = MODELS[model]
+    kind = model_class(model)
     return [kind.options_type, Training, *[WarmStart] * kind.starts_warm]
 
 
@@ -101,6 +113,12 @@ def fields_of(model: str) -> dict[str, FieldInfo]:
     }
 
 
+def unstored(model: str) -> dict[str, Any]:
+    """The optional settings, as they are where a run does not name them. No plug-in is loaded."""
+    fields = fields_of(model) if model in MODELS else Training.model_fields
+    return {key: field.default for key, field in fields.items() if field.exclude_if}
+
+
 def as_text(value: Any) -> str:
     """A value as it is typed after `--set KEY=`."""
     if isinstance(value, list | tuple):
@@ -108,6 +126,16 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return str(value).lower()
+
+
+def train_command(
+    dataset: str, model: str, preset: str, changes: Mapping[str, Any], name: str = ""
+) -> str:
+    """As it is typed in a shell."""
+    words = ["kgc", "train", dataset, model]
+    words += ["--preset", preset] * (preset != "quick") + ["--name", name] * bool(name)
+    pairs = [f"{key}={as_text(value)}" for key, value in changes.items()]
+    return shlex.join(words + ["--set", *pairs] * bool(pairs))
 
 
 def _checked(section: type[Section], values: Mapping[str, Any]) -> Any:
@@ -142,7 +170,7 @@ class Recipe:
         for key in values.keys() - fields.keys():
             raise unknown(f"{model} setting", key, fields)
         options, training, *warm = (_checked(section, values) for section in _sections(model))
-        if training.negatives == "all" and not MODELS[model].trains_against_all:
+        if training.negatives == "all" and not model_class(model).trains_against_all:
             raise KgcError(f"{model} scores triples one by one, so give negatives as a count.")
         return cls(model, options, training, next(iter(warm), None), start)
 
@@ -153,7 +181,7 @@ class Recipe:
 
     @property
     def all_settings(self) -> dict[str, Any]:
-        return UNSTORED | self.settings
+        return {key: field.default for key, field in fields_of(self.model).items()} | self.settings
 
     def to_json(self) -> dict[str, Any]:
         start = self.start.to_json() if self.start else None
@@ -161,10 +189,8 @@ class Recipe:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Recipe":
-        if stored["model"] not in MODELS:
-            raise unknown("model", stored["model"], MODELS)
         start = cls.from_json(stored["start"]) if stored["start"] else None
-        return cls.parse(stored["model"], stored["settings"], start)
+        return cls.parse(model_name(stored["model"]), stored["settings"], start)
 
     def view(self, data: Dataset) -> Dataset:
         """The dataset as a run of this recipe has it."""
@@ -172,4 +198,4 @@ class Recipe:
 
     def build(self, graph: Graph) -> Model:
         """A new model, on the graph's device."""
-        return MODELS[self.model](graph, self.options).to(graph.triples.device)
+        return model_class(self.model)(graph, self.options).to(graph.triples.device)

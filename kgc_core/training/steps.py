@@ -1,27 +1,40 @@
 """One step of training: as torch has it, and the two ways to take the same step sooner."""
 
 import gc
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from importlib import import_module
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kgc_core import kernels
 from kgc_core.errors import KgcError
 from kgc_core.memory import free_memory
 from kgc_core.models.base import Model
+from kgc_core.training.devices import has_bfloat16
 from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Training
 
 
+def _groups(model: Model, layer_rate: float) -> list[dict[str, Any]]:
+    """Parameters, each group with its `share` of the learning rate. The first has the tables."""
+    if layer_rate == 1:
+        return [{"params": list(model.parameters()), "share": 1}]
+    tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
+    layers = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
+    return [{"params": tables, "share": 1}, {"params": layers, "share": layer_rate}]
+
+
 def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
+    groups, triples = _groups(model, settings.layer_rate), model.graph.triples
     if settings.optimizer == "adam":
-        return torch.optim.Adam(model.parameters(), settings.lr, fused=True)
+        return torch.optim.Adam(groups, settings.lr, fused=True)
     if settings.optimizer == "adagrad":
-        on_cpu = model.graph.triples.is_cpu
-        return torch.optim.Adagrad(model.parameters(), settings.lr, fused=on_cpu or None)
-    return torch.optim.SGD(model.parameters(), settings.lr, fused=model.graph.triples.is_cuda)
+        return torch.optim.Adagrad(groups, settings.lr, fused=triples.is_cpu or None)
+    return torch.optim.SGD(groups, settings.lr, fused=triples.is_cuda)
 
 
 class Step:
@@ -31,15 +44,20 @@ class Step:
         self.model, self.settings = model, settings
         self.optimizer = _optimizer(model, settings)
         self.bounded = model.in_unit_ball()
+        short = settings.bfloat16 and has_bfloat16(model.device)
+        cast = partial(torch.autocast, model.device.type, torch.bfloat16, cache_enabled=False)
+        self.precision: Callable[[], AbstractContextManager[Any]] = cast if short else nullcontext
 
     def __call__(self, batch: Tensor, rate: float) -> Tensor:
         """Learn from edges (B, 3), and return their loss."""
-        self.optimizer.param_groups[0]["lr"] = rate
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate * group["share"]
         return self.learn(batch)
 
     def learn(self, batch: Tensor) -> Tensor:
         self.optimizer.zero_grad()
-        loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
+        with self.precision():
+            loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
         loss.backward()
         self.optimizer.step()
         for table in self.bounded:
@@ -88,13 +106,14 @@ class ReplayedStep(Step):
     def __init__(self, model: Model, settings: Training) -> None:
         super().__init__(model, settings)
         self.device = model.device
-        self.rate = torch.zeros((), device=self.device)
+        self.rates = [torch.zeros((), device=self.device) for _ in self.optimizer.param_groups]
         self.stream, self.earlier = torch.cuda.Stream(self.device), torch.cuda.Event()
         self.taken = 0
         self.recorded: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
 
     def __call__(self, batch: Tensor, rate: float) -> Tensor:
-        self.optimizer.param_groups[0]["lr"] = self.rate.fill_(rate)
+        for group, held in zip(self.optimizer.param_groups, self.rates, strict=True):
+            group["lr"] = held.fill_(rate * group["share"])
         self.taken += 1
         with torch.cuda.device(self.device):
             if self.taken % self.AHEAD == 0:  # the GPU stays busy, and the clock stays honest
@@ -122,10 +141,11 @@ class ReplayedStep(Step):
 
     def _record(self, batch: Tensor) -> None:
         gc.collect()  # an older graph that is freed meanwhile would spoil this one
-        graph, group = torch.cuda.CUDAGraph(), self.optimizer.param_groups[0]
+        graph, groups = torch.cuda.CUDAGraph(), self.optimizer.param_groups
         recording = torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local")
         self.optimizer.zero_grad()
-        group["capturable"] = True  # only while it is so, or Adam warns at every ordinary step
+        for group in groups:
+            group["capturable"] = True  # only meanwhile, or Adam warns at every ordinary step
         try:
             with torch.cuda.stream(self.stream), recording:
                 self.recorded = graph, batch, self.learn(batch)
@@ -135,7 +155,8 @@ class ReplayedStep(Step):
                 "With KGC_PLAIN=1 in the environment, it trains without one."
             ) from error
         finally:
-            group["capturable"] = False
+            for group in groups:
+                group["capturable"] = False
 
 
 def step_for(model: Model, settings: Training) -> Step:

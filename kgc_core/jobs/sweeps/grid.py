@@ -14,7 +14,7 @@ from kgc_core.errors import KgcError, lookup, unknown
 from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, Part, read_toml
 from kgc_core.jobs.sweeps.task import Outcome, Planned
 from kgc_core.jobs.sweeps.workers import Workers
-from kgc_core.models import MODELS
+from kgc_core.models.names import model_name
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import shared_dataset
@@ -43,7 +43,7 @@ def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
 
 
 def _check(parts: list[Part]) -> None:
-    models = list(dict.fromkeys(lookup("model", m, MODELS) for part in parts for m in part.models))
+    models = list(dict.fromkeys(model_name(m) for part in parts for m in part.models))
     fields = [key for model in models for key in fields_of(model)]
     for part in parts:
         if not (part.datasets and part.models):
@@ -66,7 +66,7 @@ def _check(parts: list[Part]) -> None:
 
 def _varied(parts: list[Part], model: str) -> list[str]:
     """The settings in the model's grids, and those that its parts fix differently."""
-    own = [part for part in parts if model in map(str.casefold, part.models)]
+    own = [part for part in parts if model in map(model_name, part.models)]
     differing = [k for p in own for k in p.set if any(o.set.get(k) != p.set[k] for o in own)]
     keys = [*(key for part in own for key in part.grid), *differing]
     return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
@@ -74,7 +74,7 @@ def _varied(parts: list[Part], model: str) -> list[str]:
 
 def _planned(part: Part, parts: list[Part]) -> Iterator[Planned]:
     """A setting applies to those of the models that take it."""
-    for dataset, model in product(part.datasets, map(str.casefold, part.models)):
+    for dataset, model in product(part.datasets, map(model_name, part.models)):
         data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
         fixed, grid = ({k: v for k, v in d.items() if k in fields} for d in (part.set, part.grid))
         for *values, seed in product(*grid.values(), part.seed_list()):

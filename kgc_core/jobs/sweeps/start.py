@@ -17,7 +17,8 @@ from kgc_core.jobs.sweeps import grid as grids
 from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked
 from kgc_core.jobs.sweeps.task import Planned
 from kgc_core.jobs.sweeps.workers import Where, leading
-from kgc_core.runs import sweeps
+from kgc_core.models.names import chosen_by_user
+from kgc_core.runs import store, sweeps
 from kgc_core.runs.sweeps import SweepRecord
 
 Texts = str | Sequence[str] | None
@@ -41,11 +42,16 @@ def prepare(
     """The sweep and all its runs. What is `given` goes before what the source says."""
     stem, values = grids.read_source(source) if source else ("", {})
     given = {key: value for key, value in given.items() if value is not None}
-    grid = checked(Grid, values).overridden(checked(Part, given))
+    changes = checked(Part, given)
+    for model in changes.models:
+        chosen_by_user(model)
+    grid = checked(Grid, values).overridden(changes)
     first = (runs := grids.plan(grid))[0].point
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(stem)).strip("-_")
     if name is None:
-        name = grids.free_name(stem or f"{first.dataset}-{first.model}-sweep", runs)
+        name = grids.free_name(
+            stem or f"{store.usual_name(first.dataset, first.model)}-sweep", runs
+        )
     record = grids.record_of(grid, runs, name)
     return record, grids.named(runs, record.name)
 
@@ -97,6 +103,7 @@ def tune(
 ) -> Sweep:
     """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
     place, say = _where(where), _say(progress)
+    model = chosen_by_user(model)
     values = {"dataset": dataset, "model": model, "preset": preset, "set": settings or {}}
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
     search = checked(Search, values | sizes | {"space": space or {}})

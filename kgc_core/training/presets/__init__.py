@@ -1,9 +1,10 @@
 """Named sets of settings, each value with its source.
 
-A preset is a TOML list of groups, applied in order. A group gives `models`, a `source` and
-values. `datasets` narrows where it applies, as do `from_facts` and `below_facts` (training facts),
-`from_entities`, and `from_density` (training facts for each entity). `most_seen` is no setting:
-it bounds facts times epochs, unless there is a time budget.
+A preset is a TOML list of groups, applied in order. A group gives a `source` and values. `models`
+and `datasets` narrow where it applies, as do `from_facts` and `below_facts` (training facts),
+`from_entities`, and `from_density` and `below_density` (training facts for each entity).
+`most_seen` is no setting: it bounds facts times epochs, unless there is a time budget.
+`best` changes `quick`. So does each preset of a plug-in, whose class holds the values.
 """
 
 import math
@@ -17,10 +18,11 @@ from typing import Any, NamedTuple
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import lookup
 from kgc_core.models import MODELS
+from kgc_core.models.names import model_class, model_name
 from kgc_core.training.presets.sizing import sized
 from kgc_core.training.settings import Recipe, as_text, fields_of
 
-PRESETS = ("quick", "paper")
+PRESETS = ("quick", "paper", "best")
 WARM_SHARE = 0.25
 _FOLLOW_SIZE = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample", "test_sample")
 
@@ -35,26 +37,37 @@ def _groups(preset: str) -> list[dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name(f"{preset}.toml").read_text("utf-8"))["group"]
 
 
-def preset_values(preset: str, model: str, data: Dataset, minutes: float = 0) -> dict[str, Sourced]:
-    """Every setting of the model, as the preset has it for this dataset."""
-    values = {key: Sourced(field.default, "default") for key, field in fields_of(model).items()}
-    facts, entities, most_seen = len(data.train), len(data.entities), math.inf
+def _listed(preset: str, model: str, data: Dataset) -> dict[str, Sourced]:
+    facts, entities, values = len(data.train), len(data.entities), {}
     for group in map(dict, _groups(preset)):
         source = group.pop("source")
         if (
-            model in group.pop("models")
+            model in group.pop("models", [model])
             and data.name in group.pop("datasets", [data.name])
             and group.pop("from_facts", 0) <= facts < group.pop("below_facts", math.inf)
             and group.pop("from_entities", 0) <= entities
             and group.pop("from_density", 0) <= facts / entities
+            and facts / entities < group.pop("below_density", math.inf)
         ):
-            most_seen = group.pop("most_seen", most_seen)
             values |= {key: Sourced(value, source) for key, value in group.items()}
-    if preset == "quick":
-        plain = {key: value for key, (value, _) in values.items()}
-        changes = sized(plain, data, math.inf if minutes else most_seen)
-        values |= {key: Sourced(value, f"By rule: {why}") for key, (value, why) in changes.items()}
     return values
+
+
+def preset_values(preset: str, model: str, data: Dataset, minutes: float = 0) -> dict[str, Sourced]:
+    """Every setting of the model, as the preset has it for this dataset."""
+    values = {key: Sourced(field.default, "default") for key, field in fields_of(model).items()}
+    if model in MODELS and preset == "paper":
+        return values | _listed(preset, model, data)
+    values |= _listed("quick", model if model in MODELS else "plug-in", data)
+    most_seen = values.pop("most_seen").value if "most_seen" in values else math.inf
+    plain = {key: value for key, (value, _) in values.items()}
+    changes = sized(plain, data, math.inf if minutes else most_seen)
+    values |= {key: Sourced(value, f"By rule: {why}") for key, (value, why) in changes.items()}
+    if model in MODELS:
+        return values | _listed(preset, model, data) if preset == "best" else values
+    own = model_class(model).presets
+    given = {**own.get("quick", {}), **own.get(preset, {})}
+    return values | {key: Sourced(value, "The model's class") for key, value in given.items()}
 
 
 def what_was_chosen(preset: str, model: str, data: Dataset, settings: Mapping[str, Any]) -> str:
@@ -74,7 +87,7 @@ def what_was_chosen(preset: str, model: str, data: Dataset, settings: Mapping[st
 
 def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
     """The preset with the user's changes, and the TransE run to start from, if one is wanted."""
-    model, preset = lookup("model", model, MODELS), lookup("preset", preset, PRESETS)
+    model, preset = model_name(model), lookup("preset", preset, PRESETS)
 
     def with_budget(minutes: float) -> Recipe:
         values = preset_values(preset, model, data, minutes)
@@ -92,4 +105,5 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
         "minutes": recipe.training.minutes * WARM_SHARE,
         "all_facts": recipe.training.all_facts,
     }
+    preset = preset if recipe.warm.warm_preset == "same" else recipe.warm.warm_preset
     return replace(recipe, start=resolve(data, "transe", preset, start))

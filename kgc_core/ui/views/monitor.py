@@ -13,7 +13,7 @@ from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
 from kgc_core.runs.records import ACTIVE, Record, State, duration
 from kgc_core.training.presets import PRESETS, preset_values
-from kgc_core.training.settings import UNSTORED
+from kgc_core.training.settings import unstored
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.charts.training import curves
 from kgc_core.ui.text import code, prose
@@ -64,7 +64,7 @@ def _delete_button(folder: RunFolder) -> None:
 def _copy_settings(record: Record, data: Dataset) -> None:
     preset = record.preset if record.preset in PRESETS else PRESETS[0]
     presets = preset_values(preset, record.model, data, record.settings.get("minutes", 0))
-    changes = changed(UNSTORED | record.settings, presets)
+    changes = changed(unstored(record.model) | record.settings, presets)
     url.put({"model": record.model, "preset": preset, **changes}, resets=EVERY_SETTING)
     st.rerun()
 

@@ -1,0 +1,81 @@
+"""ConvE: head and relation as one image."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+
+from kgc_core.data.graph import Graph
+from kgc_core.memory import at_once
+from kgc_core.models.base import Options, QueryModel
+from kgc_core.models.layers import Dropout, short_side
+
+
+class ConvEOptions(Options):
+    channels: int = Field(32, ge=1, description="Filters in each convolution.")
+    input_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query's two vectors.")
+    dropout: float = Field(0, ge=0, lt=1, description="Dropout on the convolutions' features.")
+    query_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query vector.")
+
+
+class _BatchNorm(nn.BatchNorm2d):
+    """An epoch's last batch may hold one query, which is then normalised as in ranking."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        statistics = self.running_mean, self.running_var
+        learning = self.training and len(input) > 1
+        return F.batch_norm(input, *statistics, self.weight, self.bias, learning)
+
+
+class ConvE(QueryModel):
+    """3x3 filters over head and relation, folded and stacked; the result dotted with t, plus b_t.
+
+    Dettmers et al. 2018, with their code's batch norms and without its sigmoid, which makes ties.
+    The bias b_t is the last number of an entity's row. A grid too narrow for a filter is padded.
+    """
+
+    options_type = ConvEOptions
+    starts_warm = True
+
+    def __init__(self, graph: Graph, options: ConvEOptions) -> None:
+        super().__init__(graph, options)
+        k, channels = options.dim, options.channels
+        self.columns = short_side(k)
+        lost = 2 * (self.columns >= 3)
+        self.features = channels * (2 * k // self.columns - lost) * (self.columns - lost)
+        self.convolution = nn.Sequential(
+            _BatchNorm(1),
+            Dropout(options.input_dropout),
+            nn.Conv2d(1, channels, 3, padding=0 if lost else 1, bias=False),
+            _BatchNorm(channels),
+            nn.ReLU(inplace=True),
+            nn.Dropout2d(options.dropout),
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.dense = nn.Sequential(nn.Linear(self.features, k), Dropout(options.query_dropout))
+        self.norm = _BatchNorm(k)
+        nn.init.zeros_(self.entity.weight[:, -1])
+
+    @staticmethod
+    def width(options: Options) -> int:
+        return options.dim + 1
+
+    @classmethod
+    def relation_width(cls, options: Options) -> int:
+        return options.dim
+
+    def start_from(self, entity: Tensor, relation: Tensor) -> None:
+        super().start_from(F.pad(entity, (0, 1)), relation)
+
+    def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        both = torch.cat([self.entity(entity)[:, :-1], self.relation(relation)], 1)
+        maps = self.convolution(both.view(len(both), 1, -1, self.columns))
+        hidden = self.dense(maps.permute(0, 2, 3, 1).flatten(1))
+        return F.pad(self.norm(hidden[..., None, None]).flatten(1).relu(), (0, 1), value=1)
+
+    def queries_at_once(self) -> int:
+        return min(super().queries_at_once(), at_once(self.device, 4 * self.features, 32))
+
+    def training_floats(self, candidates: int | None) -> int:
+        return super().training_floats(candidates) + 8 * self.features
