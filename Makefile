@@ -16,7 +16,7 @@ lint: .venv/requirements-dev.txt
 	$(BIN)/lint-imports
 
 examples: .venv/requirements.txt
-	$(BIN)/python scripts/build_examples.py
+	$(BIN)/python -m scripts.build_examples
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

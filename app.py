@@ -22,6 +22,7 @@ TOUR = {
     "Attention": "Which neighbours matter?",
     "Embeddings": "Which entities end up alike?",
     "Ties": "How were published figures inflated?",
+    "Papers": "Do the papers' results hold?",
 }
 
 

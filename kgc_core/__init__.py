@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     )
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
+    from kgc_core.jobs.sweeps.reproduce import reproduce
     from kgc_core.jobs.sweeps.start import sweep, tune
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Dataset",
     "KgcError",
@@ -44,6 +45,7 @@ __all__ = [
     "load_sweep",
     "open_run",
     "preview_import",
+    "reproduce",
     "restore",
     "resume",
     "runs_table",
@@ -53,11 +55,12 @@ __all__ = [
     "train_on_all_facts",
     "tune",
 ]
+_JOBS = {"sweep": "start", "tune": "start", "reproduce": "reproduce"}
 
 
 def __getattr__(name: str) -> Any:
     """Import the API on first use, so that the queue and `kgc --help` start without torch."""
     if name in __all__:
-        module = "jobs.sweeps.start" if name in ("sweep", "tune") else "api"
+        module = f"jobs.sweeps.{_JOBS[name]}" if name in _JOBS else "api"
         return getattr(import_module(f"kgc_core.{module}"), name)
     raise AttributeError(f"module 'kgc_core' has no attribute {name!r}")

@@ -7,6 +7,7 @@ from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.runs.trained import load_trained
+from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention as charts
 from kgc_core.ui.charts import network
@@ -118,13 +119,19 @@ def what_if(run: Run, data: Dataset, query: Query) -> None:
 
 
 def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
+    if run.model == "kbgat":
+        st.info(
+            "No. KBGAT makes one vector for each entity before any question is asked, so its "
+            "weights are the same for all. Choose a ReInceptionE run to see the difference."
+        )
+        return
     st.markdown(
         "In the paper's Equation 5 the query only adds a constant before a rising function, so "
         "**every relation asked puts the neighbours in the same order**. The setting "
         "`query_attention`, which is ours, lifts that. Do the lines cross?"
     )
     by_query = bool(run.settings.get("query_attention"))
-    local = [other for other in runs.values() if other.settings["local_attention"]]
+    local = [other for other in runs.values() if other.settings.get("local_attention")]
     others = [other for other in local if bool(other.settings.get("query_attention")) != by_query]
     pair = sorted([run, *others[:1]], key=lambda r: bool(r.settings.get("query_attention")))
     commonest = caches.relation_table(data).nlargest(RELATIONS, "train").index
@@ -144,8 +151,8 @@ def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
 
 
 def global_attention(run: Run, data: Dataset, query: Query) -> None:
-    if not run.settings["global_attention"]:
-        st.info("This run was trained without global attention.")
+    if not run.settings.get("global_attention"):
+        st.info("This run has no global attention: it attends to neighbours only.")
         return
     st.markdown(
         "The model also attends to all heads and all tails that this relation has in training, "
@@ -172,8 +179,8 @@ def global_attention(run: Run, data: Dataset, query: Query) -> None:
 
 with shell.page(
     "Attention",
-    "ReInceptionE weighs an entity's training facts before it answers. See where it looks, then "
-    "test whether that matters.",
+    "ReInceptionE and KBGAT weigh an entity's training facts before they answer. See where they "
+    "look, then test whether that matters.",
 ):
     dataset = pickers.dataset_name()
     runs = pickers.finished_runs(dataset, with_weights=True, fits=attends, kind="reinceptione")
@@ -181,7 +188,7 @@ with shell.page(
     left, right = st.columns([7, 2])
     with right:
         run = pickers.run(runs, f"{dataset}-reinceptione")
-    data = pickers.seen_by(run, data)
+    data = data_seen(run.folder, data)
     with left:
         query = pickers.query(data, ["tail", "head"], resets=["hide"])
     view = url.tabs(VIEWS)

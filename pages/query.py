@@ -8,6 +8,7 @@ from kgc_core.analysis.completions import Query
 from kgc_core.analysis.paths import training_paths
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
+from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
 from kgc_core.ui.text import code
@@ -104,7 +105,7 @@ with shell.page(
     for run, column in zip(chosen, columns, strict=True):
         if run in scores:
             with column:
-                one_run(run, pickers.seen_by(run, data), query, scores[run], answer, *only)
+                one_run(run, data_seen(run.folder, data), query, scores[run], answer, *only)
     st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
     left, right = st.columns([3, 2], gap="large")
     with left:

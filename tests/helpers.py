@@ -39,6 +39,8 @@ def tiny_settings(model, **changes):
     settings = TINY | {"negatives": 2}
     if MODELS[model].starts_warm:
         settings["warm_epochs"] = 2
+    if model in ("capse", "kbgat"):
+        settings |= {"filters": 2}
     if "inception" in model:
         settings |= {"channels": 2, "batch_size": 512, "epochs": 1}
     return settings | changes

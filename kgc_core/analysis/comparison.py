@@ -13,12 +13,18 @@ from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
 from kgc_core.evaluation.intervals import interval, seed_margin
-from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, per_query
+from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, per_query, without_own
+from kgc_core.runs.counts import read_counts
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Record, State
 
 MICRO, MACRO = "(micro mean)", "(macro mean)"
 NOISE, TOO_FEW = "noise", "too few facts"
 ONE_SEED = "Another seed may change this: with one each, it compares two runs and not two models."
+OWN_CAVEAT = (
+    "These figures leave the query's own entity out of the candidates, as Xie's code does. That "
+    "can only raise them, so they are not comparable with the default protocol's or the baselines'."
+)
 _MEANS = [*METRICS, "tie_rate"]
 
 
@@ -29,6 +35,10 @@ class Result(NamedTuple):
     record: Record
     state: State
     counts: pd.DataFrame
+
+    @classmethod
+    def of(cls, folder: RunFolder) -> "Result":
+        return cls(folder.name, folder.record(), folder.state(), read_counts(folder))
 
 
 def _on_shared_queries(results: Sequence[Result]) -> dict[str, pd.DataFrame]:
@@ -65,12 +75,15 @@ def tie_caveats(ties: str) -> list[str]:
 class Comparison:
     """An *entry* is a run, the mean of runs that differ only in their seed, or a baseline."""
 
-    def __init__(self, results: Sequence[Result]) -> None:
+    def __init__(self, results: Sequence[Result], remove_own: bool = False) -> None:
         if not results:
             raise KgcError("Choose at least one run.")
         datasets = sorted({result.record.dataset for result in results})
         if len(datasets) > 1:
             raise KgcError(f"Compare runs on one dataset; these are on {' and '.join(datasets)}.")
+        self.remove_own = remove_own
+        if remove_own:
+            results = [result._replace(counts=without_own(result.counts)) for result in results]
         self.results = {result.name: result for result in results}
         self._counts = _on_shared_queries(results)
         #: A row for each shared query.
@@ -82,7 +95,7 @@ class Comparison:
     @property
     def caveats(self) -> list[str]:
         """Whatever makes these figures other than those of one protocol on a whole test set."""
-        results, caveats = self.results.values(), []
+        results, caveats = self.results.values(), [OWN_CAVEAT] * self.remove_own
         if any(r.state.sampled or len(r.counts) > len(self.queries) for r in results):
             caveats.append(
                 "Not every run here ranked the same whole test set. "

@@ -1,4 +1,4 @@
-"""Experiments on ReInceptionE's neighbours: hide some, or ask about another relation."""
+"""Experiments on attended neighbours: hide some, or ask about another relation."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from kgc_core.analysis.attention import describe_items
 from kgc_core.analysis.completions import Query, answers_table, filtered_rank
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import exact
-from kgc_core.models.reinception import ReInceptionE
+from kgc_core.models.base import Attentive
 from kgc_core.runs.trained import Trained
 
 
@@ -24,7 +24,9 @@ class Neighbourhood:
 
     def __init__(self, trained: Trained, query: Query) -> None:
         model = trained.model
-        if not (isinstance(model, ReInceptionE) and model.options.local_attention):
+        if not (
+            isinstance(model, Attentive) and trained.recipe.settings.get("local_attention", True)
+        ):
             raise KgcError("This run does not attend to neighbours.")
         self._trained, self._model, self._query = trained, model, query
         self._entity, self._relation = query.directed(trained)
@@ -47,7 +49,8 @@ class Neighbourhood:
     def _scores(self, hidden: Sequence[int]) -> Tensor:
         """(E,)"""
         with exact():
-            return self._model(self._entity, self._relation, None, self._context.without(hidden))[0]
+            context = self._model.hiding(self._context, hidden)
+            return self._trained.model(self._entity, self._relation, None, context)[0]
 
     def answers(self, hidden: Sequence[int] = ()) -> pd.DataFrame:
         """Like `Run.predict`, with each answer's `probability` under the softmax of training."""

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from functools import partial
 from io import BytesIO
-from math import isclose
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,12 @@ from kgc_core.api import facts
 from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
-from kgc_core.evaluation.metrics import METRICS, By, per_query, summarise
-from kgc_core.evaluation.report import COUNT_COLUMNS
+from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By, summarise, without_own
 from kgc_core.files import write_new
 from kgc_core.runs import archive, store, trash
-from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
-from kgc_core.runs.records import ACTIVE, Record
+from kgc_core.runs.counts import read_counts
+from kgc_core.runs.folder import PROFILES, RunFolder
+from kgc_core.runs.records import Record
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.settings import unstored
 
@@ -74,21 +73,7 @@ class Run:
 
     def counts(self) -> pd.DataFrame:
         """A row for each test query, with how many candidates were better and how many tied."""
-        if (state := self.folder.state()).status != "done":
-            advice = "Wait for it." if state.status in ACTIVE else state.error or "Resume it."
-            raise KgcError(f"The run {self.name!r} has no results yet ({state.status}). {advice}")
-        if state.mrr is None:
-            every = self.settings.get("all_facts")
-            why = "it trained on all facts" if every else f"{self.dataset} has no test facts"
-            raise KgcError(
-                f"The run {self.name!r} has no metrics: {why}. It still answers queries."
-            )
-        with self.folder.reading(COUNTS) as path:
-            counts = pd.read_parquet(path, page_checksum_verification=True)[list(COUNT_COLUMNS)]
-        mrr = per_query(counts)["mrr"].mean()
-        if len(counts) != state.queries or not isclose(mrr, state.mrr or 0, rel_tol=1e-6):
-            raise KgcError(f"The run {self.name!r} is damaged: {COUNTS} holds other results.")
-        return counts
+        return read_counts(self.folder)
 
     def profiles(self) -> pd.DataFrame:
         """For a few rows of `counts` (`query`): the sorted `score` at each of some `place`s."""
@@ -97,10 +82,17 @@ class Run:
             return table[["query", "place", "score", "answer_score"]]
 
     def result(self) -> Result:
-        return Result(self.name, self.record, self.folder.state(), self.counts())
+        return Result.of(self.folder)
 
-    def evaluate(self, by: By = None, ties: str = "random") -> pd.DataFrame:
-        """Test metrics: overall, or by any of relation, category, side, degree, answer_degree."""
+    def evaluate(
+        self, by: By = None, ties: str = "random", remove_own: bool = False
+    ) -> pd.DataFrame:
+        """Test metrics: overall, or by any of relation, category, side, degree, answer_degree.
+
+        `remove_own` is Xie's variant of the protocol, and adds a column that says so.
+        """
+        if remove_own:
+            return summarise(without_own(self.counts()), by, ties).assign(protocol=OWN_REMOVED)
         return summarise(self.counts(), by, ties)
 
     def verdict(self) -> Verdict:
@@ -204,7 +196,7 @@ class Run:
     def explain(
         self, head: str | None = None, relation: str | None = None, tail: str | None = None
     ) -> pd.DataFrame:
-        """ReInceptionE's attention weights, for a relation with its head or its tail."""
+        """ReInceptionE's or KBGAT's attention weights, for a relation with its head or its tail."""
         trained = load_trained(self.folder)
         return attention_table(trained, Query.parse(trained.data, head, relation, tail))
 
@@ -244,6 +236,7 @@ def compare(
     ties: str = "random",
     paired: bool = False,
     metric: str = "mrr",
+    remove_own: bool = False,
 ) -> pd.DataFrame:
     """Runs and baselines with 95% intervals, on the queries that they share; a warning says so if
     those are not all. With `paired`, the differences in one metric between two runs.
@@ -251,18 +244,22 @@ def compare(
     if isinstance(runs, Run | str):
         raise KgcError("Give the runs as a list, such as ['world-transe', 'world-complex'].")
     metric = lookup("metric", metric, METRICS)
-    comparison = Comparison([opened(run).result() for run in runs])
+    comparison = Comparison([opened(run).result() for run in runs], remove_own)
     for caveat in comparison.caveats:
         warnings.warn(caveat, stacklevel=3)
+    label = {"protocol": OWN_REMOVED} if remove_own else {}
     if not paired:
-        return comparison.table(by, ties)
+        table = comparison.table(by, ties).assign(**label)
+        if remove_own:
+            table.loc[~table["run"].isin(comparison.entries), "protocol"] = "default"
+        return table
     if len(comparison.sides) != 2:
         raise KgcError(
             "Paired differences need two runs, or two sets of runs over seeds; "
             f"this is {' and '.join(comparison.sides)}."
         )
     first, second = comparison.sides
-    return comparison.paired(first, second, by, ties, metric)
+    return comparison.paired(first, second, by, ties, metric).assign(**label)
 
 
 @plain_errors()

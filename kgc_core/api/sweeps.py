@@ -1,7 +1,7 @@
 """`Sweep`: the results of a grid or a search, read from its runs as they are now."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pandas as pd
@@ -35,7 +35,7 @@ class Sweep:
         return f"<Sweep {self.name}: a {self.kind} of {len(self.record.points)} runs>"
 
     def _rows(self, points: list[Point], tested: bool) -> list[dict[str, Any]]:
-        found, rows = sweeps.runs_by_key(), []
+        found, rows = sweeps.runs_by_key(self.record.whose), []
         for point in points:
             row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
@@ -80,11 +80,12 @@ def load_sweep(name: str) -> Sweep:
 
 def sweeps_table() -> pd.DataFrame:
     """Every sweep, with how many of its runs have ended as planned."""
-    done, rows = sweeps.done_keys(), []
+    done_keys, rows = cache(sweeps.done_keys), []
     for name in sweeps.paths():
         rows.append(row := dict[str, Any](name=name, kind="unreadable"))
         with suppress(KgcError):
             points = (record := sweeps.load(name)).points
+            done = done_keys(record.whose)
             row |= {
                 "kind": record.kind,
                 "datasets": " ".join(dict.fromkeys(point.dataset for point in points)),

@@ -75,6 +75,8 @@ def build_parser() -> tuple[_Parser, list[str]]:
     for sub in (evaluate, compare):
         sub.add_argument("--by", help="relation, category, side, degree or answer_degree", **_MANY)
         sub.add_argument("--ties", default="random", help="random (the default), top or bottom")
+        own = "Xie's variant: the query's own entity is no candidate"
+        sub.add_argument("--remove-own", action="store_true", help=own)
     compare.add_argument("--paired", action="store_true", help="the first run less the second")
     compare.add_argument("--metric", default="mrr", help="the one to pair, or to show intervals of")
     layout = compare.add_mutually_exclusive_group()
@@ -108,6 +110,7 @@ def build_parser() -> tuple[_Parser, list[str]]:
         command("tune", "Search for the best settings on valid.", "dataset", "model", table=False),
         command("sweeps", "List the sweeps and searches, or show one.", table=False),
     )
+    _reproduce(command("reproduce", "Train and tabulate the two papers' experiments.", table=False))
     return parser, list(commands.choices)
 
 
@@ -166,6 +169,28 @@ def _share(export: _Parser, open_: _Parser) -> None:
     open_.add_argument("--name", metavar="RUN", help="default: the sender's, numbered if taken")
 
 
+def _where(sub: _Parser) -> None:
+    add = sub.add_argument_group("where the runs go").add_argument
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster; default: this computer")
+    add("--device", help="cpu, cuda:N or mps; default: every GPU, or else the CPU")
+    add("--workers", type=int, metavar="N", help="runs at a time; default: one a GPU or core")
+    add("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
+
+
+def _reproduce(sub: _Parser) -> None:
+    add = sub.add_argument
+    parts = "links, ties, filters, attention, own, categories, relations or examples; default: all"
+    add("parts", nargs="*", metavar="PART", help=parts)
+    add("--preset", default="best", help="best (the default), or paper, which needs GPUs")
+    add("--datasets", metavar="DATASET", help="default: wn18rr fb15k-237", **_MANY)
+    add("--models", metavar="MODEL", help="only the rows of these", **_MANY)
+    add("--seeds", type=int, metavar="N", help="for every row; default: 3 for filters, else 1")
+    add("--set", metavar="KEY=VALUE", help="for all runs that take it", **_MANY)
+    add("--dry-run", action="store_true", help="stop after the estimate of the cost")
+    add("--json", action="store_true", help="print JSON instead of Markdown")
+    _where(sub)
+
+
 def _sweep(sweep: _Parser, tune: _Parser, sweeps: _Parser) -> None:
     add = sweep.add_argument
     shipped = "miao, xie, filter-shapes or an earlier sweep; flags change what it says"
@@ -192,11 +217,7 @@ def _sweep(sweep: _Parser, tune: _Parser, sweeps: _Parser) -> None:
         add("--preset", default=seeds and "quick", help="quick (the default), paper or best")
         add("--set", metavar="KEY=VALUE", help="the same for all runs", **_MANY)
         add("--name", help="of the sweep")
-        add = sub.add_argument_group("where the runs go").add_argument
-        add("--scheduler", metavar="ADDRESS", help="of a Dask cluster; default: this computer")
-        add("--device", help="cpu, cuda:N or mps; default: every GPU, or else the CPU")
-        add("--workers", type=int, metavar="N", help="runs at a time; default: one a GPU or core")
-        add("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
+        _where(sub)
     sweeps.add_argument("name", nargs="?", metavar="NAME")
     sweeps.add_argument("--runs", action="store_true", help="a row for each run or trial")
     sweeps.add_argument("--forget", action="store_true", help="take it off the list; its runs stay")

@@ -7,7 +7,7 @@ from argparse import Namespace
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.analysis.comparison import ONE_SEED, tie_caveats
+from kgc_core.analysis.comparison import ONE_SEED, OWN_CAVEAT, tie_caveats
 from kgc_core.analysis.tables import records, with_intervals
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.cli.pairs import single_values
@@ -121,17 +121,20 @@ def restore(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    _print_metrics(api.load_run(args.run), args.by, args.ties, args.json)
+    _print_metrics(api.load_run(args.run), args.by, args.ties, args.json, args.remove_own)
 
 
-def _print_metrics(run: api.Run, by: list[str], ties: str, as_json: bool) -> None:
-    table, state = run.evaluate(by, ties), run.folder.state()
+def _print_metrics(
+    run: api.Run, by: list[str], ties: str, as_json: bool, remove_own: bool = False
+) -> None:
+    table, state = run.evaluate(by, ties, remove_own), run.folder.state()
     if as_json and not by:
         print_json({"name": run.name, **records(table)[0], "sampled": state.sampled})
     else:
         print_table(table, as_json)
     if state.sampled:
         print(f"These are from a sample of {state.queries:,} test queries.", file=sys.stderr)
+    remark(OWN_CAVEAT * remove_own)
     if not (verdict := run.verdict()).better:
         remark(verdict.text)
 
@@ -139,7 +142,7 @@ def _print_metrics(run: api.Run, by: list[str], ties: str, as_json: bool) -> Non
 def compare(args: Namespace) -> None:
     metric = lookup("metric", args.metric, METRICS)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        table = api.compare(args.runs, args.by, args.ties, args.paired, metric)
+        table = api.compare(args.runs, args.by, args.ties, args.paired, metric, args.remove_own)
     caveats = [str(warning.message) for warning in caught] + tie_caveats(args.ties)
     caveats += [ONE_SEED] * (args.paired and len(args.runs) == 2)
     if args.csv:

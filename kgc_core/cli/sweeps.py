@@ -1,4 +1,4 @@
-"""The commands `sweep`, `tune` and `sweeps`."""
+"""The commands `sweep`, `tune`, `sweeps` and `reproduce`."""
 
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -8,14 +8,18 @@ from typing import Any
 import pandas as pd
 
 from kgc_core import api
+from kgc_core.analysis.papers.experiments import PARTS
+from kgc_core.analysis.papers.report import markdown
 from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, label, over_seeds, with_spread
 from kgc_core.analysis.tables import records
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.cli.pairs import lists_of_values, single_values
 from kgc_core.errors import KgcError
+from kgc_core.jobs.sweeps import reproduce as papers
 from kgc_core.jobs.sweeps import start
 from kgc_core.jobs.sweeps.grid import forecast, not_done
 from kgc_core.jobs.sweeps.task import Planned
+from kgc_core.jobs.sweeps.workers import Where
 from kgc_core.runs import sweeps as stored
 from kgc_core.runs.records import duration
 from kgc_core.training.devices import choose_device
@@ -58,6 +62,24 @@ def tune(args: Namespace) -> None:
     with _resumable():
         result = start.tune(args.dataset, args.model, seeds=_seeds(args), **options, **_where(args))
     _finish(result, args)
+
+
+def reproduce(args: Namespace) -> None:
+    chosen = {key: getattr(args, key) for key in ("parts", "preset", "datasets", "models", "seeds")}
+    runs = papers.plan(**chosen, settings=single_values(args.set))
+    if args.dry_run:
+        table = papers.costs(runs, where := Where(**_where(args)))
+        print_json(records(table)) if args.json else print(papers.cost_text(table, runs, where))
+        return
+    with _resumable():
+        result = papers.reproduce(**chosen, settings=single_values(args.set), **_where(args))
+    parts = [part.lower() for part in args.parts] or list(PARTS)
+    if args.json:
+        print_json({"name": result.name, "rows": records(result.table())})
+    else:
+        print(markdown(result, parts))
+    if unfinished := len({planned.point.key for planned in runs} - stored.done_keys("own")):
+        raise KgcError(f"{unfinished} runs did not finish. The same command tries them again.")
 
 
 def sweeps(args: Namespace) -> None:

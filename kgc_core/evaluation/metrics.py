@@ -21,6 +21,8 @@ DEGREE_BANDS = {
     "1001+": np.inf,
 }
 
+OWN_REMOVED = "own entity removed"
+
 By = str | Sequence[str] | None
 
 
@@ -44,6 +46,17 @@ def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
             "mean_ties": tied,
         },
         index=counts.index,
+    )
+
+
+def without_own(counts: pd.DataFrame) -> pd.DataFrame:
+    """The counts had the query's own entity been no candidate, as in Xie's code.
+
+    That is not the standard filter, and can only help. Where that entity is the answer, it stays.
+    """
+    own = counts["own"]
+    return counts.assign(
+        better=counts["better"] - (own == 2), tied=counts["tied"] - (own == 1), own=0
     )
 
 

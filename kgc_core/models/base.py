@@ -4,7 +4,7 @@ Shapes throughout: B queries, K candidates a query, E entities, R relations, k d
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,7 +22,7 @@ class Section(BaseModel):
 
 
 def optional(default: Any, description: str, **limits: Any) -> Any:
-    """A setting that is stored only when it is changed, so that it leaves other runs' keys alone."""
+    """A setting that is stored only when it is changed, so it leaves other runs' keys alone."""
     return Field(default, description=description, exclude_if=lambda v: v == default, **limits)
 
 
@@ -165,7 +165,7 @@ class QueryModel(Model):
 
 
 class Asked(NamedTuple):
-    """Queries as vectors (B, k). Where `wants_head` (B,), a candidate stands in the head's place."""
+    """Queries as vectors (B, k). Where `wants_head` (B,), a candidate takes the head's place."""
 
     given: Tensor
     relation: Tensor
@@ -231,3 +231,17 @@ class TripleModel(Model):
             relation,
             torch.where(wants_head[..., None], given, candidates),
         )
+
+
+@runtime_checkable
+class Attentive(Protocol):
+    """A model that weighs an entity's P training facts. With these methods, it can be explained."""
+
+    def encode_neighbours(self, entities: Tensor) -> Any:
+        """A `context` whose `edges` (P, 3) arrive at these entities, in the graph's order."""
+
+    def attend_locally(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
+        """The weights (B, P) of those edges for queries (B,)."""
+
+    def hiding(self, context: Any, places: Sequence[int]) -> Any:
+        """The context, had the edges at these places not been there to attend to."""

@@ -24,6 +24,9 @@ class InceptionOptions(Options):
     input_dropout: float = optional(0, "Dropout on the query's two vectors.", ge=0, lt=1)
     input_scale: float = optional(1, "Factor on the vectors before the filters.", gt=0)
     n3: float = optional(0, "Weight of the N3 penalty on the batch's answers.", ge=0)
+    centred: bool = optional(
+        False, "Take the query's mean off it, as the last ReLU leaves it all above zero."
+    )
     filter_init: Literal["normal", "translation"] = optional(
         "normal", "The network starts as noise, or so that the query is TransE's h + r."
     )
@@ -117,7 +120,15 @@ class InceptionE(QueryModel):
         return self.inception(self.entity(entity), self.relation(relation))
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
-        return self.query_dropout(self.encode(entity, relation))
+        return self.finish(self.encode(entity, relation))
+
+    def finish(self, query: Tensor) -> Tensor:
+        """Against a query of one sign, a step moves all of an answer's numbers one way, and its
+        score for every query with them. A centred query is free of that noise.
+        """
+        if self.options.centred:
+            query = query - query.mean(1, keepdim=True)
+        return self.query_dropout(query)
 
     def encoded_at_once(self) -> int:
         return at_once(self.device, 4 * self.inception.dense.in_features, at_least=128)

@@ -55,7 +55,9 @@ class GraphAttention(nn.Module):
         """New entities (E, k) and weights (M, H). W1 is applied before its results are gathered."""
         source, by, to = edges.T
         parts = (self.own(entities), to), (self.source(entities), source), (self.by(relations), by)
-        first, second, third = (part.float().index_select(0, rows) for part, rows in parts)
+        first, second, third = (
+            part.to(entities.dtype).index_select(0, rows) for part, rows in parts
+        )
         c = (first + second + third).unflatten(1, self.w2.shape)
         b = F.leaky_relu((c * self.w2).sum(2), LEAKY_SLOPE).masked_fill(~visible[:, None], -1e30)
         blank, groups = b.new_zeros(len(entities), len(self.w2)), to[:, None].expand_as(b)
@@ -89,7 +91,7 @@ class KBGAT(ConvKB):
         h, g, edges = F.normalize(self.entity.weight), self.relation.weight, self.graph.edges
         directed = g if self.inverse_relations else torch.cat([g, -g])
         hidden, _ = self.first(h, directed, edges, visible)
-        directed = (directed @ self.w_relation).float()
+        directed = (directed @ self.w_relation).to(g.dtype)
         final, weights = self.second(self.dropout(hidden), directed, edges, visible)
         return Encoded(F.normalize(h @ self.w_entity + final), directed[: len(g)], weights[:, 0])
 

@@ -8,6 +8,7 @@ import os
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 from kgc_core.errors import KgcError, lookup
 from kgc_core.models import MODELS
@@ -68,8 +69,8 @@ def model_class(name: str) -> type[Model]:
     if (name := model_name(name)) in MODELS:
         return MODELS[name]
     if name not in _LOADED:
-        if ":" in name and os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())
+        if ":" in name and str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
         point = _installed().get(name) or EntryPoint(name, name, GROUP)
         try:
             found = point.load()

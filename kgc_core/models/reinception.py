@@ -119,7 +119,7 @@ class ReInceptionE(InceptionE):
         self.join.weight.data[:] = torch.eye(options.dim).repeat(1, parts) / parts
 
     def query(self, entity: Tensor, relation: Tensor, context: Neighbours | None) -> Tensor:
-        return self.query_dropout(self.attend(entity, relation, context)[0])
+        return self.finish(self.attend(entity, relation, context)[0])
 
     def attend(
         self, entity: Tensor, relation: Tensor, context: Neighbours | None

@@ -23,6 +23,7 @@ from kgc_core.data.importing.reading import MAX_BYTES, check_limit
 from kgc_core.errors import KgcError
 from kgc_core.models import MODELS
 from kgc_core.runs import datasets, store, weights
+from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
 from kgc_core.training.estimate import check_memory, count_parameters
 from kgc_core.training.presets import PRESETS
@@ -45,7 +46,9 @@ def pack(folder: RunFolder) -> bytes:
     with zipfile.ZipFile(content := BytesIO(), "w") as archive:
         archive.comment = folder.name.encode()
         for member, path in paths.items():
-            if path.exists():
+            if member == f"run/{COUNTS}" and folder.shipped:  # whole, for any later version
+                archive.writestr(member, as_parquet(read_counts(folder)))
+            elif path.exists():
                 archive.writestr(member, path.read_bytes())
     return content.getvalue()
 

@@ -19,6 +19,7 @@ from kgc_core.evaluation.report import rank_test_split
 from kgc_core.files import replace_file
 from kgc_core.models.base import Model
 from kgc_core.runs import store, weights
+from kgc_core.runs.counts import as_parquet
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
 from kgc_core.runs.progress import Listener, Progress, StopRequested
 from kgc_core.runs.records import Record, State, duration, run_key
@@ -116,8 +117,7 @@ def save_results(
     """Rank the test split and store the counts. Returns what the status says of them."""
     counts, profiles = rank_test_split(model, data, sample, on_progress)
     for name, table in ((COUNTS, counts), (PROFILES, profiles)):
-        content = table.to_parquet(compression="zstd", write_page_checksum=True)
-        replace_file(folder.path / name, content)
+        replace_file(folder.path / name, as_parquet(table))
     return {
         "mrr": per_query(counts)["mrr"].mean(),
         "queries": len(counts),

@@ -19,9 +19,13 @@ FORMAT = 1
 FOLDER = ".sweeps"
 LONGEST_NAME = 70
 
+Whose = Literal["any", "own", "shipped"]
+
 
 class Point(BaseModel):
     """One run. `settings` are those that the sweep varies, without the seed.
+
+    A reproduction's run has the name of its `row` in the papers' tables.
 
     A search's trial also has its `round`, and once it is over, an `outcome` and its validation
     scores by epoch. So a search can go on after its trials' runs have been deleted.
@@ -32,6 +36,7 @@ class Point(BaseModel):
     settings: dict[str, Any]
     seed: int
     key: str
+    row: str | None = None
     trial: int | None = None
     round: int | None = None
     outcome: Literal["done", "pruned", "failed"] | None = None
@@ -43,13 +48,18 @@ class Point(BaseModel):
 
 
 class SweepRecord(BaseModel):
-    """`spec` is what was asked for, from which the sweep can be started again."""
+    """`spec` is what was asked for, from which the sweep can be started again.
+
+    A reproduction is a check, so it says `whose` runs count: the shipped ones never stand in for
+    the user's own, nor the other way round.
+    """
 
     format: int = FORMAT
     name: str
     kind: Literal["grid", "search"]
     metric: Metric
     spec: dict[str, Any]
+    whose: Whose = "any"
     points: list[Point] = []
 
     @property
@@ -70,11 +80,20 @@ def paths() -> dict[str, Path]:
     """The user's sweeps, the newest first, then the shipped ones. Read-only, only the shipped."""
     own = [] if access.read_only() else own_dir().glob("[!.]*.json")
     found = {path.stem: path for path in sorted(own, key=lambda path: -path.stat().st_mtime)}
-    return found | {p.stem: found.get(p.stem, p) for p in (files.EXAMPLES / FOLDER).glob("*.json")}
+    shipped = sorted((files.EXAMPLES / FOLDER).glob("*.json"))
+    return found | {path.stem: found.get(path.stem, path) for path in shipped}
+
+
+def load_shipped(name: str) -> SweepRecord:
+    """Even if a sweep of the user's has its name."""
+    return _read(files.EXAMPLES / FOLDER / f"{name}.json")
 
 
 def load(name: str) -> SweepRecord:
-    path = paths()[lookup("sweep", name, paths())]
+    return _read(paths()[lookup("sweep", name, paths())])
+
+
+def _read(path: Path) -> SweepRecord:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] > FORMAT:
@@ -122,15 +141,15 @@ def forget(name: str) -> str:
     return name
 
 
-def runs_by_key() -> dict[str, tuple[RunFolder, State]]:
+def runs_by_key(whose: Whose = "any") -> dict[str, tuple[RunFolder, State]]:
     """Of equal runs, the first that is done, or else the first. Never someone else's."""
     found: dict[str, tuple[RunFolder, State]] = {}
     runs = sorted(store.readable_runs(), key=lambda run: run[2].status != "done")
     for folder, record, state in runs:
-        if not record.received:
+        if not record.received and whose in ("any", "shipped" if folder.shipped else "own"):
             found.setdefault(record.key, (folder, state))
     return found
 
 
-def done_keys() -> set[str]:
-    return {key for key, (_, state) in runs_by_key().items() if state.status == "done"}
+def done_keys(whose: Whose = "any") -> set[str]:
+    return {key for key, (_, state) in runs_by_key(whose).items() if state.status == "done"}

@@ -139,27 +139,31 @@ def learns(recipe: Recipe) -> None:
 
 def reads_its_tables_by_rows(recipe: Recipe) -> None:
     """Updating only the rows that a batch reads gives what updating whole tables does."""
-    settings, ends = recipe.training.model_copy(update={"optimizer": "sgd"}), []
+    settings, moves = recipe.training.model_copy(update={"optimizer": "sgd"}), []
     for kind in (Step, RowwiseStep):
         model = _new(recipe).train()
         for table in model.in_unit_ball():
             table.weight.data /= table.weight.data.norm(dim=1, keepdim=True).clamp(min=1)
+        start = model.entity.weight.detach().clone()
         with seeded(_CPU, 0, 1):
             kind(model, settings)(model.graph.edges[:30], 0.1)
-        ends.append(model.entity.weight)
-    _require(_close(*ends), "call the tables of `entity_tables`, and never read their `weight`")
+        moves.append(model.entity.weight - start)
+    plain, by_rows = moves
+    _require(
+        (by_rows - plain).norm() <= 0.01 * plain.norm(),
+        "call the tables of `entity_tables`, and never read their `weight`",
+    )
 
 
 def never_waits_for_the_device(recipe: Recipe) -> None:
     """A training step asks for no tensor's value, so a GPU can replay it as a CUDA graph."""
     real = _graph()
     graph = replace(real, triples=real.triples.to("meta"))
-    vars(graph)["degree"] = real.degree.to("meta")  # a meta tensor has no values to count
-    for index in ("answers", "heads", "incoming"):
+    for index in ("degree", "answers", "heads", "incoming"):  # a meta tensor has no values to index
         vars(graph)[index] = getattr(real, index).to(torch.device("meta"))
-    Step(recipe.build(graph), recipe.training.model_copy(update={"optimizer": "sgd"}))(
-        graph.edges[:8], 0.1
-    )
+    model = recipe.build(real).to("meta")
+    model.graph = graph
+    Step(model, recipe.training.model_copy(update={"optimizer": "sgd"}))(graph.edges[:8], 0.1)
 
 
 CHECKS: tuple[Callable[[Recipe], None], ...] = (

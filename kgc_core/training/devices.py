@@ -53,6 +53,16 @@ def hardware(device: torch.device) -> str:
 
 
 @contextmanager
+def cpu_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def seeded(device: torch.device, seed: int, stream: int) -> Iterator[None]:
     """Random numbers that depend only on the seed and stream; the caller's are left alone."""
     devices = [] if device.type == "cpu" else [device]

@@ -17,11 +17,16 @@ from cachetools import TTLCache, cached
 from kgc_core.analysis import completions, convolutions, filters, points, projections
 from kgc_core.analysis.comparison import Comparison, Result
 from kgc_core.analysis.completions import Query
+from kgc_core.analysis.papers.report import SECTIONS
+from kgc_core.analysis.papers.reproduction import Reproduction
+from kgc_core.analysis.papers.wording import Section
 from kgc_core.analysis.plausibility import OnProgress
 from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
 from kgc_core.data import browsing, statistics
 from kgc_core.data.dataset import Dataset
+from kgc_core.runs import sweeps
+from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import load_trained, weights_version
 from kgc_core.training.devices import choose_device
 from kgc_core.training.estimate import Estimate, estimate
@@ -61,13 +66,30 @@ def result(run: Run) -> Result:
 
 
 @_kept(8)
-def comparison(*runs: Run) -> Comparison:
-    return Comparison([result(run) for run in runs])
+def comparison(remove_own: bool, *runs: Run) -> Comparison:
+    return Comparison([result(run) for run in runs], remove_own)
 
 
 @_kept(4)
 def study_tables(*runs: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     return filters.study_tables([result(run) for run in runs])
+
+
+@_kept(3)
+def _reproduction(record: str, done: frozenset[str]) -> Reproduction:
+    return Reproduction(SweepRecord.model_validate_json(record))
+
+
+def reproduction(record: SweepRecord) -> Reproduction:
+    """Read again when one of its runs finishes or goes."""
+    runs, keys = sweeps.runs_by_key(record.whose), {point.key for point in record.points}
+    done = (runs[key][0] for key in keys & runs.keys() if runs[key][1].status == "done")
+    return _reproduction(record.model_dump_json(), frozenset(f.record().id for f in done))
+
+
+@_kept(48)
+def paper_section(work: Reproduction, dataset: str, part: str) -> Section:
+    return SECTIONS[part](work, dataset)
 
 
 @_kept(64)

@@ -6,6 +6,7 @@ import streamlit as st
 
 from kgc_core import access, api
 from kgc_core.analysis.completions import Query
+from kgc_core.analysis.papers.experiments import SHIPPED
 from kgc_core.api import Run
 from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
@@ -83,19 +84,20 @@ def finished_runs(
     if not runs:
         for name in url.params().get("run", []):
             st.warning(why_not(name))
-        st.info(f"No {kind} has been trained on {code(dataset)} yet.")
+        only_results = " The runs that are here have results, but no weights." * bool(done)
+        st.info(f"No {kind} has been trained on {code(dataset)} yet.{only_results}")
         if not access.read_only():
             shell.link("Train", "Train one", **{"model": kind} if kind in MODELS else {})
         raise shell.PageEnds
     own = sorted((r for r in runs if not r.folder.shipped), key=lambda r: r.record.created)
-    place = {f"{dataset}-{model}": index for index, model in enumerate(MODELS)}
-    shipped = sorted((r for r in runs if r not in own), key=lambda r: place.get(r.name, len(place)))
+    shipped = [run for run in runs if run.folder.shipped]
+    shipped.sort(key=lambda run: list(MODELS).index(run.model) if is_main(run) else len(MODELS))
     return {run.name: run for run in own[::-1] + shipped}
 
 
-def seen_by(run: Run, data: Dataset) -> Dataset:
-    """Nothing is hidden from a run that trained on all facts."""
-    return data.merged if run.settings.get("all_facts") else data
+def is_main(run: Run) -> bool:
+    """Whether it is the first of its model on its dataset, by its name."""
+    return run.name.removeprefix(f"{SHIPPED}-") == f"{run.dataset}-{run.model}"
 
 
 def _pin(runs: Sequence[Run]) -> None:
@@ -106,6 +108,8 @@ def _pin(runs: Sequence[Run]) -> None:
 
 def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run:
     url.read("run", runs, why_not=why_not)
+    if preferred not in runs and all(other.folder.shipped for other in runs.values()):
+        preferred = f"{SHIPPED}-{preferred}"
     chosen = runs[url.choice("Run", "run", list(runs), preferred, resets)]
     _pin([chosen])
     return chosen

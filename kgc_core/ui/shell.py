@@ -27,6 +27,7 @@ PAGES = {
     "Attention": ("pages/attention.py", ":material/hub:"),
     "Embeddings": ("pages/embeddings.py", ":material/scatter_plot:"),
     "Ties": ("pages/ties.py", ":material/equal:"),
+    "Papers": ("pages/papers.py", ":material/article:"),
 }
 _HERE = Path(__file__).parent
 _FOLLOW_THE_LINK = """<script>{

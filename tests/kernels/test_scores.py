@@ -17,6 +17,7 @@ from tests.helpers import DEVICES, plainly, random_graph, random_model
 
 FILTERS = st.tuples(*[st.sampled_from([0, 1, 3, 9])] * 3).filter(any)
 OPTIONS = {"mf-convkb": {"filters": "40,9,5"}, "dp-convkb": {"filters": 3}}
+OPTIONS |= {"capse": {"filters": 3}, "kbgat": {"filters": 3, "heads": 1}, "conve": {"channels": 2}}
 OPTIONS |= {name: {"channels": 2, "layer_norm": True} for name in ("inceptione", "reinceptione")}
 
 
@@ -89,7 +90,7 @@ def test_convkb_trains_on_the_plain_formulas_scores_and_gradients(filters, dim, 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", MODELS)
 def test_entities_with_the_same_vector_tie_wherever_they_stand(name, device):
-    graph, options = Graph(torch.tensor([[0, 0, 1]]), 1031, 1), {"dim": 13} | OPTIONS.get(name, {})
+    graph, options = Graph(torch.tensor([[0, 0, 0]]), 1031, 1), {"dim": 13} | OPTIONS.get(name, {})
     model = random_model(name, graph, **options)
     model.entity.weight.data[1:] = model.entity.weight.data[1].clone()
     moved = on(torch.device(device), name, model, options)

@@ -6,10 +6,10 @@ import sys
 import pytest
 import torch
 
-from kgc_core.data.graph import Graph
 from kgc_core.models import MODELS
 from kgc_core.training import rowwise
-from kgc_core.training.devices import seeded
+from kgc_core.training.conformance import never_waits_for_the_device
+from kgc_core.training.devices import has_bfloat16, seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
 from kgc_core.training.steps import ReplayedStep, RowwiseStep, Step
@@ -51,6 +51,29 @@ def test_updating_rows_gives_what_updating_the_table_does(optimizer, sampling):
     assert fast.state().keys() == plain.state().keys()  # so either can resume the other
     for name, tensor in plain.state().items():
         assert (fast.state()[name] - tensor).norm() <= 2e-3 * tensor.norm()
+
+
+def test_layers_learn_at_their_share_of_the_rate():
+    moves = []
+    for share in (1, 0.25):
+        trainer = trainer_for("inceptione", channels=2, optimizer="sgd", layer_rate=share)
+        weights = trainer.model.entity.weight, trainer.model.inception.dense.weight
+        before = [weight.detach().clone() for weight in weights]
+        with seeded(CPU, 0, 1):
+            trainer.step(trainer.model.graph.edges[:8], 1)
+        moves.append([(a - b).norm().item() for a, b in zip(weights, before, strict=True)])
+    assert moves[1] == pytest.approx([moves[0][0], moves[0][1] / 4], rel=1e-3)
+
+
+@pytest.mark.skipif(not has_bfloat16(CPU), reason="no bfloat16")
+@pytest.mark.parametrize("name", MODELS)
+def test_short_products_change_the_loss_by_rounding_only(name):
+    losses = []
+    for short in (False, True):
+        trainer = trainer_for(name, bfloat16=short)
+        with seeded(CPU, 0, 1):
+            losses.append(trainer.step(trainer.model.graph.edges[:64], 0.01).item())
+    assert losses[1] == pytest.approx(losses[0], rel=0.03)
 
 
 def test_rows_that_lag_too_long_are_brought_up_to_date(monkeypatch):
@@ -95,22 +118,20 @@ assert all(map(torch.equal, *results))"""
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
-@pytest.mark.parametrize("negatives", [2, "all"])
-@pytest.mark.parametrize("name", MODELS)
-def test_no_step_waits_for_the_device(name, negatives):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"negatives": "all"},
+        {"negatives": "all", "loss": "binary"},
+        {"negatives": "all", "softmax_sample": 4, "by_degree": 0.5, "near_negatives": 2},
+        {"loss": "adversarial", "near_negatives": 3},
+    ],
+)
+@pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].trains_against_all])
+def test_no_loss_waits_for_the_device(name, settings):
     """A tensor on the meta device has no values, so a step that asks for one fails there."""
-    negatives = negatives if MODELS[name].trains_against_all else 1
-    recipe = Recipe.parse(
-        name, SMALL | {"negatives": negatives, "own_negative": 1, "optimizer": "sgd"}
-    )
-    real = random_graph()
-    graph = Graph(real.triples.to("meta"), real.num_entities, real.num_relations)
-    for index in ("answers", "heads"):
-        vars(graph)[index] = groups = getattr(real, index)
-        groups._codes = groups._codes.to("meta")
-    step = Step(recipe.build(graph), recipe.training)
-    assert step(graph.edges[:8], 0.1).is_meta
-    assert all(parameter.grad is not None for parameter in step.model.parameters())
+    recipe = Recipe.parse(name, SMALL | {"own_negative": 1} | settings)
+    never_waits_for_the_device(recipe)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")

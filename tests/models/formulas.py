@@ -9,6 +9,86 @@ def relu(x):
     return np.maximum(x, 0)
 
 
+def transh(model, h, r, t):
+    w = array(model.normal.weight)[r]
+    w = w / np.linalg.norm(w)
+    return h - (w @ h) * w, t - (w @ t) * w
+
+
+def transd(model, h, r, t):
+    """Ji et al. 2015: M = r_p e_p^T + I, for each entity by itself."""
+    r_p = array(model.direction.weight)[r]
+    halves = (np.split(vector, 2) for vector in (h, t))
+    return [(np.outer(r_p, e_p) + np.eye(len(e))) @ e for e, e_p in halves]
+
+
+def transr(model, h, r, t):
+    return array(model.matrix)[r] @ h, array(model.matrix)[r] @ t
+
+
+def stranse(model, h, r, t, free=1):
+    for_heads, for_tails = np.split(array(model.matrix) * free, 2)
+    return for_heads[r] @ h, for_tails[r] @ t
+
+
+def transparse(model, h, r, t):
+    assert not model.free.all()
+    return stranse(model, h, r, t, array(model.free))
+
+
+def conve(model, h, r, columns):
+    def normalised(x, layer):
+        standard = (x - array(layer.running_mean)) / np.sqrt(array(layer.running_var) + 1e-5)
+        return standard * array(layer.weight) + array(layer.bias)
+
+    first, _, filters, second, *_ = model.convolution
+    image = normalised(np.vstack([h.reshape(-1, columns), r.reshape(-1, columns)]), first)
+    image = np.pad(image, int(columns < 3))
+    windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3))
+    maps = relu(
+        normalised(np.einsum("yxij,fij->yxf", windows, array(filters.weight)[:, 0]), second)
+    )
+    dense = model.dense[0]
+    return relu(normalised(array(dense.weight) @ maps.ravel() + array(dense.bias), model.norm))
+
+
+def capse(model, matrix):
+    def squash(s):
+        length = np.linalg.norm(s)
+        return s * 0 if length == 0 else length**2 / (1 + length**2) * s / length
+
+    capsules = zip(feature_maps(model.banks[0], matrix), array(model.votes), strict=True)
+    return np.linalg.norm(squash(sum(squash(u) @ w for u, w in capsules)))
+
+
+def kbgat(model, edges):
+    """Nathani et al. 2019, Equations 5 to 12: entities, relations and the last layer's weights."""
+
+    def unit(vectors):
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def layer(attention, h, g):
+        w1 = np.hstack([array(w.weight) for w in (attention.own, attention.source, attention.by)])
+        w2, new, weights = array(attention.w2), np.zeros_like(h), np.zeros(len(edges))
+        for i in {edge[2] for edge in edges}:
+            places = [n for n, edge in enumerate(edges) if edge[2] == i]
+            inputs = [np.concatenate([h[i], h[edges[n][0]], g[edges[n][1]]]) for n in places]
+            heads = []
+            for own_w1, own_w2 in zip(np.split(w1, len(w2)), w2, strict=True):
+                c = np.array(inputs) @ own_w1.T
+                b = np.exp(np.maximum(c @ own_w2, 0.2 * c @ own_w2))
+                weights[places] = b / b.sum()
+                heads.append(weights[places] @ c)
+            new[i] = np.concatenate(heads)
+        return np.where(new > 0, new, np.expm1(new)), weights
+
+    h, g = unit(array(model.entity.weight)), array(model.relation.weight)
+    directed = g if model.inverse_relations else np.vstack([g, -g])
+    hidden, _ = layer(model.first, h, directed)
+    final, weights = layer(model.second, hidden, directed @ array(model.w_relation))
+    return unit(h @ array(model.w_entity) + final), g @ array(model.w_relation), weights
+
+
 def feature_map(matrix, window, bias):
     """Miao, Equation 1, for one filter."""
     height = len(window)
@@ -66,7 +146,7 @@ def inception(model, entity, relation, grid):
     h, r = array(model.entity.weight)[entity], array(model.relation.weight)[relation]
     net, features, kernels = model.inception, [], []
     for branch in net.branches:
-        image = np.stack([h.reshape(grid), r.reshape(grid)], -1)
+        image = np.stack([h.reshape(grid), r.reshape(grid)], -1) * model.options.input_scale
         layers = [layer for layer in branch if hasattr(layer, "weight")]
         for layer in layers:
             image = same_convolution(image, layer)

@@ -85,7 +85,7 @@ def test_hiding_an_edge_takes_its_weight_away():
     model = random_model("reinceptione", dim=4, channels=2)
     entity = torch.tensor([3])
     _, before = neighbours_of(model, 3)
-    _, after = neighbours_of(model, 3, model.encode_graph(entity).without([0]))
+    _, after = neighbours_of(model, 3, model.hiding(model.encode_graph(entity), [0]))
     assert torch.equal(after.items, before.items[1:])
     torch.testing.assert_close(after.weights, before.weights[:, 1:] / before.weights[:, 1:].sum())
 

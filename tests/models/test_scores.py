@@ -15,9 +15,9 @@ E, R = 6, 2
 GRAPH = Graph(random_graph(E - 1, R, 12).triples, E, R)  # the last entity has no neighbours
 
 
-def assert_scores(model, formula):
-    """`formula` takes the vectors h, r and t."""
-    entity, relation = array(model.entity.weight), array(model.relation.weight)
+def assert_scores(model, formula, tables=None):
+    """`formula` takes the vectors h, r and t, or else their rows in these tables."""
+    entity, relation = tables or (array(model.entity.weight), array(model.relation.weight))
     expected = np.zeros((E, 2 * R, E))
     for e, r, c in np.ndindex(expected.shape):
         if r < len(relation):
@@ -45,6 +45,127 @@ def test_transe_keeps_entities_in_the_unit_ball():
     model.entity.weight.data = torch.tensor([[3.0, 4], [0.3, 0.4]])
     Step(model, Training(optimizer="sgd", loss="margin"))(model.graph.edges, 0)
     np.testing.assert_allclose(array(model.entity.weight), [[0.6, 0.8], [0.3, 0.4]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+@pytest.mark.parametrize("name", ["transh", "transd", "transr", "stranse", "transparse"])
+def test_translations_after_a_projection(name, norm):
+    model = random_model(name, GRAPH, dim=5, norm=norm)
+    steps, project = array(model.relation.weight), getattr(formulas, name)
+
+    def formula(h, r, t):
+        head, tail = project(model, h, r, t)
+        return -np.linalg.norm(head + steps[r] - tail, norm)
+
+    assert_scores(model, formula, (array(model.entity.weight), range(R)))
+
+
+def test_transparse_frees_more_entries_where_more_entities_meet():
+    triples = [[h, 0, 0] for h in range(10)] + [[h, 1, t] for h in range(5) for t in range(8)]
+    model = random_model("transparse", Graph(torch.tensor(triples), 10, 2), dim=10, sparseness=0.5)
+    # 10 and 5 heads, then 1 and 8 tails, against 10 at most; the diagonal's 10 are always free.
+    assert model.free.sum((1, 2)).tolist() == [50, 25, 10, 40]
+    assert model.free.diagonal(dim1=1, dim2=2).all()
+
+
+@pytest.mark.parametrize("name", ["transr", "transd", "stranse", "transparse"])
+def test_a_projection_starts_as_its_transe(name):
+    transe = random_model("transe", GRAPH, dim=5)
+    model = MODELS[name](GRAPH, MODELS[name].options_type(dim=5)).eval()
+    model.start_from(transe.entity.weight.data, transe.relation.weight.data)
+    np.testing.assert_allclose(all_scores(model), all_scores(transe), atol=1e-5)
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_rotate(norm):
+    model = random_model("rotate", GRAPH, dim=5, norm=norm, radius=0.5, n3=0.3)
+
+    def formula(h, r, t):
+        return -np.linalg.norm(as_complex(h) * np.exp(2j * np.pi * r) - as_complex(t), norm)
+
+    assert_scores(model, formula)
+    answers = as_complex(array(model.entity.weight))[GRAPH.edges[:, 2]]
+    n3 = 0.3 * np.mean(np.sum(np.abs(answers) ** 3, 1))
+    assert model.penalty(GRAPH.edges).item() == pytest.approx(n3, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["transe", "rotate"])
+def test_the_quick_distances_of_training_are_the_exact_ones(name):
+    model = random_model(name, GRAPH, dim=5, norm=2)
+    np.testing.assert_allclose(all_scores(model.train()), all_scores(model.eval()), atol=1e-4)
+
+
+def test_simple_has_a_head_and_a_tail_vector_for_each_entity():
+    def formula(h, r, t):
+        return (np.sum(h[:5] * r[:5] * t[5:]) + np.sum(t[:5] * r[5:] * h[5:])) / 2
+
+    assert_scores(random_model("simple", GRAPH, dim=5), formula)
+
+
+def test_rescal_and_its_penalty():
+    model = random_model("rescal", GRAPH, dim=5, dura=0.3)
+    assert_scores(model, lambda h, r, t: h @ r.reshape(5, 5) @ t)
+    entity, matrices = array(model.entity.weight), array(model.relation.weight).reshape(-1, 5, 5)
+    squares = [
+        np.sum(np.square([entity[h], entity[t], entity[h] @ matrices[r], matrices[r] @ entity[t]]))
+        for h, r, t in GRAPH.edges.tolist()
+    ]
+    assert model.penalty(GRAPH.edges).item() == pytest.approx(0.3 * np.mean(squares), rel=1e-5)
+
+
+@pytest.mark.parametrize(("dim", "columns"), [(12, 3), (7, 1)])
+def test_conve(dim, columns):
+    model = random_model("conve", GRAPH, dim=dim, channels=2, dropout=0.5, input_dropout=0.5)
+    for name, statistic in model.named_buffers():
+        if "running" in name:
+            statistic.uniform_(0.2, 0.6)
+    assert_scores(model, lambda h, r, t: formulas.conve(model, h[:-1], r, columns) @ t[:-1] + t[-1])
+
+
+def test_conve_has_the_size_of_dettmers():
+    assert random_model("conve", GRAPH, dim=200, channels=32).features == 9728
+
+
+def test_capse():
+    model = random_model("capse", GRAPH, dim=5, filters=3, capsule=4, input_scale=2)
+    assert_scores(model, lambda *hrt: -formulas.capse(model, 2 * np.column_stack(hrt)))
+
+
+@pytest.mark.parametrize("inverses", [False, True])
+def test_kbgat(inverses):
+    model = random_model("kbgat", GRAPH, dim=6, filters=3, dropout=0.5, inverse_relations=inverses)
+    entities, relations, weights = formulas.kbgat(model, GRAPH.edges.tolist())
+    assert_scores(
+        model, lambda *hrt: -formulas.mf_convkb(model, np.column_stack(hrt)), (entities, relations)
+    )
+    np.testing.assert_allclose(array(model.encode_graph(None).weights), weights, atol=1e-5)
+
+
+def test_kbgat_does_not_see_the_facts_that_it_is_trained_on():
+    model, batch = random_model("kbgat", GRAPH, dim=6, filters=3), GRAPH.edges[[0, -2]]
+    hidden = GRAPH.both_ways(batch).tolist()
+    others = [edge for edge in GRAPH.edges.tolist() if edge not in hidden]
+    assert len(others) == len(GRAPH.edges) - 4
+    seen = array(model.encode_batch(batch).entities)
+    np.testing.assert_allclose(seen, formulas.kbgat(model, others)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("convkb", {"filter_init": "distance", "filters": 8, "input_scale": 10}),
+        ("inceptione", {"filter_init": "translation", "channels": 2, "layer_norm": True}),
+    ],
+)
+def test_a_start_as_transe_ranks_much_as_transe_does(name, options):
+    graph = random_graph(50, R, 60)
+    transe = random_model("transe", graph, dim=64, norm=2)
+    transe.entity.weight.data = torch.nn.functional.normalize(transe.entity.weight.data)
+    transe.relation.weight.data /= 4
+    model = MODELS[name](graph, MODELS[name].options_type(dim=64, **options)).eval()
+    model.start_from(transe.entity.weight.data, transe.relation.weight.data)
+    ours, theirs = (all_scores(each).reshape(-1, 50) for each in (model, transe))
+    assert np.mean([np.corrcoef(*pair)[0, 1] for pair in zip(ours, theirs, strict=True)]) > 0.85
 
 
 def as_complex(vector):
@@ -102,7 +223,8 @@ def test_dp_convkb(dim):
 
 def assert_queries(model, encode, grid):
     answers = array((model.answer if model.options.separate_answers else model.entity).weight)
-    expected = [[answers @ encode(model, e, r, grid) for r in range(2 * R)] for e in range(E)]
+    queries = np.array([[encode(model, e, r, grid) for r in range(2 * R)] for e in range(E)])
+    expected = (queries - queries.mean(2, keepdims=True) * model.options.centred) @ answers.T
     assert np.ptp(expected) > 0.1
     np.testing.assert_allclose(all_scores(model), expected, rtol=1e-4, atol=1e-4)
 
@@ -113,6 +235,9 @@ def test_inceptione(dim, grid, extras):
     options = {
         "layer_norm": extras,
         "separate_answers": extras,
+        "centred": extras,
+        "input_scale": 1 + extras,
+        "input_dropout": 0.5,
         "dropout": 0.5,
         "query_dropout": 0.5,
     }
@@ -133,17 +258,6 @@ def test_reinceptione_and_its_ablations(local, overall, by_query):
     switches = {"local_attention": local, "global_attention": overall, "query_attention": by_query}
     model = random_model("reinceptione", GRAPH, dim=6, channels=2, **switches)
     assert_queries(model, formulas.reinception, (2, 3))
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_training_and_ranking_see_the_same_scores(name):
-    model = random_model(name, GRAPH, dim=6)
-    entity, relation, _ = GRAPH.edges.T
-    candidates = torch.randint(E, (len(entity), 4))
-    context = model.encode_graph(entity)
-    everyone = model(entity, relation, None, context)
-    chosen = model(entity, relation, candidates, context)
-    torch.testing.assert_close(chosen, everyone.gather(1, candidates), rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("triples", [1, 4, 13])

@@ -56,3 +56,54 @@ def test_exactly_the_training_answers_are_void_as_negatives():
     ):
         false = [[entity, relation, candidate] not in edges for candidate in drawn]
         assert (drawn[-1], row) == (entity, [*false[:-1], 0.5 * false[-1]])
+
+
+def test_adversarial_and_squared_losses_by_hand():
+    def softplus(x):
+        return log(1 + exp(x))
+
+    hard, easy = 2 * exp(0.5 * 1.5), exp(0.5 * -3)
+    negatives = (hard * softplus(4 + 1.5) + easy * softplus(4 - 3)) / (hard + easy)
+    loss = losses.adversarial_loss(ANSWER, NEGATIVE, WEIGHTS, 4, 0.5).item()
+    assert loss == pytest.approx((softplus(-4 - 2) + negatives) / 2)
+    assert losses.adversarial_loss(ANSWER, NEGATIVE, 0 * WEIGHTS, 4, 0.5).isfinite()
+    squares = softplus(-2) ** 2 + (2 * softplus(1.5) ** 2 + softplus(-3) ** 2) / 3
+    assert losses.softplus_loss(ANSWER, NEGATIVE, WEIGHTS, 2).item() == pytest.approx(squares / 2)
+
+
+def test_the_binary_loss_counts_each_distinct_query_once():
+    model = random_model("complex", dim=3)
+    scores, edges, each = all_scores(model), model.graph.edges.tolist(), []
+    for entity, relation in {(e, r) for e, r, _ in edges}:
+        for candidate, score in enumerate(scores[entity, relation]):
+            target = 0.8 * ([entity, relation, candidate] in edges) + 0.2 / 12
+            each.append(log(1 + exp(score)) - target * score)
+    settings = Training(negatives="all", loss="binary", smoothing=0.2)
+    loss = losses.batch_loss(model, model.graph.edges, settings)
+    assert loss.item() == pytest.approx(sum(each) / len(each), rel=1e-5)
+
+
+@pytest.mark.parametrize("by_degree", [0, 0.7])
+@pytest.mark.parametrize("name", ["complex", "transe"])
+def test_a_large_sample_gives_the_sum_over_all_entities_and_its_gradient(name, by_degree):
+    model, batch = random_model(name, dim=3), random_graph().edges
+    settings = Training(
+        negatives="all", softmax_sample=40_000, by_degree=by_degree, own_negative=-1, score_scale=2
+    )
+    scores = 2 * model(batch[:, 0], batch[:, 1])
+    answer = scores.gather(1, batch[:, 2:])
+    expected = (torch.cat([answer, scores], 1).logsumexp(1) - answer[:, 0]).mean()
+    loss = losses.batch_loss(model, batch, settings)
+    assert loss.item() == pytest.approx(expected.item(), abs=0.01)
+    ours, exact = (torch.autograd.grad(x, model.entity.weight)[0] for x in (loss, expected))
+    assert (ours - exact).norm() < 0.06 * exact.norm()
+
+
+def test_near_negatives_are_one_or_two_steps_away_and_spare_likely_facts():
+    torch.manual_seed(0)
+    # A path 0 - 1 - 2 - 3 by relation 1. By relation 0, 4 answers 0, and 0 answers 5.
+    graph = Graph(torch.tensor([[0, 1, 1], [1, 1, 2], [2, 1, 3], [0, 0, 4], [5, 0, 0]]), 6, 2)
+    negatives, weights = draw_negatives(graph, torch.tensor([[0, 0, 4]]), 0, 0, near=400)
+    assert set(negatives[0, :200].tolist()) == {1, 4, 5}
+    assert set(negatives[0, 200:].tolist()) == {0, 2}
+    assert set(negatives[weights > 0].tolist()) == {1, 2}

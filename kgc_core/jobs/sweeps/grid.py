@@ -39,6 +39,8 @@ def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
         return name, read_toml(SHIPPED[name])
     if (stored := sweeps.load(name)).kind == "search":
         raise KgcError(f"{name} is a search: repeat its kgc tune command to go on with it.")
+    if stored.whose != "any":
+        raise KgcError(f"{name} is a reproduction of the papers: kgc reproduce trains its runs.")
     return name, stored.spec
 
 
@@ -111,8 +113,9 @@ def record_of(grid: Grid, runs: Sequence[Planned], name: str) -> SweepRecord:
     """It takes the place of an earlier grid of that name, whose runs stay."""
     first, spec = runs[0], grid.model_dump(mode="json", exclude_unset=True)
     store.check_name(name, "sweep", sweeps.LONGEST_NAME)
-    if (other := sweeps.stored_as(name)) and other.kind != "grid":
-        raise KgcError(f"There is already a search called {name!r}: choose another name.")
+    if (other := sweeps.stored_as(name)) and (other.kind != "grid" or other.whose != "any"):
+        kind = "search" if other.kind == "search" else "reproduction"
+        raise KgcError(f"There is already a {kind} called {name!r}: choose another name.")
     metric, points = first.recipe.training.select_by, [planned.point for planned in runs]
     return SweepRecord(
         name=other.name if other else name, kind="grid", metric=metric, spec=spec, points=points

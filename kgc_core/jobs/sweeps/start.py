@@ -24,11 +24,11 @@ from kgc_core.runs.sweeps import SweepRecord
 Texts = str | Sequence[str] | None
 
 
-def _say(progress: bool) -> grids.Say:
+def saying(progress: bool) -> grids.Say:
     return lambda line: print(line, file=sys.stderr, flush=True) if progress else None
 
 
-def _where(keywords: Mapping[str, Any]) -> Where:
+def where_from(keywords: Mapping[str, Any]) -> Where:
     for key in keywords.keys() - {field.name for field in fields(Where)}:
         known = [*signature(sweep).parameters, *signature(tune).parameters, *vars(Where())]
         hint = unknown("keyword", key, {*known} - {key, "where"})
@@ -74,7 +74,7 @@ def sweep(
 
     Further keywords say where: `scheduler`, `device`, `workers` and `threads`.
     """
-    place, say = _where(where), _say(progress)
+    place, say = where_from(where), saying(progress)
     given = {"datasets": datasets, "models": models, "preset": preset, "seeds": seeds}
     record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
     missing = grids.not_done(runs)
@@ -102,7 +102,7 @@ def tune(
     **where: Any,
 ) -> Sweep:
     """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
-    place, say = _where(where), _say(progress)
+    place, say = where_from(where), saying(progress)
     model = chosen_by_user(model)
     values = {"dataset": dataset, "model": model, "preset": preset, "set": settings or {}}
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}

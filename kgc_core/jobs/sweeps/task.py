@@ -88,7 +88,11 @@ def _folder(planned: Planned, data: Dataset) -> RunFolder:
     record = new_record(data, planned.recipe, planned.preset)
     if record.key != planned.point.key:
         raise KgcError(f"The worker on {gethostname()} has other facts under the name {data.name}.")
-    return store.create_folder(record, stem=planned.stem, reuse=lambda folder, state: True)
+    return store.create_folder(
+        record,
+        stem=planned.stem,
+        reuse=lambda folder, _: not (planned.point.row and folder.shipped),
+    )
 
 
 def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:

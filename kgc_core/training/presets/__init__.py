@@ -4,6 +4,7 @@ A preset is a TOML list of groups, applied in order. A group gives a `source` an
 and `datasets` narrow where it applies, as do `from_facts` and `below_facts` (training facts),
 `from_entities`, and `from_density` and `below_density` (training facts for each entity).
 `most_seen` is no setting: it bounds facts times epochs, unless there is a time budget.
+The model `transe-start` stands for TransE where another model starts from it.
 `best` changes `quick`. So does each preset of a plug-in, whose class holds the values.
 """
 
@@ -38,7 +39,8 @@ def _groups(preset: str) -> list[dict[str, Any]]:
 
 
 def _listed(preset: str, model: str, data: Dataset) -> dict[str, Sourced]:
-    facts, entities, values = len(data.train), len(data.entities), {}
+    facts, entities = len(data.train), len(data.entities)
+    values: dict[str, Sourced] = {}
     for group in map(dict, _groups(preset)):
         source = group.pop("source")
         if (
@@ -106,4 +108,5 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
         "all_facts": recipe.training.all_facts,
     }
     preset = preset if recipe.warm.warm_preset == "same" else recipe.warm.warm_preset
-    return replace(recipe, start=resolve(data, "transe", preset, start))
+    as_start = {key: value for key, (value, _) in _listed(preset, "transe-start", data).items()}
+    return replace(recipe, start=resolve(data, "transe", preset, as_start | start))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
@@ -13,6 +14,15 @@ from kgc_core.models import MODELS
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 GREY, SKY = "#7F7F7F", "#56B4E9"
 PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", SKY, RED, "#C9BC1F", GREY]
+#: The papers' own models and their three usual baselines have those colours, and the rest these.
+MAIN_MODELS = (
+    *("transe", "distmult", "complex", "convkb", "mf-convkb", "dp-convkb"),
+    *("inceptione", "reinceptione"),
+)
+_FURTHER = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793F", "#CC6677"]
+_FURTHER += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
+_COLOURS = dict(zip(MAIN_MODELS, PALETTE, strict=True))
+_COLOURS |= zip((model for model in MODELS if model not in MAIN_MODELS), cycle(_FURTHER))
 FAINT = "rgba(127,127,127,0.35)"
 
 # Heat maps are pale enough for black text throughout.
@@ -36,7 +46,7 @@ def digits(metric: str, places: int = 3) -> str:
 
 def model_colour(model: str) -> str:
     """The same on every page, whichever other models are shown."""
-    return PALETTE[list(MODELS).index(model) % len(PALETTE)] if model in MODELS else GREY
+    return _COLOURS.get(model, "#8A6F8A")
 
 
 def run_colours(models: Mapping[str, str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from kgc_core import access, api
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.submit import submit_resume
-from kgc_core.models import MODELS
+from kgc_core.models.names import model_names
 from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
 from kgc_core.runs.records import ACTIVE, Record, State, duration
@@ -88,7 +88,9 @@ def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
             submit_resume(folder)
             st.rerun()
         record = folder.record()
-        if record.model in MODELS and st.button("Copy settings", icon=":material/content_copy:"):
+        if record.model in model_names() and st.button(
+            "Copy settings", icon=":material/content_copy:"
+        ):
             _copy_settings(record, data)
         if state.status not in ACTIVE:
             _delete_button(folder)

@@ -1,0 +1,73 @@
+"""How figures, and what they were measured with, are put into a table's cells."""
+
+from math import isnan
+from typing import NamedTuple
+
+import pandas as pd
+
+from kgc_core.analysis.papers.experiments import DATASETS
+from kgc_core.analysis.papers.reproduction import Reproduction
+from kgc_core.evaluation.published import Figures
+from kgc_core.training.settings import as_text
+
+MEASURED = "Measured with"
+
+
+class Section(NamedTuple):
+    """What one part says of one dataset, in Markdown. Its tables hold text, under their titles."""
+
+    finding: str
+    tables: dict[str, pd.DataFrame]
+
+
+def title(dataset: str) -> str:
+    return DATASETS.get(dataset, dataset)
+
+
+def three(figures: Figures | None) -> str:
+    """MRR / MR / Hits@10"""
+    if figures is None or all(map(isnan, figures)):
+        return ""
+    parts = (figures.mrr, ".3f"), (figures.mr, ",.0f"), (figures.hits10, ".3f")
+    return " / ".join("-" if isnan(value) else format(value, form) for value, form in parts)
+
+
+def ours(work: Reproduction, dataset: str, row: str) -> Figures | None:
+    if not work.done(dataset, row):
+        return None
+    means = work.means(dataset, row).iloc[0]
+    return Figures(means["mr"], means["mrr"], means["hits@10"])
+
+
+def span(low: float, high: float, form: str = ".3f") -> str:
+    return "too few facts for an interval" if isnan(low) else f"{low:{form}} to {high:{form}}"
+
+
+def gap_text(gap: tuple[float, float, float]) -> str:
+    return f"{gap[0]:+.3f} ({span(*gap[1:], '+.3f')})"
+
+
+def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: str) -> str:
+    """Size, epochs, seeds, hardware and any sample; or for a row that was not run, its command."""
+    if not (results := work.results(dataset, row)):
+        return f"Not run: `{work.command(dataset, part, model)}`"
+    _, record, state, _ = results[0]
+    size = f"dim {record.settings['dim']}"
+    for name in ("filters", "channels"):
+        size += f", {as_text(record.settings[name])} {name}" if name in record.settings else ""
+    epochs = f"{len(state.history)} epoch{'s' * (len(state.history) > 1)}"
+    epochs += f" after {record.start['settings']['epochs']} of TransE" if record.start else ""
+    seeds = (
+        f"{len(results)} seeds (sd {work.spread(dataset, row):.3f})" if results[1:] else "1 seed"
+    )
+    hardware = " and ".join(dict.fromkeys(r.state.hardware.split(" (")[0] for r in results))
+    ranked = "whole test set"
+    if state.sampled:
+        ranked = f"sample of {state.queries:,} queries (MRR {span(*work.interval(dataset, row))})"
+    return "; ".join(
+        [f"{size}, {record.parameters / 1e6:.1f}M weights", epochs, seeds, hardware, ranked]
+    )
+
+
+def in_words(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,56 @@
+"""Turning a finished run into one that is small enough to ship."""
+
+import shutil
+
+import torch
+
+import kgc_core as kgc
+from kgc_core import files
+from kgc_core.analysis import projections
+from kgc_core.runs import weights
+from kgc_core.runs.counts import OWN_COLUMNS, as_parquet, read_counts, shared_columns_path
+from kgc_core.runs.experiment import save_results
+from kgc_core.runs.folder import COUNTS, WEIGHTS, RunFolder
+from kgc_core.runs.trained import load_trained, shared_dataset
+
+
+def _round_weights(folder: RunFolder) -> None:
+    """The test split is ranked again, so that the counts are those of the shipped weights."""
+    data = shared_dataset(folder.record().dataset)
+    model = weights.load_model(folder, data, torch.device("cpu"))
+    weights.save_weights(folder, model, torch.float16)
+    results = save_results(folder, model, data, 0, lambda share: None)
+    folder.update(**results)
+    folder.log(f"Weights rounded to float16: test MRR {results['mrr']:.4f}.")
+
+
+def _add_maps(folder: RunFolder) -> None:
+    for of in ("entities", "relations"):
+        vectors = projections.directions(load_trained(folder), of)
+        for axes in (2, 3):
+            settings = projections.MapSettings(of=of, axes=axes)
+            path = projections.shipped_map_path(folder, settings)
+            path.parent.mkdir(exist_ok=True)
+            table = projections.umap_map(vectors, settings).astype("float16")
+            table.to_parquet(path, compression="zstd", use_dictionary=False)
+
+
+def _share_queries(folder: RunFolder) -> None:
+    counts = read_counts(folder)
+    (shared := shared_columns_path(folder, len(counts))).parent.mkdir(exist_ok=True)
+    shared.write_bytes(as_parquet(counts.drop(columns=OWN_COLUMNS)))
+    own = counts[OWN_COLUMNS].astype("int32")
+    own.to_parquet(folder.path / COUNTS, compression="brotli", write_page_checksum=True)
+
+
+def ship(run: kgc.Run, name: str, with_weights: bool) -> None:
+    """Put a copy of the run among the examples, in place of any of that name."""
+    folder = RunFolder(files.EXAMPLES / name)
+    shutil.rmtree(folder.path, ignore_errors=True)
+    left_out = shutil.ignore_patterns(*[WEIGHTS] * (not with_weights))
+    shutil.copytree(run.path, folder.path, ignore=left_out)
+    folder.update(warm_start=None)
+    if with_weights:
+        _round_weights(folder)
+        _add_maps(folder)
+    _share_queries(folder)
