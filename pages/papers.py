@@ -111,7 +111,7 @@ with shell.page(
     left, right = st.columns([2, 3], gap="large") if part in CHARTED else (st.container(),) * 2
     with left:
         if section.finding:
-            st.info(section.finding, icon=":material/fact_check:")
+            st.success(section.finding, icon=":material/fact_check:")
         st.markdown(report.about(work, part))
         onwards(work, dataset, part)
     with right:

@@ -26,9 +26,9 @@ OPENING = """\
 # Results: the two papers, checked
 
 Miao et al. 2022 and Xie et al. 2020 beside our own runs, on the test splits under the
-[default protocol](evaluation.md). This page is written by `python -m scripts.build_papers` from the files
-of the shipped runs, as the app's Papers page is. [Reproducing](reproducing.md) says how to run it all again,
-and how far to trust it.
+[default protocol](evaluation.md). This page is written by `python -m scripts.build_papers` from
+the files of the shipped runs, as the app's Papers page is. [Reproducing](reproducing.md) says how
+to run it all again, and how far to trust it.
 
 """
 

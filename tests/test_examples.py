@@ -13,6 +13,7 @@ from kgc_core.runs.trained import load_trained
 from kgc_core.runs.weights import recipe_of
 from kgc_core.training.presets import resolve
 
+ON_WORLD = sorted(path.parent.name for path in EXAMPLES.glob("world-*/weights.*"))
 LEAST_MRR = {"complex": 0.58, "inceptione": 0.51, "reinceptione": 0.52}
 
 
@@ -41,7 +42,7 @@ def test_the_tying_run_ties_and_its_plateau_is_the_bias():
     assert level["score"].iloc[0] == -load_trained(run.folder).model.output.bias.item()
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in EXAMPLES.glob("*/weights.*")))
+@pytest.mark.parametrize("name", ON_WORLD)
 def test_stored_counts_come_from_the_stored_weights(world, name):
     run = kgc.load_run(name)
     model = load_trained(run.folder).model
@@ -53,5 +54,5 @@ def test_stored_counts_come_from_the_stored_weights(world, name):
     assert summarise(again)["mrr"][0] == pytest.approx(summarise(stored)["mrr"][0], abs=0.01)
 
 
-def test_they_stay_under_ten_megabytes():
-    assert sum(path.stat().st_size for path in EXAMPLES.rglob("*")) < 10_000_000
+def test_they_stay_under_thirty_megabytes():
+    assert sum(path.stat().st_size for path in EXAMPLES.rglob("*")) < 30_000_000

@@ -27,6 +27,16 @@ def test_attention_is_over_exactly_the_training_facts(world, side):
         assert set(table[table["attention"] == f"{end}s"]["entity"]) == set(speaks[end])
 
 
+def test_kbgat_explains_and_hides_its_neighbours(world):
+    run, near = kgc.load_run("world-kbgat"), neighbourhood("world-kbgat")
+    table = run.explain(head="Portugal", relation="speaks")
+    assert len(table) == len(world.train.query("head == 'Portugal' or tail == 'Portugal'"))
+    assert table["weight"].sum() == pytest.approx(1, abs=1e-4)
+    assert list(table["weight"]) == list(near.table["weight"])
+    assert list(near.answers()["entity"][:10]) == list(run.predict("Portugal", "speaks")["entity"])
+    assert not near.answers(list(near.table.index))["score"].equals(near.answers()["score"])
+
+
 def test_only_attending_models_explain():
     with pytest.raises(kgc.KgcError, match="no attention"):
         kgc.load_run("world-inceptione").explain(head="Spain", relation="speaks")

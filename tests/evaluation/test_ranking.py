@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kgc_core import KgcError
 from kgc_core.data.graph import Graph
 from kgc_core.evaluation.baselines import baseline_counts, frequency_scorer
-from kgc_core.evaluation.metrics import per_query, summarise
+from kgc_core.evaluation.metrics import per_query, summarise, without_own
 from kgc_core.evaluation.ranking import rank, rank_model, sample_queries, scorer_for
 from tests.helpers import plainly, random_graph, random_model
 
@@ -162,3 +162,15 @@ def test_a_program_that_allows_bfloat16_gets_the_same_scores():
         assert torch.equal(scorer_for(model, query)(query, query), expected)
     finally:
         torch.backends.mkldnn.matmul.fp32_precision = "none"
+
+
+def test_removing_the_own_entity_is_ranking_without_it():
+    graph, generator = random_graph(9, 2, 50), torch.Generator().manual_seed(0)
+    table = torch.randint(4, (9, 4, 9), generator=generator).float()
+    counts = without_own(rank(lambda e, r: table[e, r], graph.edges, graph))
+    edges = graph.edges.tolist()
+    assert any(entity == answer for entity, _, answer in edges)
+    for (entity, relation, answer), line in zip(edges, counts.itertuples(), strict=True):
+        rivals = [c for c in range(9) if c != entity and [entity, relation, c] not in edges]
+        gaps = table[entity, relation, rivals] - table[entity, relation, answer]
+        assert (line.better, line.tied) == ((gaps > 0).sum(), (gaps == 0).sum())

@@ -26,6 +26,7 @@ VIEWS = {
     "Attention": ["neighbours", "what-if", "order", "global"],
     "Embeddings": [None],
     "Ties": ["rules", "plateau", "published"],
+    "Papers": ["links", "ties", "filters", "attention", "own", "categories", "relations"],
 }
 EVERY_VIEW = [(name, {"view": view} if view else {}) for name in PAGES for view in VIEWS[name]]
 LESSON_LINKS = re.findall(
@@ -34,7 +35,7 @@ LESSON_LINKS = re.findall(
 PARAMETERS = (
     "run head relation tail entity ask of first second by category side degree answer_degree whose "
     "metric ties page hide filter row level study seeds 1x3 query axes map colour neighbours "
-    "min_dist seed model preset epochs split new scope top conflicts sweep"
+    "min_dist seed model preset epochs split new scope top conflicts sweep source"
 )
 
 
@@ -72,7 +73,9 @@ def test_the_lessons_links_open(link):
     assert charts(app) or app.dataframe
 
 
-@pytest.mark.parametrize("name", [name for name in list(PAGES)[2:] if name != "Sweeps"])
+@pytest.mark.parametrize(
+    "name", [name for name in list(PAGES)[2:] if name not in ("Sweeps", "Papers")]
+)
 def test_a_dataset_that_is_not_here_says_what_to_do(name):
     assert "umls" in said(open_page(name, dataset="umls").info)
 

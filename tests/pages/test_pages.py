@@ -8,6 +8,7 @@ from kgc_core import files
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.jobs.worker import work
 from kgc_core.models import MODELS
+from kgc_core.ui.charts.style import MAIN_MODELS
 from tests.helpers import train_tiny
 from tests.pages.driving import change, charts, checked, click, open_page, own_runs, said, widget
 
@@ -43,7 +44,7 @@ def test_the_form_follows_the_model(model):
         for kind in ("number_input", "text_input")
         for w in getattr(app, kind)
     }
-    assert ("filters" in labels) == ("convkb" in model)
+    assert ("filters" in labels) == ("convkb" in model or model in ("capse", "kbgat"))
     assert ("for the TransE start" in said(app.markdown)) == MODELS[model].starts_warm
     assert app.code[0].value == f"kgc train world {model}"
 
@@ -89,7 +90,7 @@ def test_bad_input_in_the_form_is_named_and_starts_nothing():
 
 def test_compare_shows_the_tables_of_the_api():
     table = open_page("Compare").dataframe[0].value.set_index("run")
-    expected = kgc.compare([f"world-{model}" for model in MODELS]).set_index("run")
+    expected = kgc.compare([f"world-{model}" for model in MAIN_MODELS]).set_index("run")
     assert table["mrr"].to_dict() == expected["mrr"].to_dict()
     assert table.loc["world-convkb", "interval"].startswith(
         f"{expected.loc['world-convkb', 'mrr_low']:.3f} to"
@@ -121,7 +122,7 @@ def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
     assert len({(*s["filters"], s["seed"]) for s in settings}) == len(settings) == 9
     shipped = kgc.load_run("world-convkb").settings
     assert all(s | {"filters": 0, "seed": 0} == shipped | {"filters": 0} for s in settings)
-    assert list(kgc.sweeps_table()["runs"]) == [4, 20]
+    assert list(kgc.sweeps_table()["runs"])[:2] == [4, 20]
     click(app, "Stop them all")
     assert own_runs()["status"].value_counts().to_dict() == {"queued": 5, "stopped": 4}
 
@@ -188,3 +189,47 @@ def test_sweeps():
     first = app.dataframe[0].value.iloc[0]
     assert first["test hits@1"] == f"{statistics.mean(hits):.3f} ± {statistics.stdev(hits):.3f}"
     assert "15 runs: 15 done" in said(app.markdown)
+
+
+def test_the_own_entity_variant_is_never_the_default_and_says_what_it_is():
+    plain, variant = (
+        open_page("Compare", run="world-transe", **more) for more in ({}, {"remove-own": "true"})
+    )
+    assert not plain.warning
+    assert "own entity out of the candidates" in said(variant.warning)
+    expected = kgc.load_run("world-transe").evaluate(remove_own=True)
+    assert expected["protocol"][0] == "own entity removed"
+    gain = variant.dataframe[0].value["mrr"].iloc[0] - plain.dataframe[0].value["mrr"].iloc[0]
+    assert variant.dataframe[0].value["mrr"].iloc[0] == pytest.approx(expected["mrr"][0])
+    assert gain > 0.05
+
+
+@pytest.mark.parametrize("dataset", ["wn18rr", "fb15k-237"])
+def test_the_benchmarks_show_by_relation_without_their_facts(dataset, home):
+    for name, view in (("Compare", "relation"), ("Filter shapes", "study"), ("Ties", "plateau")):
+        app = open_page(name, dataset=dataset, view=view)
+        assert not [*app.error, *app.warning, *app.info]
+        assert charts(app)
+    assert not home.exists()
+
+
+def test_xies_examples_offer_the_download_and_then_show(benchmarks):
+    app = open_page("Papers", view="examples")
+    click(app, "Download from GitHub")
+    assert "Jack London" in said(app.success)
+    assert len(app.dataframe[0].value) == 5
+
+
+@pytest.mark.parametrize("model", [model for model in MODELS if model not in MAIN_MODELS])
+def test_every_model_works_on_the_pages_that_take_any(model):
+    for name in ("Query", "Embeddings"):
+        app = open_page(name, run=f"world-{model}")
+        assert not [*app.error, *app.warning]
+        assert charts(app) or app.dataframe
+
+
+@pytest.mark.parametrize("view", ["neighbours", "what-if", "order", "global"])
+def test_kbgat_in_attention(view):
+    app = open_page("Attention", run="world-kbgat", view=view)
+    assert not [*app.error, *app.warning]
+    assert bool(charts(app)) != bool(app.info) == (view in ("order", "global"))

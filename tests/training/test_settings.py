@@ -4,6 +4,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+import kgc_core as kgc
 from kgc_core import KgcError
 from kgc_core.models import MODELS
 from kgc_core.training.presets import PRESETS, preset_values, resolve
@@ -27,7 +28,21 @@ def test_presets_are_valid_sourced_and_survive_text_and_json(world, model, prese
 @pytest.mark.parametrize("preset", PRESETS)
 def test_presets_name_only_real_models(preset):
     groups = tomllib.loads((ROOT / f"kgc_core/training/presets/{preset}.toml").read_text())["group"]
-    assert {model for group in groups for model in group["models"]} == set(MODELS)
+    named = {model for group in groups for model in group.get("models", [])}
+    assert named - {"plug-in", "transe-start"} <= set(MODELS)
+    assert named >= set(MODELS) or preset == "best"
+
+
+def test_best_is_quick_on_a_small_graph(world):
+    assert all(resolve(world, m, "best", {}) == resolve(world, m, "quick", {}) for m in MODELS)
+
+
+def test_best_follows_the_density_of_a_large_graph(benchmarks):
+    sparse, dense = (kgc.load_dataset(name) for name in ("wn18rr", "fb15k-237"))
+    for model in MODELS:
+        assert all(resolve(data, model, "best", {}).model == model for data in (sparse, dense))
+    assert resolve(sparse, "inceptione", "best", {}).training.near_negatives
+    assert not resolve(dense, "inceptione", "best", {}).training.near_negatives
 
 
 def test_the_paper_preset_follows_the_dataset(world):
@@ -54,7 +69,11 @@ def test_the_warm_start_follows_dim_seed_and_length(world):
         ("transe", {"epochs": 0}, "greater than or equal to 1"),
         ("transe", {"dim": 2.5}, "dim=2.5 is not valid"),
         ("transe", {"lr": "nan"}, "finite"),
-        ("transe", {"loss": "hinge"}, "'margin', 'softplus' or 'softmax'"),
+        ("transe", {"loss": "hinge"}, "'margin', 'softplus', "),
+        ("transe", {"own_negative": -1}, "only with a softmax_sample"),
+        ("conve", {"loss": "binary", "negatives": 3}, "needs negatives=all"),
+        ("kbgat", {"dim": 7}, "multiple of heads=2"),
+        ("inceptione", {"filter_init": "translation", "channels": 1}, "2 channels or more"),
         ("transe", {"negatives": "-1"}, "count of 1 or more"),
         ("complex", {"loss": "margin"}, "needs sampled negatives"),
         ("convkb", {"negatives": "all", "loss": "softmax"}, "as a count"),

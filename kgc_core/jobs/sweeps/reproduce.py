@@ -103,27 +103,21 @@ def costs(runs: Sequence[Planned], where: Where) -> pd.DataFrame:
 
 
 def cost_text(table: pd.DataFrame, runs: Sequence[Planned], where: Where) -> str:
-    if not table["to_train"].any():
+    """The table of `costs`, and a sentence with its sum."""
+    if not (count := table["to_train"].sum()):
         return "All these runs are done."
     times = [
         "too large here" if pd.isna(seconds) else duration(seconds) * bool(seconds)
         for seconds in table["seconds"]
     ]
-    total, text = (
-        table["seconds"].sum(),
-        as_text_table(table.drop(columns="seconds").assign(time=times)),
-    )
-    device = choose_device(where.device).type.upper()
-    text += f"\n\n{table['to_train'].sum()} runs to train: roughly {duration(total)} on one of "
-    if where.scheduler:
-        return f"{text}the cluster's workers, if it is like this {device}."
-    workers = len(where.local_devices(grid.most_bytes(runs)))
-    shared = max(total / workers, (table["seconds"] / table["to_train"]).max())
-    return (
-        f"{text}this {device}'s workers"
-        + f", {duration(shared)} on {workers}" * (workers > 1)
-        + "."
-    )
+    total, device = table["seconds"].sum(), choose_device(where.device).type.upper()
+    said = f"{count} run{'s' * int(count > 1)} to train: roughly {duration(total)}"
+    said += f" one after another on this {device}"
+    workers = 1 if where.scheduler else len(where.local_devices(grid.most_bytes(runs)))
+    if min(workers, count) > 1:
+        longest = (table["seconds"] / table["to_train"]).max()
+        said += f", or {duration(max(total / workers, longest))} with {workers} at a time"
+    return f"{as_text_table(table.drop(columns='seconds').assign(time=times))}\n\n{said}."
 
 
 def record_of(runs: Sequence[Planned], preset: str) -> SweepRecord:
