@@ -1,9 +1,10 @@
 """The one exception that users are meant to see."""
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "overflowed")
 
@@ -34,6 +35,12 @@ def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
         if choice.casefold() == name.casefold():
             return choice
     raise unknown(kind, name, choices)
+
+
+def reason_of(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, as the end of a sentence."""
+    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return reason.split(", unable to parse")[0]
 
 
 def is_out_of_memory(error: Exception) -> bool:

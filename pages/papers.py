@@ -25,7 +25,7 @@ CHARTED = {
     "filters": (experiments.FILTERS, ("miao",)),
     "attention": (experiments.ATTENTIONS, ("xie",)),
 }
-ONLY_ON = {"relations": "wn18rr", "examples": breakdowns.EXAMPLES_ON}
+ONLY_ON = {"relations": "wn18rr", "examples": experiments.EXAMPLES_ON}
 
 
 def side_by_side(work: Reproduction, dataset: str, part: str) -> None:
@@ -104,7 +104,7 @@ with shell.page(
         dataset = url.choice(
             "Dataset", "on", on, widget=st.radio, horizontal=True, label_visibility="collapsed"
         )
-    if part == "examples" and dataset == breakdowns.EXAMPLES_ON:
+    if part == "examples" and dataset == experiments.EXAMPLES_ON:
         pickers.dataset(dataset)
     with st.spinner("Reading the runs…"):
         section = caches.paper_section(work, dataset, part)

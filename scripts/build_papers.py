@@ -11,8 +11,7 @@ from pathlib import Path
 
 import kgc_core as kgc
 from kgc_core import files
-from kgc_core.analysis.papers.breakdowns import EXAMPLES_ON
-from kgc_core.analysis.papers.experiments import SHIPPED
+from kgc_core.analysis.papers.experiments import EXAMPLES_ON, SHIPPED
 from kgc_core.analysis.papers.report import markdown
 from kgc_core.analysis.papers.reproduction import Reproduction
 from kgc_core.jobs.sweeps import reproduce

@@ -57,7 +57,7 @@ def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
     """Runs that differ in nothing but their seed, under a name for their mean."""
     groups: dict[str, dict[Any, str]] = defaultdict(dict)
     for name, record, _, _ in results:
-        rest = [record.fingerprint, record.model, record.preset, record.settings | {"seed": None}]
+        rest = [record.fingerprint, record.model, record.settings | {"seed": None}]
         groups[json.dumps(rest, sort_keys=True)].setdefault(record.settings.get("seed"), name)
     seeded = (list(runs.values()) for runs in groups.values() if len(runs) > 1)
     return {f"{runs[0]} (mean of {len(runs)} seeds)": runs for runs in seeded}

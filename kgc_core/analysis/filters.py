@@ -69,7 +69,7 @@ def studies(dataset: str) -> list[list[RunFolder]]:
     groups = defaultdict(list)
     for record, folder in sorted(runs, key=lambda run: _table_order(run[0].settings)):
         rest = json.dumps(record.settings | {"filters": None, "seed": None}, sort_keys=True)
-        groups[record.fingerprint, record.preset, rest].append(folder)
+        groups[record.fingerprint, rest].append(folder)
     return sorted(groups.values(), key=len, reverse=True)
 
 

@@ -53,7 +53,7 @@ class Neighbourhood:
             return self._trained.model(self._entity, self._relation, None, context)[0]
 
     def answers(self, hidden: Sequence[int] = ()) -> pd.DataFrame:
-        """Like `Run.predict`, with each answer's `probability` under the softmax of training."""
+        """Like `Run.predict`, with each answer's `probability` under a softmax of the scores."""
         scores = self._scores(hidden)
         probability = (scores * self._trained.recipe.training.score_scale).softmax(0)
         return answers_table(self._trained.data, self._query, scores, probability=probability)

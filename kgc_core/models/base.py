@@ -145,6 +145,15 @@ class QueryModel(Model):
         """The same for every pair: (B, k) and (E, k) to (B, E)."""
         return dot_products(query, table)
 
+    def floats_a_pair(self) -> int:
+        """About how many floats `meet_all` keeps in a step, for one query and one entity."""
+        return 4
+
+    def training_floats(self, candidates: int | None) -> int:
+        if candidates:
+            return super().training_floats(candidates)
+        return self.graph.num_entities * self.floats_a_pair()
+
     def answer_table(self) -> nn.Embedding:
         return self.entity
 

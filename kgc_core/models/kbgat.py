@@ -98,6 +98,10 @@ class KBGAT(ConvKB):
     def encode_graph(self, entities: Tensor) -> Encoded:
         return self._encode(self.graph.edges.new_ones(len(self.graph.edges), dtype=torch.bool))
 
+    def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
+        """A batch's facts are hidden, so it must leave most of a small graph to attend to."""
+        return super().batches(edges, min(size, max(1, len(edges) // 8)))
+
     def encode_batch(self, batch: Tensor) -> Encoded:
         def codes(edges: Tensor) -> Tensor:
             entity, relation, answer = edges.T

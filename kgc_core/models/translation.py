@@ -111,6 +111,9 @@ class RotatE(DistanceModel):
     def meet_all(self, query: Tensor, table: Tensor) -> Tensor:
         return (super().meet_all if self.norm == 2 else self.meet_in_chunks)(query, table)
 
+    def floats_a_pair(self) -> int:
+        return 4 if self.norm == 2 else 2 * self.entity.embedding_dim
+
     def penalty(self, batch: Tensor) -> Tensor | float:
         if not self.options.n3:
             return 0.0

@@ -106,7 +106,7 @@ def _check(folder: RunFolder, data: Dataset) -> None:
     if state.mrr is not None or len(seen.test):
         with folder.reading(COUNTS) as path:
             pd.read_parquet(path, page_checksum_verification=True)
-    if record.model not in MODELS:
+    if record.model.casefold() not in MODELS:
         return
     recipe = weights.recipe_of(folder)
     if folder.has_weights:

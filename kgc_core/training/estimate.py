@@ -51,11 +51,14 @@ def count_parameters(data: Dataset, recipe: Recipe) -> int:
 def memory_needed(data: Dataset, recipe: Recipe) -> int:
     """In bytes, for training."""
     settings = recipe.training
-    candidates = None if settings.negatives == "all" else settings.negatives + 1
+    candidates = (
+        None if settings.negatives == "all" else settings.negatives + settings.near_negatives + 1
+    )
     model = _outline(data, recipe)
     each = model.training_floats(candidates)
     if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
-        each = model.training_floats(1) + 4 * settings.softmax_sample
+        each = model.training_floats(1 + settings.near_negatives)
+        each += settings.softmax_sample * model.floats_a_pair()
     floats = min(settings.batch_size, 2 * len(data.train)) * each + model.graph_floats()
     return 4 * (floats + COPIES * count_parameters(data, recipe))
 

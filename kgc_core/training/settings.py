@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
-from kgc_core.errors import KgcError, unknown
+from kgc_core.errors import KgcError, reason_of, unknown
 from kgc_core.models import MODELS
 from kgc_core.models.base import Model, Options, Section, optional
 from kgc_core.models.names import model_class, model_name
@@ -143,11 +143,10 @@ def _checked(section: type[Section], values: Mapping[str, Any]) -> Any:
         return section(**{key: values[key] for key in section.model_fields if key in values})
     except ValidationError as error:
         first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = reason_of(first)
         if not first["loc"]:
             raise KgcError(f"These settings do not go together: {reason}.") from None
         key = str(first["loc"][0])
-        reason = reason.split(", unable to parse")[0]
         raise KgcError(f"The setting {key}={values[key]} is not valid: {reason}.") from None
 
 

@@ -267,3 +267,9 @@ def test_chunking_changes_no_score(monkeypatch, triples):
     monkeypatch.setattr(model, "floats_per_triple", lambda: 2**20 // triples)
     with plainly():
         np.testing.assert_allclose(all_scores(model), whole, atol=1e-5)
+
+
+def test_kbgats_attention_learns_on_a_graph_smaller_than_a_batch():
+    model = random_model("kbgat", graph := random_graph(), dim=6, filters=3).train()
+    Step(model, Training())(model.batches(graph.edges, 1024)[0], 0.01)
+    assert model.first.w2.grad.any()

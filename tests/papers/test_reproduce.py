@@ -98,6 +98,12 @@ def test_the_filter_rows_are_of_equal_size_and_differ_in_nothing_else(shipped):
         assert len({str(each | {"filters": 0, "seed": 0}) for each in settings}) == 1
 
 
+def test_rows_of_different_recipes_are_given_no_gap(shipped):
+    assert shipped.alike("wn18rr", "reinceptione-local", "inceptione")
+    shipped.results("wn18rr", "inceptione")[0].record.settings["dim"] += 1
+    assert "against InceptionE" not in questions.attention(shipped, "wn18rr").finding
+
+
 def test_a_row_is_the_mean_of_its_seeds_and_a_gap_has_the_right_sign(shipped):
     def mrr(row):
         return np.mean([per_query(r.counts)["mrr"].mean() for r in shipped.results("wn18rr", row)])

@@ -4,7 +4,7 @@ import pandas as pd
 
 from kgc_core.analysis.attention import attention_table
 from kgc_core.analysis.completions import Query, answers_table, query_scores
-from kgc_core.analysis.papers.experiments import MODELS
+from kgc_core.analysis.papers.experiments import EXAMPLES_ON, MODELS
 from kgc_core.analysis.papers.reproduction import Reproduction
 from kgc_core.analysis.papers.wording import MEASURED, Section, measured_with
 from kgc_core.data.catalogue import SOURCES
@@ -13,7 +13,7 @@ from kgc_core.evaluation.published import published_categories, published_exampl
 from kgc_core.runs.trained import load_trained
 
 MIAOS, XIES = ("dp-convkb", "convkb"), ("conve", "inceptione", "reinceptione")
-EXAMPLES_ON, SHOWN = "fb15k-237", 5
+SHOWN = 5
 _CELLS = [(category, side) for side in ("head", "tail") for category in CATEGORIES]
 _NAMES = {"mrr": "MRR", "hits@10": "Hits@10"}
 
@@ -58,7 +58,8 @@ def relations(work: Reproduction, dataset: str) -> Section:
     runs = {"The runs": pd.DataFrame(how, columns=["Model", MEASURED])}
     if not work.done(dataset, *MIAOS):
         return Section("", runs)
-    deep, plain = (work.means(dataset, model, "relation") for model in MIAOS)
+    deep = work.means(dataset, MIAOS[0], "relation")
+    plain = work.means(dataset, MIAOS[1], "relation", within=MIAOS[0])
     sides = work.means(dataset, MIAOS[0], ["relation", "side"])
     names = deep.sort_values("queries", ascending=False, kind="stable").index
     start = {"Relation": names, "Queries": [f"{n:,.0f}" for n in deep["queries"][names]]}
@@ -77,7 +78,10 @@ def relations(work: Reproduction, dataset: str) -> Section:
         "Miao's Figure 6: DP-ConvKB by the side asked for": pd.DataFrame(start | by_side),
     }
     ahead = (deep["mrr"] > plain["mrr"].reindex(deep.index)).sum()
-    finding = f"DP-ConvKB's MRR is above ConvKB's for {ahead} of {len(deep)} relations."
+    finding = (
+        f"On the {deep['queries'].sum():,.0f} queries that DP-ConvKB ranked, its MRR is above "
+        f"ConvKB's for {ahead} of {len(deep)} relations."
+    )
     return Section(finding, tables | runs)
 
 

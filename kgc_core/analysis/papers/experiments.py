@@ -59,14 +59,9 @@ _SWITCHES = {
     "reinceptione-local": {"global_attention": False},
     "reinceptione-query": {"query_attention": True},
 }
-# The middle rows of Miao's Table 4, for WN18RR and for any other graph. With `best`, each has as
-# many filters as ConvKB. The paper does not give its counts, so `paper` takes MF-ConvKB's.
-_COUNTS = {
-    ("best", True): ("0,8,0", "0,0,8", "0,4,4"),
-    ("best", False): ("0,6,0", "0,0,6", "0,3,3"),
-    ("paper", True): ("0,500,0", "0,0,500", "0,500,500"),
-    ("paper", False): ("0,40,0", "0,0,20", "0,40,20"),
-}
+#: The middle rows of Miao's Table 4, by the heights of their filters.
+HEIGHTS = {"filters-2x3": {2}, "filters-3x3": {3}, "filters-2x3-3x3": {2, 3}}
+EXAMPLES_ON = "fb15k-237"
 # The paper's settings as far as a CPU can follow them: a shorter TransE start, a few of the 200
 # epochs at a higher rate, and a sample of the test queries. DP-ConvKB is narrower on WN18RR.
 _SHORTENED: dict[tuple[str, bool], dict[str, Any]] = {
@@ -94,7 +89,9 @@ def _on(dataset: str, preset: str) -> Iterator[Row]:
 
     def row(name: str, model: str, settings: dict[str, Any], *parts: str) -> Row:
         also = [part for part, names in _ALSO_IN.items() if name in names]
-        also = [part for part in also if part != ("examples" if wordnet else "relations")]
+        also = [
+            part for part in also if part != ("relations" if dataset == EXAMPLES_ON else "examples")
+        ]
         seeds = FILTER_SEEDS if name in FILTERS else 1
         return Row(dataset, name, model, preset, settings, seeds, frozenset([*parts, *also]))
 
@@ -104,10 +101,20 @@ def _on(dataset: str, preset: str) -> Iterator[Row]:
         short = _SHORTENED[model, wordnet] | {"warm_preset": "quick", "warm_epochs": 60}
         short |= {"valid_sample": 2} if model == "dp-convkb" else {}
         yield row(name, model, short if preset == "best" else {}, "ties")._replace(preset="paper")
-    for name, counts in zip(list(FILTERS)[1:-1], _COUNTS[preset, wordnet], strict=True):
-        yield row(name, "mf-convkb", {"filters": counts})
+    for name in HEIGHTS:
+        yield row(name, "mf-convkb", {})
     for name, switches in _SWITCHES.items():
         yield row(name, "reinceptione", switches)
+
+
+def filter_counts(row: Row, full: Sequence[int]) -> list[int]:
+    """For a middle row, given MF-ConvKB's counts. The paper does not give its own.
+
+    `paper` keeps the counts of the row's shapes. `best` shares out all the filters among them.
+    """
+    heights = HEIGHTS[row.name]
+    each = full if row.preset == "paper" else [sum(full) // len(heights)] * 3
+    return [count * (height in heights) for height, count in enumerate(each, 1)]
 
 
 def rows(preset: str, datasets: Sequence[str]) -> list[Row]:

@@ -44,12 +44,18 @@ def links(work: Reproduction, dataset: str) -> Section:
     columns = ["Model", "Published: Miao", "Published: Xie", "Re-evaluated", "Ours", MEASURED]
     finding = ""
     if mrr:
+
+        def figure(model: str) -> str:
+            return (
+                f"{mrr[model]:.3f}" + " on a sample" * work.results(dataset, model)[0].state.sampled
+            )
+
         best = max(mrr, key=mrr.__getitem__)
-        finding = f"The best of our runs is {MODELS[best]}, with an MRR of {mrr[best]:.3f}."
+        finding = f"The highest MRR of our runs is {MODELS[best]}'s, {figure(best)}."
         claims = {"reinceptione": xie, "inceptione": xie, "dp-convkb": miao, "mf-convkb": miao}
         for model in (model for model, paper in claims.items() if model in mrr and model in paper):
             published = claims[model][model].mrr
-            finding += f" {MODELS[model]} reaches {mrr[model]:.3f} (published: {published:.3f})."
+            finding += f" {MODELS[model]} reaches {figure(model)} (published: {published:.3f})."
     return Section(finding, {"MRR / MR / Hits@10": pd.DataFrame(rows, columns=columns)})
 
 
@@ -96,7 +102,7 @@ def filters(work: Reproduction, dataset: str) -> Section:
         if results := work.results(dataset, row):
             settings = results[0].record.settings
             size = f"{network_size(settings['filters'], settings['dim']):,}"
-        if row != "convkb" and work.done(dataset, row, "convkb"):
+        if row != "convkb" and work.alike(dataset, row, "convkb"):
             gaps[row] = work.gap(dataset, row, "convkb")
         gap = gap_text(gaps[row]) if row in gaps else ""
         how = measured_with(
@@ -136,13 +142,13 @@ def attention(work: Reproduction, dataset: str) -> Section:
     }
     for row, kind in ATTENTIONS.items():
         gap = ""
-        if row != "inceptione" and work.done(dataset, row, "inceptione"):
+        if row != "inceptione" and work.alike(dataset, row, "inceptione"):
             gap = gap_text(change := work.gap(dataset, row, "inceptione"))
             said += [steps[row].format(_change(change))] if row in steps else []
         model = "inceptione" if row == "inceptione" else "reinceptione"
         how = measured_with(work, dataset, row, "attention", model)
         rows.append([kind, three(xie.get(row)), three(ours(work, dataset, row)), gap, how])
-    if work.done(dataset, "reinceptione-query", "reinceptione"):
+    if work.alike(dataset, "reinceptione-query", "reinceptione"):
         change = work.gap(dataset, "reinceptione-query", "reinceptione")
         said.append(f"Letting the query steer them then {_change(change)}: {gap_text(change)}.")
     if said and any(len(work.results(dataset, row)) == 1 for row in ATTENTIONS):

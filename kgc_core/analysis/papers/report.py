@@ -33,16 +33,16 @@ _ABOUT = {
         "its authors' program did."
     ),
     "filters": (
-        "Miao's Table 4. A gap's 95% interval covers the test facts and the spread of the seeds."
+        "Miao's Table 4. A gap is given between rows that differ in their filters alone. Its 95% "
+        "interval covers the test facts and the spread of the seeds."
     ),
     "attention": (
-        "Xie's Table 3, with a last row of ours. All rows share one recipe. The 95% interval of a "
-        "gap covers the test facts, and the seeds where there are several."
+        "Xie's Table 3, with a last row of ours. A gap is given between rows of one recipe. Its "
+        "95% interval covers the test facts, and the seeds where there are several."
     ),
     "own": (
         "Xie's code takes the query's own entity out of the candidates, which the usual protocol "
-        "does not. That variant is `--remove-own`. Most of our recipes train against that entity, "
-        "so a model trained as Xie's was may gain more."
+        "does not. That variant is `--remove-own`."
     ),
     "categories": (
         "The side asked for, by the relation's category. Miao prints bars without numbers, and "
@@ -58,7 +58,11 @@ _ABOUT = {
     ),
 }
 _WITH_BEST = {
-    "links": " They use `best`: minutes of training, at sizes that suit a CPU.",
+    "links": " They use `best`, which is made for minutes on a CPU; each row gives its size.",
+    "own": (
+        " Most recipes in `best` train against that entity, so a model trained as Xie's was may "
+        "gain more."
+    ),
     "ties": (
         " These runs are **shortened**: a few of the 200 epochs at a higher rate, from a shorter "
         "TransE run. `kgc reproduce ties --preset paper` runs them in full."

@@ -52,10 +52,22 @@ class Reproduction:
         return all((dataset, row) in self.folders for row in rows)
 
     def means(
-        self, dataset: str, row: str, by: By = None, ties: str = "random", remove_own: bool = False
+        self,
+        dataset: str,
+        row: str,
+        by: By = None,
+        ties: str = "random",
+        remove_own: bool = False,
+        within: str | None = None,
     ) -> pd.DataFrame:
-        """`summarise`, as a mean over the seeds, with the groups as its index."""
-        every = (r.counts for r in self.results(dataset, row))
+        """`summarise`, as a mean over the seeds, with the groups as its index.
+
+        `within` names another row, and keeps only the queries that it ranked.
+        """
+        every = [result.counts for result in self.results(dataset, row)]
+        if within:
+            asked = self.results(dataset, within)[0].counts[[*COLUMNS, "side"]]
+            every = [counts.merge(asked) for counts in every]
         tables = [summarise(without_own(c) if remove_own else c, by, ties) for c in every]
         if by:
             tables = [table.set_index(by if isinstance(by, str) else list(by)) for table in tables]
@@ -73,6 +85,14 @@ class Reproduction:
         facts = every[0].groupby(COLUMNS).ngroup().to_numpy()
         low, high = interval(values.to_numpy()[:, None], facts)[:, 0]
         return low, high
+
+    def alike(self, dataset: str, row: str, other: str) -> bool:
+        """Whether both are done, and differ in nothing but their filters or attentions."""
+        if not self.done(dataset, row, other):
+            return False
+        one, two = (self.results(dataset, name)[0].record.settings for name in (row, other))
+        shared = one.keys() & two.keys() - {"seed", "filters"}
+        return all(one[key] == two[key] for key in shared if not key.endswith("_attention"))
 
     def gap(self, dataset: str, row: str, other: str) -> tuple[float, float, float]:
         """The row's MRR less the other's, with a 95% interval over facts and over any seeds."""

@@ -11,6 +11,7 @@ from kgc_core.analysis.papers.reproduction import Reproduction
 from kgc_core.analysis.tables import as_text_table
 from kgc_core.errors import KgcError, lookup, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid
+from kgc_core.jobs.sweeps.spec import listed
 from kgc_core.jobs.sweeps.start import Texts, saying, where_from
 from kgc_core.jobs.sweeps.task import Planned
 from kgc_core.jobs.sweeps.workers import Where, leading
@@ -31,13 +32,12 @@ _NOT_CHANGED = {"seed", "all_facts", "select_by", "filters"}
 _NOT_CHANGED |= {f"{scope}_attention" for scope in ("local", "global", "query")}
 
 
-def _listed(given: Texts) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
-
-
 def _runs_of(row: Row, seeds: int | None, changes: Mapping[str, Any]) -> list[Planned]:
     data, runs = shared_dataset(row.dataset), []
     own = {key: value for key, value in changes.items() if key in fields_of(row.model)}
+    if row.name in experiments.HEIGHTS:
+        full = resolve(data, row.model, row.preset, {}).settings["filters"]
+        row = row._replace(settings={"filters": experiments.filter_counts(row, full)})
     for seed in range(seeds or row.seeds):
         recipe = resolve(data, row.model, row.preset, {**row.settings, **own, "seed": seed})
         planned = Planned.of(data, row.preset, recipe, list(row.settings))
@@ -55,12 +55,12 @@ def plan(
     settings: Mapping[str, Any] | None = None,
 ) -> list[Planned]:
     """The runs of these parts' rows, the main models first. A setting goes to all that take it."""
-    wanted = {lookup("part", part, PARTS) for part in _listed(parts)} or set(PARTS)
-    kinds, changes = [model_name(model) for model in _listed(models)], settings or {}
+    wanted = {lookup("part", part, PARTS) for part in listed(parts or [])} or set(PARTS)
+    kinds, changes = [model_name(model) for model in listed(models or [])], settings or {}
     if seeds is not None and not (isinstance(seeds, int) and 1 <= seeds <= MOST_SEEDS):
         raise KgcError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds!r}.")
     preset = lookup("preset to reproduce with", preset, ("best", "paper"))
-    names = [shared_dataset(name).name for name in _listed(datasets) or experiments.DATASETS]
+    names = [shared_dataset(name).name for name in listed(datasets or list(experiments.DATASETS))]
     rows = [
         row
         for row in experiments.rows(preset, list(dict.fromkeys(names)))

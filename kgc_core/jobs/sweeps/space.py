@@ -29,6 +29,11 @@ def default_space(preset: Recipe) -> dict[str, list[Any]]:
     for group in read_toml(Path(__file__).with_name("spaces.toml"))["group"]:
         if preset.model in group.pop("models"):
             space |= group
+    idle = ["negatives", "margin"] * (preset.training.negatives == "all")
+    idle += ["own_negative"] * (
+        preset.training.loss == "binary" or preset.training.own_negative < 0
+    )
+    space = {key: values for key, values in space.items() if key not in idle}
     return {key: values if isinstance(values, list) else [values] for key, values in space.items()}
 
 

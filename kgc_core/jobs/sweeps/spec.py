@@ -7,13 +7,13 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
-from kgc_core.errors import KgcError, plain_errors, unknown
+from kgc_core.errors import KgcError, plain_errors, reason_of, unknown
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("grids").glob("*.toml"))}
 MOST_RUNS = 10_000
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist()
     return list(value) if isinstance(value, list | tuple | range) else [value]
@@ -21,14 +21,14 @@ def _listed(value: Any) -> Any:
 
 def _seeds(value: Any) -> Any:
     if type(value) is not int:
-        return _listed(value) if isinstance(value, np.ndarray) else value
+        return listed(value) if isinstance(value, np.ndarray) else value
     if not 1 <= value <= MOST_RUNS:
         raise ValueError(f"give how many, from 1 to {MOST_RUNS:,}, or list them")
     return list(range(value))
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Values = Annotated[list[Any], BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(listed)]
+Values = Annotated[list[Any], BeforeValidator(listed), Field(min_length=1)]
 Seeds = Annotated[list[StrictInt], BeforeValidator(_seeds), Field(min_length=1)]
 
 
@@ -120,8 +120,7 @@ def checked(kind: type[Kind], values: dict[str, Any]) -> Kind:
         if first["type"] == "extra_forbidden":
             hint = unknown("sweep key", path[-1], kind.model_fields)
             raise KgcError(f"{hint} A model's settings go under [set] or [grid].") from None
-        reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        reason = "it is empty" if first["type"] == "too_short" else reason
+        reason = "it is empty" if first["type"] == "too_short" else reason_of(first)
         reason = "write each as [[part]]" if first["loc"] == ("part",) else reason
         raise KgcError(f"The sweep's {'.'.join(path)} is not valid: {reason}.") from None
 
