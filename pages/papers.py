@@ -1,11 +1,10 @@
-from typing import Any
+import re
 
-import pandas as pd
 import streamlit as st
 
 from kgc_core.analysis.papers import breakdowns, experiments, questions, report
 from kgc_core.analysis.papers.reproduction import Reproduction, reproductions
-from kgc_core.analysis.papers.wording import MEASURED, Section, ours, title
+from kgc_core.analysis.papers.wording import Section, ours, title
 from kgc_core.evaluation.published import published_examples, published_links
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import papers as charts
@@ -25,6 +24,7 @@ CHARTED = {
     "filters": (experiments.FILTERS, ("miao",)),
     "attention": (experiments.ATTENTIONS, ("xie",)),
 }
+BESIDE = (*CHARTED, "ties", "own")
 ONLY_ON = {"relations": "wn18rr", "examples": experiments.EXAMPLES_ON}
 
 
@@ -39,31 +39,30 @@ def side_by_side(work: Reproduction, dataset: str, part: str) -> None:
     widgets.chart(charts.side_by_side(rows, mrr), "published-and-ours")
 
 
-def numbers(cells: "pd.Series[str]") -> list[float]:
-    return [float(cell or "nan") for cell in cells]
-
-
 def bars(part: str, section: Section) -> None:
-    """Miao's figures, from the same cells as the tables."""
+    """From the same cells as the tables."""
     for name, table in section.tables.items():
-        if part == "categories" and name.startswith("Miao"):
-            mrr = table[:2].set_index("Model").filter(regex="^(head|tail)").T
-        elif part == "relations" and name.startswith("Miao"):
-            mrr = table.set_index("Relation").filter(like="MRR")
-        else:
+        rows = table.set_index(table.columns[0])
+        if part == "ties":
+            mrr = rows.filter(regex="^(Published|Ours)")
+        elif part == "own":
+            mrr = rows.filter(regex="^Ours")[rows["Ours"] != ""]
+        elif not name.startswith("Miao"):
             continue
-        series = {str(column).removesuffix(" MRR"): numbers(mrr[column]) for column in mrr}
-        with widgets.wide(chart := "miao-figure-" + name.split()[2].strip(",:")):
-            widgets.chart(charts.grouped_bars(list(mrr.index), series, "Our MRR"), chart)
+        elif part == "categories":
+            mrr = rows[:2].filter(regex="^(head|tail)").T
+        else:
+            mrr = rows.filter(like="MRR").rename(columns=lambda label: label.removesuffix(" MRR"))
+        st.markdown(f"**{name}**")
+        figure = charts.grouped_bars(mrr.replace("", "nan").astype(float))
+        with widgets.wide(chart := "-".join(re.findall(r"\w+", name.lower()))):
+            widgets.chart(figure, chart)
 
 
 def tables(part: str, section: Section) -> None:
-    for number, (name, table) in enumerate(section.tables.items()):
+    for number, (name, table) in enumerate(section.tables.items(), 1):
         st.markdown(f"**{name}**")
-        plain = table.map(lambda cell: cell.replace("`", ""))
-        labels: dict[str, Any] = {column: column for column in plain.columns}
-        labels[MEASURED] = st.column_config.TextColumn(MEASURED, width=860)
-        widgets.table(plain, f"papers-{part}-{number + 1}", rows=25, **labels)
+        widgets.text_table(table, f"papers-{part}-{number}")
 
 
 def onwards(work: Reproduction, dataset: str, part: str) -> None:
@@ -108,7 +107,7 @@ with shell.page(
         pickers.dataset(dataset)
     with st.spinner("Reading the runs…"):
         section = caches.paper_section(work, dataset, part)
-    left, right = st.columns([2, 3], gap="large") if part in CHARTED else (st.container(),) * 2
+    left, right = st.columns([2, 3], gap="large") if part in BESIDE else (st.container(),) * 2
     with left:
         if section.finding:
             st.success(section.finding, icon=":material/fact_check:")

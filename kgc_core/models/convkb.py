@@ -70,12 +70,20 @@ def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
     if init == "translation":
         bank.weight.data[:] = torch.tensor(TRANSLATION_FILTER)[:, None, None]
     nn.init.zeros_(bank.get_parameter("bias"))
-    if init == "distance":  # pairs of ramps, which start ever further from zero, make a bowl
-        order = torch.arange(count)
-        bank.weight.data *= 0.1
-        bank.weight.data[:, :, 0, 0] += (-1) ** order[:, None] * torch.tensor(TRANSLATION_FILTER)
-        bank.get_parameter("bias").data[:] = -0.4 * (order // 2) / count
     return bank
+
+
+def _start_as_distance(banks: nn.ModuleList) -> None:
+    """Pairs of ramps in h + r - t, which begin ever further from zero, add up to a bowl.
+
+    Tall filters get theirs in the top row, so every mix of as many filters starts about alike.
+    """
+    parts = [(bank.get_parameter("weight").data, bank.get_parameter("bias").data) for bank in banks]
+    filters = [(weight[i], bias[i]) for weight, bias in parts for i in range(len(bias))]
+    for order, (weight, bias) in enumerate(filters):
+        weight *= 0.1
+        weight[:, 0, 0] += (-1) ** order * torch.tensor(TRANSLATION_FILTER)
+        bias.fill_(-0.4 * (order // 2) / len(filters))
 
 
 class Filtering(TripleModel):
@@ -89,6 +97,8 @@ class Filtering(TripleModel):
         self.options = options
         self.shapes = [(height, n) for height, n in enumerate(options.filters, 1) if n]
         self.banks = nn.ModuleList(_filter_bank(*s, options.filter_init) for s in self.shapes)
+        if options.filter_init == "distance":
+            _start_as_distance(self.banks)
 
     def features(self, matrix: Tensor) -> list[Tensor]:
         """The image (1, 3, k, N) to the feature maps that make up the vector V."""

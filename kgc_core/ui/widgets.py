@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from kgc_core.analysis.tables import WRITERS
 from kgc_core.ui import url
 from kgc_core.ui.charts.style import METRIC_NAMES
+from kgc_core.ui.text import prose
 
 MOST_ROWS = 2000
 _HELP = {
@@ -85,6 +86,27 @@ def _columns(frame: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def _download(label: str, frame: pd.DataFrame, name: str) -> None:
+    st.download_button(
+        label,
+        lambda: WRITERS["csv"](frame),
+        f"{name}.csv",
+        "text/csv",
+        key=f"download-{name}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )
+
+
+def text_table(frame: pd.DataFrame, name: str) -> None:
+    """A table of text, shown whole: long cells wrap, though never within "0.4 / 12 / 0.5"."""
+    cells = frame.map(lambda cell: prose(cell.replace("`", "").replace(" / ", "\xa0/\xa0")))
+    with st.container(gap=None, key=f"text-table-{name}", horizontal_alignment="right"):
+        st.table(cells, hide_index=True)
+        _download("CSV", frame, name)
+
+
 def table(
     frame: pd.DataFrame,
     name: str,
@@ -109,17 +131,8 @@ def table(
             placeholder="",
             **selecting if clickable else {},  # type: ignore[call-overload]
         )
-        whole = frame if download is None else download
-        st.download_button(
-            "CSV" if len(frame) <= MOST_ROWS else f"All {len(frame):,} rows as CSV",
-            lambda: WRITERS["csv"](whole),
-            f"{name}.csv",
-            "text/csv",
-            key=f"download-{name}",
-            on_click="ignore",
-            type="tertiary",
-            icon=":material/download:",
-        )
+        label = "CSV" if len(frame) <= MOST_ROWS else f"All {len(frame):,} rows as CSV"
+        _download(label, frame if download is None else download, name)
     if not (clickable and event["selection"]["cells"]):
         return None
     st.session_state[f"clicks-{name}"] = clicks + 1

@@ -194,3 +194,14 @@ def test_no_page_is_wider_than_a_phone(app, name):
         drawn = ".js-plotly-plot, [data-testid=stDataFrame], [data-testid=stFileUploader]"
         expect(page.locator(drawn).first).to_be_visible()
         assert main(page).evaluate("main => main.scrollWidth") <= 390
+
+
+def test_papers_lead_from_a_finding_to_its_runs(app, page):
+    visit(page, f"{app}/papers")
+    expect(main(page).get_by_role("row", name="SACN")).to_contain_text("Published only")
+    open_tab(page, "Ties")
+    act(page, page.get_by_text("FB15k-237", exact=True).click)
+    expect(main(page)).to_contain_text("0.734")
+    act(page, page.get_by_role("link", name="Look at the ties themselves").click)
+    assert params(page)["run"] == ["papers-fb15k-237-convkb-paper"]
+    expect(chart(page, "answer first")).to_be_visible()

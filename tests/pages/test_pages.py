@@ -217,7 +217,7 @@ def test_xies_examples_offer_the_download_and_then_show(benchmarks):
     app = open_page("Papers", view="examples")
     click(app, "Download from GitHub")
     assert "Jack London" in said(app.success)
-    assert len(app.dataframe[0].value) == 5
+    assert len(app.table[0].value) == 5
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if model not in MAIN_MODELS])

@@ -1,10 +1,12 @@
 """Published, re-evaluated and our own figures, side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from kgc_core.ui.charts.style import BLUE, GREEN, GREY, ORANGE, rows_axis, styled
+from kgc_core.ui.charts.ties import RULE_COLOURS
 from kgc_core.ui.text import chart_text
 
 _LOOKS = {
@@ -32,13 +34,17 @@ def side_by_side(names: Mapping[str, str], mrr: Mapping[str, Mapping[str, float]
     return styled(figure, 110 + 28 * len(names), yaxis=yaxis, xaxis_title="Test MRR")
 
 
-def grouped_bars(
-    groups: Sequence[str], series: Mapping[str, Sequence[float]], title: str
-) -> go.Figure:
-    """Two series, side by side in each group."""
-    bars = [
-        go.Bar(name=name, x=chart_text(groups, 24), y=values, marker_color=colour)
-        for (name, values), colour in zip(series.items(), (BLUE, ORANGE), strict=True)
-    ]
-    figure = go.Figure(bars).update_traces(hovertemplate="%{y:.3f}")
-    return styled(figure, 380, yaxis={"title": title, "range": [0, 1]}, xaxis_type="category")
+def grouped_bars(mrr: pd.DataFrame) -> go.Figure:
+    """A group for each row, and in it a bar for each column. Published figures are hatched."""
+    figure, colours = go.Figure(), iter((BLUE, ORANGE))
+    for name in mrr.columns:
+        published, rule = name.startswith("Published"), name.removeprefix("Ours: ")
+        figure.add_bar(
+            name=name,
+            x=chart_text(mrr.index, 24),
+            y=mrr[name],
+            marker_color=GREY if published else RULE_COLOURS.get(rule) or next(colours),
+            marker_pattern_shape="/" * published,
+            hovertemplate="%{y:.3f}",
+        )
+    return styled(figure, 360, yaxis_title="Test MRR", xaxis_type="category")
