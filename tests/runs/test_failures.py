@@ -107,7 +107,7 @@ def test_a_newer_format_is_refused(copy):
 
 
 def test_old_weights_never_meet_a_changed_formula(copy, monkeypatch):
-    monkeypatch.setattr(TransE, "score", lambda self, h, r, t: -(h - r - t).abs().sum(-1))
+    monkeypatch.setattr(TransE, "query", lambda self, h, r, _: self.entity(h))
     with pytest.raises(kgc.KgcError, match="no longer gives the scores"):
         kgc.load_run("copy").predict(**QUERY)
 

@@ -53,7 +53,7 @@ def test_what_is_done_is_skipped_whatever_its_name_and_a_deleted_run_comes_back(
     assert first["run"][1] == earlier.name
     logs = {name: (kgc.load_run(name).path / "log.txt").read_text() for name in first["run"]}
     more = sweep(seeds=3)
-    assert list(kgc.sweeps_table()["name"]) == [more.name, "filter-shapes"]
+    assert list(kgc.sweeps_table()["name"]) == [more.name, "filter-shapes", "papers"]
     assert len(own_runs()) == 3
     assert logs == {name: (kgc.load_run(name).path / "log.txt").read_text() for name in logs}
     assert main(["delete", first["run"][0]]) == 0
@@ -232,7 +232,7 @@ def test_one_leader_at_a_time_and_read_only_shows_and_starts_none(monkeypatch):
     with sweeps.claim(name), pytest.raises(kgc.KgcError, match="running already"):
         sweep()
     monkeypatch.setenv(access.READ_ONLY, "1")
-    assert list(kgc.sweeps_table()["name"]) == ["filter-shapes"]
+    assert list(kgc.sweeps_table()["name"]) == ["filter-shapes", "papers"]
     with pytest.raises(kgc.KgcError, match="read-only"):
         sweep()
 
@@ -244,7 +244,7 @@ def test_a_damaged_sweep_is_listed_and_can_be_forgotten_while_its_runs_stay():
     with pytest.raises(kgc.KgcError, match="damaged"):
         kgc.load_sweep(name)
     assert main(["sweeps", name, "--forget"]) == 0
-    assert (len(kgc.sweeps_table()), len(own_runs())) == (1, 1)
+    assert (len(kgc.sweeps_table()), len(own_runs())) == (2, 1)
 
 
 def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):

@@ -22,7 +22,8 @@ def test_presets_are_valid_sourced_and_survive_text_and_json(world, model, prese
             assert values[key].source != "default"
         typed = {key: as_text(value) for key, value in recipe.settings.items()}
         assert resolve(data, model, preset, typed) == recipe == Recipe.from_json(recipe.to_json())
-        assert (recipe.start is not None) == MODELS[model].starts_warm
+        cold = preset == "paper" and model in ("transh", "transd", "conve")
+        assert (recipe.start is not None) == (MODELS[model].starts_warm and not cold)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
