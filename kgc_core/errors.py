@@ -1,9 +1,12 @@
 """The one exception that users are meant to see."""
 
 import errno
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "overflowed")
@@ -41,6 +44,14 @@ def reason_of(fault: Mapping[str, Any]) -> str:
     """One of pydantic's errors, as the end of a sentence."""
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return reason.split(", unable to parse")[0]
+
+
+def with_place(error: Exception) -> str:
+    """An error in someone's own code, with the last line that is neither ours nor a library's."""
+    others = str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<"
+    frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(others)]
+    place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}{place}: {str(error).partition(chr(10))[0][:200].rstrip('.')}"
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -21,6 +21,7 @@ from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By, summarise, without_own
 from kgc_core.files import write_new
+from kgc_core.models.names import model_names
 from kgc_core.runs import archive, store, trash
 from kgc_core.runs.counts import read_counts
 from kgc_core.runs.folder import PROFILES, RunFolder
@@ -154,7 +155,7 @@ class Run:
     def files(self) -> dict[str, exports.Files]:
         """By kind of export: each file's name, and a function that makes its content."""
         trained, kinds = partial(load_trained, self.folder), {}
-        if self.folder.has_weights:
+        if self.folder.has_weights and self.model in model_names():
             kinds["embeddings"] = exports.embedding_files(trained)
             kinds["projector"] = exports.projector_files(trained)
         if self.has_metrics:
@@ -168,7 +169,9 @@ class Run:
         offered = self.files()
         kinds = [lookup("export", k, EXPORTS) for k in ([what] if isinstance(what, str) else what)]
         for kind in set(kinds) - set(offered):
-            lacking = "metrics" if kind in ("ranks", "tables") else "weights"
+            lacking = (
+                "metrics" if kind in ("ranks", "tables") else "weights that can be loaded here"
+            )
             raise KgcError(f"The run {self.name!r} has no {lacking}, so no {kind} to export.")
         root = Path(folder).expanduser()
         return write_new({root / n: f for k in kinds or offered for n, f in offered[k].items()})

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.analysis.papers.experiments import PARTS
+from kgc_core.analysis.papers.experiments import PARTS, rows
 from kgc_core.analysis.papers.report import markdown
 from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, label, over_seeds, with_spread
 from kgc_core.analysis.tables import records
@@ -73,7 +73,10 @@ def reproduce(args: Namespace) -> None:
         return
     with _resumable():
         result = papers.reproduce(**chosen, settings=single_values(args.set), **_where(args))
-    parts = [part.lower() for part in args.parts] or list(PARTS)
+    asked = {(planned.point.dataset, planned.point.row) for planned in runs}
+    every = rows(result.preset, result.datasets)
+    touched = {part for row in every if (row.dataset, row.name) in asked for part in row.parts}
+    parts = [part.lower() for part in args.parts] or [part for part in PARTS if part in touched]
     if args.json:
         print_json({"name": result.name, "rows": records(result.table())})
     else:
@@ -107,8 +110,8 @@ def _print(table: pd.DataFrame, args: Namespace) -> None:
 def _show_plan(runs: Sequence[Planned], args: Namespace) -> None:
     missing = not_done(runs)
     keys = {planned.point.key for planned in missing}
-    rows = [(p.dataset, p.model, label(p.settings), 1, p.key in keys) for p, *_ in runs]
-    table = pd.DataFrame(rows, columns=[*CONFIGURATION, "seeds", "to_train"])
+    lines = [(p.dataset, p.model, label(p.settings), 1, p.key in keys) for p, *_ in runs]
+    table = pd.DataFrame(lines, columns=[*CONFIGURATION, "seeds", "to_train"])
     _print(table.groupby(CONFIGURATION, sort=False).sum().reset_index(), args)
     remark(f"{len(missing):,} of {len(runs):,} runs are still to be trained.")
     if missing:

@@ -14,6 +14,8 @@ from kgc_core.data.graph import Graph
 from kgc_core.kernels.product import dot_products
 from kgc_core.memory import at_once
 
+PRESETS = ("quick", "paper", "best")
+
 
 class Section(BaseModel):
     """Typed, documented settings. `--set` and the training form are derived from the fields."""

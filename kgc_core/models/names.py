@@ -10,9 +10,9 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from kgc_core.errors import KgcError, lookup
+from kgc_core.errors import KgcError, lookup, unknown, with_place
 from kgc_core.models import MODELS
-from kgc_core.models.base import Model
+from kgc_core.models.base import PRESETS, Model
 
 GROUP, VARIABLE = "kgc_explorer.models", "KGC_MODELS"
 _LOADED: dict[str, type[Model]] = {}
@@ -62,6 +62,8 @@ def model_name(name: str) -> str:
 def _checked(name: str, found: object) -> type[Model]:
     if not (isinstance(found, type) and issubclass(found, Model)):
         raise KgcError(f"{name} is no model: it must derive from a class in kgc_core.models.base.")
+    for preset in found.presets.keys() - set(PRESETS):
+        raise unknown("preset", preset, PRESETS)
     return found
 
 
@@ -75,7 +77,7 @@ def model_class(name: str) -> type[Model]:
         try:
             found = point.load()
         except Exception as error:
-            raise KgcError(f"The model {name} cannot be imported: {error!r}.") from error
+            raise KgcError(f"The model {name} cannot be imported: {with_place(error)}.") from error
         _LOADED[name] = _checked(name, found)
     return _LOADED[name]
 

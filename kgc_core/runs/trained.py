@@ -52,6 +52,7 @@ def weights_version(folder: RunFolder) -> str:
     LRUCache(CACHE_BYTES, _size), key=lambda f: (f.path, weights_version(f)), condition=Condition()
 )
 def load_trained(folder: RunFolder) -> Trained:
+    weights.require_weights(folder)  # before its dataset is fetched for nothing
     data = weights.data_seen(folder, shared_dataset(folder.record().dataset))
     model = weights.load_model(folder, data, choose_device())
     return Trained(data, weights.recipe_of(folder), model)

@@ -87,13 +87,17 @@ def check_data(folder: RunFolder, data: Dataset) -> None:
         )
 
 
-def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
-    """The run's best model, ready to score."""
-    check_data(folder, data)
+def require_weights(folder: RunFolder) -> None:
     if not folder.has_weights:
         status = folder.state().status
         why = ", only results" if status == "done" else f" yet ({status})"
         raise KgcError(f"The run {folder.name!r} has no weights{why}.")
+
+
+def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
+    """The run's best model, ready to score."""
+    check_data(folder, data)
+    require_weights(folder)
     with seeded(device, 0, 0):
         model = recipe_of(folder).build(data.graphs["train"].to(device))
     with folder.reading(WEIGHTS) as path:

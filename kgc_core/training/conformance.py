@@ -13,12 +13,13 @@ import torch
 from torch import Tensor
 
 from kgc_core.data.graph import Graph
+from kgc_core.errors import unknown, with_place
 from kgc_core.evaluation.ranking import exact
 from kgc_core.models.base import Model
-from kgc_core.models.names import chosen_by_user
+from kgc_core.models.names import chosen_by_user, model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.losses import batch_loss
-from kgc_core.training.settings import Recipe
+from kgc_core.training.settings import Recipe, fields_of
 from kgc_core.training.steps import RowwiseStep, Step
 
 _CPU = torch.device("cpu")
@@ -185,11 +186,15 @@ def check_model(model: str | type[Model], **settings: Any) -> pd.DataFrame:
     The model is a name, "module:Class" or a class. Keywords are its settings, over `dim=12`.
     """
     recipe, rows = Recipe.parse(chosen_by_user(model), _SETTINGS | settings), []
+    fields = fields_of(recipe.model)
+    for values in model_class(recipe.model).presets.values():
+        for key in values.keys() - fields.keys():
+            raise unknown(f"{recipe.model} setting", key, fields)
     for check in CHECKS:
         try:
             check(recipe)
             problem = ""
         except Exception as error:
-            problem = str(error) if isinstance(error, _UnmetError) else repr(error)[:300]
+            problem = str(error) if isinstance(error, _UnmetError) else with_place(error)
         rows.append((check.__doc__, not problem, problem))
     return pd.DataFrame(rows, columns=["check", "passed", "problem"])

@@ -80,6 +80,7 @@ def test_a_run_never_imports_what_it_names_and_still_compares(tmp_path, monkeypa
     with pytest.warns(UserWarning, match="share"):
         assert len(kgc.compare([run, "world-transe"])) == 4
     assert len(run.evaluate("relation")) > 1
+    assert list(run.files()) == ["ranks", "tables", "run"]
     (tmp_path / "grid.toml").write_text('datasets = ["world"]\nmodels = ["telling:Mine"]')
     for command in ("predict received --head Spain --relation speaks", "sweep grid.toml"):
         assert main(command.split()) == 1
@@ -130,3 +131,11 @@ def test_a_sweeps_workers_may_import_what_the_user_typed(tmp_path):
 def test_a_wrong_model_gets_a_sentence(name, words, capsys):
     assert main(["check-model", name]) == 1
     assert words in capsys.readouterr().err
+
+
+def test_mistakes_in_a_class_are_named_with_their_place():
+    for presets, words in [({"quik": {}}, "mean 'quick'"), ({"best": {"dimm": 1}}, "mean 'dim'")]:
+        with pytest.raises(kgc.KgcError, match=words):
+            kgc.check_model(type("Mine", (own_models.HolE,), {"presets": presets}))
+    problems = kgc.check_model(own_models.AsksForAValue)["problem"]
+    assert "RuntimeError in own_models.py, line" in problems.iloc[-1]

@@ -65,7 +65,7 @@ def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: 
     if state.sampled:
         ranked = f"sample of {state.queries:,} queries (MRR {span(*work.interval(dataset, row))})"
     return "; ".join(
-        [f"{size}, {record.parameters / 1e6:.1f}M weights", epochs, seeds, hardware, ranked]
+        [f"{size}, {record.parameters / 1e6:.3g}M weights", epochs, seeds, hardware, ranked]
     )
 
 

@@ -68,11 +68,11 @@ def plan(
     ]
     if not rows:
         raise KgcError("No row of these parts has these datasets and models.")
-    fields = {key for row in rows for key in fields_of(row.model)}
+    fields = {key for model in experiments.MODELS for key in fields_of(model)}
     for key in changes.keys() & _NOT_CHANGED:
         raise KgcError(f"The setting {key} cannot be changed here, as the tables depend on it.")
     for key in changes.keys() - fields:
-        raise unknown("setting to reproduce with", key, fields)
+        raise unknown("setting", key, fields)
     return [planned for row in rows for planned in _runs_of(row, seeds, changes)]
 
 

@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import lookup
 from kgc_core.models import MODELS
+from kgc_core.models.base import PRESETS as PRESETS
 from kgc_core.models.names import model_class, model_name
 from kgc_core.training.presets.sizing import sized
 from kgc_core.training.settings import Recipe, as_text, fields_of
 
-PRESETS = ("quick", "paper", "best")
 WARM_SHARE = 0.25
 _FOLLOW_SIZE = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample", "test_sample")
 
