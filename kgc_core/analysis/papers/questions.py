@@ -95,6 +95,10 @@ def ties(work: Reproduction, dataset: str) -> Section:
     return Section(" ".join(said), {"MRR under each tie rule": pd.DataFrame(rows)})
 
 
+def _verdict(gap: tuple[float, float, float]) -> str:
+    return "do better" if gap[1] > 0 else "do worse" if gap[2] < 0 else "make no clear difference"
+
+
 def filters(work: Reproduction, dataset: str) -> Section:
     miao, rows, gaps = published_links("miao", dataset), [], {}
     for row, shapes in FILTERS.items():
@@ -112,23 +116,21 @@ def filters(work: Reproduction, dataset: str) -> Section:
     columns = ["Filters", "Published: Miao", "Ours", "MRR less 1x3's", "Network weights", MEASURED]
     finding = ""
     if "mf-convkb" in gaps:
-        _, low, high = gaps["mf-convkb"]
-        verdict = "beat" if low > 0 else "do worse than" if high < 0 else "cannot be told from"
-        finding = (
-            f"Three shapes {verdict} 1x3 alone: the MRR moves by {gap_text(gaps['mf-convkb'])}."
-        )
-        ahead = [FILTERS[row] for row, gap in gaps.items() if gap[1] > 0 and row != "mf-convkb"]
-        if len(gaps) > 1:
-            finding += (
-                f" Of the other mixes, {' and '.join(ahead) or 'none'} is clearly ahead of it."
-            )
+        over = gaps["mf-convkb"]
+        finding = f"Against 1x3 alone, three shapes {_verdict(over)} in MRR: {gap_text(over)}."
+        if alone := [row for row in ("filters-2x3", "filters-3x3") if row in gaps]:
+            best = max(alone, key=lambda row: gaps[row][0])
+            finding += f" {FILTERS[best]} alone, the better tall shape, moves it by {gap_text(gaps[best])}."
+            if work.alike(dataset, "mf-convkb", best):
+                over = work.gap(dataset, "mf-convkb", best)
+                finding += f" Against that, three shapes {_verdict(over)}: {gap_text(over)}."
         if min(len(work.results(dataset, row)) for row in [*gaps, "convkb"]) < 2:
             finding += " Some rows have one seed, so their intervals leave out seed noise."
     return Section(finding, {"MRR / MR / Hits@10": pd.DataFrame(rows, columns=columns)})
 
 
 def _change(gap: tuple[float, float, float]) -> str:
-    if gap[1] > 0 or gap[2] < 0:
+    if round(gap[1], 3) > 0 or round(gap[2], 3) < 0:
         return f"{'adds' if gap[0] > 0 else 'costs'} {abs(gap[0]):.3f}"
     return "makes no clear difference"
 
@@ -150,7 +152,7 @@ def attention(work: Reproduction, dataset: str) -> Section:
         rows.append([kind, three(xie.get(row)), three(ours(work, dataset, row)), gap, how])
     if work.alike(dataset, "reinceptione-query", "reinceptione"):
         change = work.gap(dataset, "reinceptione-query", "reinceptione")
-        said.append(f"Letting the query steer them then {_change(change)}: {gap_text(change)}.")
+        said.append(f"Letting the query steer both {_change(change)}: {gap_text(change)}.")
     if said and any(len(work.results(dataset, row)) == 1 for row in ATTENTIONS):
         said.append("With one seed in a row, a gap of a few thousandths may be the seed's.")
     columns = ["Attention", "Published: Xie", "Ours", "MRR less InceptionE's", MEASURED]

@@ -44,7 +44,7 @@ def span(low: float, high: float, form: str = ".3f") -> str:
 
 
 def gap_text(gap: tuple[float, float, float]) -> str:
-    return f"{gap[0]:+.3f} ({span(*gap[1:], '+.3f')})"
+    return f"{gap[0]:+z.3f} ({span(*gap[1:], '+z.3f')})"
 
 
 def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: str) -> str:
