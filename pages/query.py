@@ -67,9 +67,9 @@ def looked_at(runs: list[Run], data: Dataset, query: Query, answer: int) -> None
     st.subheader("Attention", anchor=False)
     run = next((run for run in runs if attends(run.record)), None)
     if run is None or query.missing == "relation":
-        st.markdown("Ask a ReInceptionE run for a head or a tail, to see where it looks.")
+        st.markdown("Ask a ReInceptionE or KBGAT run for a head or a tail, to see where it looks.")
         return
-    if run.settings["local_attention"]:
+    if run.settings.get("local_attention", True):
         with st.spinner("Encoding the neighbours…"):
             neighbours = caches.neighbourhood(run, query).table
         if len(neighbours):

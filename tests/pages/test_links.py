@@ -125,7 +125,7 @@ def test_a_damaged_run_is_named_where_it_is_needed(home, file):
     broken = shutil.copytree(files.EXAMPLES / "world-convkb", home / "runs" / f"broken-{file}")
     (broken / file).write_text("{")
     for name in PAGES:
-        assert open_page(name).dataframe or name == "Import"
+        assert (app := open_page(name)).dataframe or app.table or name == "Import"
     needing = ["Compare", "Ties"] if file == "counts.parquet" else ["Query", "Embeddings"]
     for name in needing:
         app = open_page(name, run=broken.name)

@@ -213,9 +213,12 @@ def test_the_benchmarks_show_by_relation_without_their_facts(dataset, home):
     assert not home.exists()
 
 
-def test_xies_examples_offer_the_download_and_then_show(benchmarks):
+def test_xies_examples_offer_the_download_that_they_need():
+    assert widget(open_page("Papers", view="examples"), "button", "Download from GitHub")
+
+
+def test_xies_examples(benchmarks):
     app = open_page("Papers", view="examples")
-    click(app, "Download from GitHub")
     assert "Jack London" in said(app.success)
     assert len(app.table[0].value) == 5
 

@@ -120,7 +120,7 @@ def filters(work: Reproduction, dataset: str) -> Section:
         finding = f"Against 1x3 alone, three shapes {_verdict(over)} in MRR: {gap_text(over)}."
         if alone := [row for row in ("filters-2x3", "filters-3x3") if row in gaps]:
             best = max(alone, key=lambda row: gaps[row][0])
-            finding += f" {FILTERS[best]} alone, the better tall shape, moves it by {gap_text(gaps[best])}."
+            finding += f" The better tall shape, {FILTERS[best]}, gives {gap_text(gaps[best])}."
             if work.alike(dataset, "mf-convkb", best):
                 over = work.gap(dataset, "mf-convkb", best)
                 finding += f" Against that, three shapes {_verdict(over)}: {gap_text(over)}."
