@@ -61,9 +61,14 @@ def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
     st.markdown(
         f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'runs')}"
     )
-    if table["seeds"].any():
-        means_chart(table, by_run, valid, metric)
-    means_table(sweep, table, by_run, metric)
+    if sweep.record.whose != "any":  # its rows are no rivals, and validate on different samples
+        shell.link("Papers", "See its tables and findings", source=sweep.name)
+        shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
+        widgets.table(shown, "reproduction-runs", model="Row")
+    else:
+        if table["seeds"].any():
+            means_chart(table, by_run, valid, metric)
+        means_table(sweep, table, by_run, metric)
     if (by_run["status"] != "done").any():
         with st.expander("Runs that are not done"):
             columns = [*CONFIGURATION, "seed", "status", "error"]

@@ -39,6 +39,8 @@ class Sweep:
         for point in points:
             row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
+            if point.row:  # a reproduction's rows are not settings to choose between
+                row |= {"model": point.row, "settings": ""}
             rows.append(row)
             if point.key not in found:
                 continue

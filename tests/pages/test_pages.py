@@ -236,3 +236,9 @@ def test_kbgat_in_attention(view):
     app = open_page("Attention", run="world-kbgat", view=view)
     assert not [*app.error, *app.warning]
     assert bool(charts(app)) != bool(app.info) == (view in ("order", "global"))
+
+
+def test_the_sweeps_page_chooses_nothing_among_the_papers_rows():
+    app = open_page("Sweeps", sweep="papers")
+    assert not charts(app)
+    assert "dp-convkb-paper" in set(app.dataframe[0].value["model"])
