@@ -16,6 +16,7 @@ from kgc_core.models.base import Model, QueryModel, TripleModel
 from kgc_core.models.names import model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
+from kgc_core.training.sampling import LINKED_DRAWS
 from kgc_core.training.settings import Recipe
 
 TRIAL_SECONDS = 0.1
@@ -57,7 +58,8 @@ def memory_needed(data: Dataset, recipe: Recipe) -> int:
     model = _outline(data, recipe)
     each = model.training_floats(candidates)
     if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
-        each = model.training_floats(1 + settings.near_negatives)
+        linked = LINKED_DRAWS * bool(settings.linked_negative)
+        each = model.training_floats(1 + settings.near_negatives + linked)
         each += settings.softmax_sample * model.floats_a_pair()
     floats = min(settings.batch_size, 2 * len(data.train)) * each + model.graph_floats()
     return 4 * (floats + COPIES * count_parameters(data, recipe))

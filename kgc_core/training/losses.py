@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_core.models.base import Model, QueryModel
-from kgc_core.training.sampling import draw_negatives, draw_stand_ins
+from kgc_core.training.sampling import draw_linked, draw_negatives, draw_stand_ins
 from kgc_core.training.settings import Training
 
 
@@ -84,17 +84,28 @@ class _LogSumExp(torch.autograd.Function):
 
 
 def _softmax_over_sample(model: QueryModel, batch: Tensor, settings: Training) -> Tensor:
-    """Cross-entropy with the sum over entities estimated from one sample for the whole batch."""
+    """Cross-entropy with the sum over entities estimated from one sample for the whole batch.
+
+    The length penalty is the basic form of DURA (Zhang et al. 2020), for any query vector.
+    """
     graph, scale, own = model.graph, settings.score_scale, 1 + settings.own_negative
     sample, log_weights = draw_stand_ins(graph, settings.softmax_sample, settings.by_degree)
     rivals, weights = draw_negatives(graph, batch, 0, own, settings.near_negatives)
+    if settings.linked_negative:
+        linked, shares = draw_linked(graph, batch, settings.linked_negative)
+        rivals, weights = torch.cat([rivals, linked], 1), torch.cat([weights, shares], 1)
     query = model.query(batch[:, 0], batch[:, 1], model.encode_batch(batch))
     table = model.answer_table()
-    each = scale * model.meet(query[:, None], table(torch.cat([batch[:, 2:], rivals], 1)))
+    candidates = table(torch.cat([batch[:, 2:], rivals], 1))
+    each = scale * model.meet(query[:, None], candidates)
     scores = model.meet_all(query, table(sample))
     rest = _LogSumExp.apply(log_weights.to(scores.dtype).add(scores, alpha=scale))
     negatives = torch.cat([each[:, 1:], rest[:, None]], 1)
-    return softmax_loss(each[:, :1], negatives, F.pad(weights, (0, 1), value=1))
+    loss = softmax_loss(each[:, :1], negatives, F.pad(weights, (0, 1), value=1))
+    if settings.length_penalty:
+        squares = query.float().square().sum() + candidates[:, 0].square().sum()
+        loss = loss + settings.length_penalty * squares / len(batch)
+    return loss
 
 
 def batch_loss(model: Model, batch: Tensor, settings: Training) -> Tensor:

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from kgc_core.data.graph import Graph
 
+LINKED_DRAWS = 4
+
 
 def epoch_edges(graph: Graph, sides: str) -> Tensor:
     """Every fact from both sides (2N, 3), or from one (N, 3).
@@ -57,3 +59,14 @@ def draw_negatives(
         weights[:, nearby] *= ~spared & (negatives[:, nearby] != entity)
     weights[:, count + near :] *= own
     return negatives, weights
+
+
+def draw_linked(graph: Graph, batch: Tensor, weight: float) -> tuple[Tensor, Tensor]:
+    """A few entities (B, K) one step from the query's own, and their shares (B, K) of the weight.
+
+    A draw that is a training answer weighs 0.
+    """
+    entity, relation = batch[:, :1], batch[:, 1:2]
+    linked = graph.step(entity.expand(-1, LINKED_DRAWS))
+    wrong = ~graph.answers.contains(graph.query_key(entity, relation), linked)
+    return linked, wrong * (weight / LINKED_DRAWS)

@@ -54,6 +54,14 @@ class Training(Section):
         ge=-1,
         description="The query's own entity counts as this many more negatives (-1: not even one).",
     )
+    linked_negative: float = optional(
+        0,
+        "Entities that other facts link to the query's own count as this many more negatives.",
+        ge=0,
+    )
+    length_penalty: float = optional(
+        0, "Penalty on the squared lengths of the query's and the answer's vectors.", ge=0
+    )
     margin: float = Field(1, ge=0, description="Gap that the margin loss asks for.")
     temperature: float = optional(1, "How far the adversarial loss favours hard negatives.", ge=0)
     smoothing: float = optional(0, "Label smoothing in the binary loss.", ge=0, lt=1)
@@ -85,8 +93,12 @@ class Training(Section):
     def model_post_init(self, _: Any) -> None:
         if self.negatives == "all" and self.loss not in ("softmax", "binary"):
             raise ValueError(f"loss={self.loss} needs sampled negatives, such as negatives=16")
-        if self.own_negative < 0 and not (self.negatives == "all" and self.softmax_sample):
-            raise ValueError("own_negative can be below 0 only with a softmax_sample")
+        if not (self.negatives == "all" and self.softmax_sample):
+            if self.own_negative < 0:
+                raise ValueError("own_negative can be below 0 only with a softmax_sample")
+            for key in ("linked_negative", "length_penalty"):
+                if getattr(self, key):
+                    raise ValueError(f"{key} can be above 0 only with a softmax_sample")
         if self.loss == "binary" and (self.negatives != "all" or self.softmax_sample):
             raise ValueError("loss=binary needs negatives=all and softmax_sample=0")
 

@@ -124,6 +124,7 @@ assert all(map(torch.equal, *results))"""
         {"negatives": "all"},
         {"negatives": "all", "loss": "binary"},
         {"negatives": "all", "softmax_sample": 4, "by_degree": 0.5, "near_negatives": 2},
+        {"negatives": "all", "softmax_sample": 4, "linked_negative": 9, "length_penalty": 0.1},
         {"loss": "adversarial", "near_negatives": 3},
     ],
 )

@@ -107,3 +107,29 @@ def test_near_negatives_are_one_or_two_steps_away_and_spare_likely_facts():
     assert set(negatives[0, :200].tolist()) == {1, 4, 5}
     assert set(negatives[0, 200:].tolist()) == {0, 2}
     assert set(negatives[weights > 0].tolist()) == {1, 2}
+
+
+@pytest.mark.parametrize(("facts", "rival"), [([[0, 1, 2]], 2), ([[0, 0, 2]], None)])
+def test_a_linked_entity_counts_as_more_negatives_unless_it_is_an_answer(facts, rival):
+    torch.manual_seed(0)
+    graph = Graph(torch.tensor([[0, 0, 1], *facts]), 4, 2)
+    model, batch = random_model("complex", graph, dim=3), torch.tensor([[0, 0, 1]] * 500)
+    settings = Training(negatives="all", softmax_sample=20_000, own_negative=-1, linked_negative=40)
+    odds = model(batch[:1, 0], batch[:1, 1])[0].exp()
+    draws = torch.distributions.Binomial(4, 0.5)  # half of the steps from 0 lead to 2
+    counts = torch.arange(5.0)
+    rivals = 10 * counts * (odds[rival] if rival else 0)
+    expected = draws.log_prob(counts).exp() @ (1 + (odds.sum() + rivals) / odds[1]).log()
+    loss = losses.batch_loss(model, batch, settings)
+    assert loss.item() == pytest.approx(expected.item(), abs=0.06)
+
+
+def test_the_length_penalty_by_hand():
+    model, batch, totals = random_model("distmult", dim=3), random_graph().edges, []
+    for weight in (0, 0.3):
+        torch.manual_seed(0)
+        settings = Training(negatives="all", softmax_sample=5, length_penalty=weight)
+        totals.append(losses.batch_loss(model, batch, settings).item())
+    e, r = model.entity.weight, model.relation.weight
+    each = [((e[h] * r[k]) ** 2 + e[t] ** 2).sum().item() for h, k, t in batch.tolist()]
+    assert totals[1] - totals[0] == pytest.approx(0.3 * sum(each) / len(each), rel=1e-4)
