@@ -1,6 +1,7 @@
 """Ship your own reproduction of the papers, and write docs/results.md from what was shipped.
 
-Run `kgc reproduce` first. Rows that it has not finished are shipped as not run.
+Run `kgc reproduce` first, for all rows or for those whose recipe has changed. A shipped run stays
+while its recipe does, unless you have trained it again. Any other row is shipped as not run.
 
 Usage: python -m scripts.build_papers [--docs-only]
 """
@@ -33,7 +34,8 @@ to run it all again, and how far to trust it.
 
 
 def ship_runs() -> None:
-    found, points = sweeps.runs_by_key("own"), [planned.point for planned in reproduce.plan()]
+    found = sweeps.runs_by_key("shipped") | sweeps.runs_by_key("own")
+    points = [planned.point for planned in reproduce.plan()]
     done = {
         f"{SHIPPED}-{p.dataset}-{p.row}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key][0])
         for p in points

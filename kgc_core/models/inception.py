@@ -27,13 +27,15 @@ class InceptionOptions(Options):
     centred: bool = optional(
         False, "Take the query's mean off it, as the last ReLU leaves it all above zero."
     )
-    filter_init: Literal["normal", "translation"] = optional(
-        "normal", "The network starts as noise, or so that the query is TransE's h + r."
+    filter_init: Literal["normal", "translation", "gate"] = optional(
+        "normal", "The network starts as noise, as TransE's h + r, or as h with the signs of r."
     )
 
     def model_post_init(self, _: Any) -> None:
         if self.filter_init == "translation" and not (self.layer_norm and self.channels > 1):
             raise ValueError("filter_init=translation needs layer_norm and 2 channels or more")
+        if self.filter_init == "gate" and (self.layer_norm or self.channels < 4):
+            raise ValueError("filter_init=gate needs layer_norm=false and 4 channels or more")
 
 
 def _branch(channels: int, *kernels: int) -> nn.Sequential:
@@ -52,7 +54,7 @@ class Inception(nn.Module):
     def __init__(self, options: InceptionOptions) -> None:
         super().__init__()
         k, channels = options.dim, options.channels
-        self.rows = short_side(k)
+        self.rows, self.centred = short_side(k), options.centred
         self.branches = nn.ModuleList(
             _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
         )
@@ -66,6 +68,8 @@ class Inception(nn.Module):
                 nn.init.zeros_(layer.bias)
         if options.filter_init == "translation":
             self._start_as_sum(k, channels)
+        if options.filter_init == "gate":
+            self._start_as_gate(k, channels)
 
     def _start_as_sum(self, k: int, channels: int) -> None:
         """x = ReLU(x) - ReLU(-x) carries h + r through the first branch, and an offset lifts it
@@ -77,13 +81,29 @@ class Inception(nn.Module):
         first_branch[..., :2] += 8 * torch.eye(k)[..., None] * signs
         nn.init.constant_(self.get_parameter("norm.bias"), 2)
 
+    def _start_as_gate(self, k: int, channels: int) -> None:
+        """(|h + r| - |h - r|) / 2 is h times the sign of r, wherever r is the larger of the two.
+
+        Four channels of the first branch make that, again with an offset.
+        """
+        filters = torch.tensor([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
+        self.get_parameter("branches.0.0.weight").data[:4] = filters[..., None, None]
+        first_branch = self.dense.weight.data.mul_(0.01)[:, : k * channels].view(k, k, channels)
+        first_branch[..., :4] += torch.eye(k)[..., None] * filters.prod(1) / 2
+        nn.init.ones_(self.dense.bias)
+
     def forward(self, entity: Tensor, relation: Tensor) -> Tensor:
-        """Two vectors (B, k) to one."""
+        """Two vectors (B, k) to one.
+
+        All its numbers are above zero, so a step moves all of a candidate's numbers one way, and
+        its score for every query with them. A centred vector is free of that noise.
+        """
         pairs = self.input_dropout(torch.stack([entity, relation], -1)) * self.scale
         grid = pairs.unflatten(1, (self.rows, -1))
         image = grid.permute(0, 3, 1, 2)  # (B, 2, rows, columns), channels last in memory
         maps = [branch(image).permute(0, 2, 3, 1).flatten(1) for branch in self.branches]
-        return self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
+        query = self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
+        return query - query.mean(1, keepdim=True) if self.centred else query
 
 
 class InceptionE(QueryModel):
@@ -101,6 +121,8 @@ class InceptionE(QueryModel):
         self.options = options
         self.inception = Inception(options)
         self.query_dropout = Dropout(options.query_dropout)
+        if options.filter_init == "gate":
+            nn.init.normal_(self.relation.weight, std=3 / options.dim**0.5)
         if options.separate_answers:
             self.answer = nn.Embedding.from_pretrained(
                 self.entity.weight.data.clone(), freeze=False
@@ -112,7 +134,10 @@ class InceptionE(QueryModel):
     def start_from(self, entity: Tensor, relation: Tensor) -> None:
         if self.options.filter_init == "translation":  # so that the offset favours no entity
             entity = entity - entity.mean(1, keepdim=True)
-        super().start_from(entity, relation)
+        if self.options.filter_init == "gate":  # whose relations are not steps
+            self.entity.weight.data.copy_(entity)
+        else:
+            super().start_from(entity, relation)
         self.answer_table().weight.data.copy_(self.entity.weight)
 
     def encode(self, entity: Tensor, relation: Tensor) -> Tensor:
@@ -120,15 +145,7 @@ class InceptionE(QueryModel):
         return self.inception(self.entity(entity), self.relation(relation))
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
-        return self.finish(self.encode(entity, relation))
-
-    def finish(self, query: Tensor) -> Tensor:
-        """Against a query of one sign, a step moves all of an answer's numbers one way, and its
-        score for every query with them. A centred query is free of that noise.
-        """
-        if self.options.centred:
-            query = query - query.mean(1, keepdim=True)
-        return self.query_dropout(query)
+        return self.query_dropout(self.encode(entity, relation))
 
     def encoded_at_once(self) -> int:
         return at_once(self.device, 4 * self.inception.dense.in_features, at_least=128)

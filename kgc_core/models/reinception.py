@@ -32,8 +32,8 @@ class ReInceptionOptions(InceptionOptions):
         lt=1,
         description="Ours: share of training queries left to the neighbours.",
     )
-    parallel_edges: bool = optional(
-        False, "In training, a query may see other facts between its entity and its answer."
+    attention_start: float = optional(
+        1, "Factor on what is attended to, at the start: W3 is this times the identity.", gt=0
     )
     neighbours: int = Field(
         32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
@@ -70,14 +70,14 @@ class ReAtt(nn.Module):
     Vaswani et al. 2017, which lets the order depend on the query.
     """
 
-    def __init__(self, dim: int, by_query: bool) -> None:
+    def __init__(self, dim: int, by_query: bool, start: float) -> None:
         super().__init__()
         self.w1 = nn.Linear(2 * dim, 1, bias=False)
         self.w2 = nn.Linear(dim, dim, bias=False)
         self.w3 = nn.Linear(dim, dim, bias=False)
         self.w4 = nn.Linear(dim, dim, bias=False) if by_query else None
         nn.init.eye_(self.w2.weight)
-        nn.init.eye_(self.w3.weight)
+        self.w3.weight.data[:] = start * torch.eye(dim)
 
     def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
         """Queries (B, k), items and a mask (B, P) to vectors (B, k) and weights (B, P).
@@ -111,7 +111,10 @@ class ReInceptionE(InceptionE):
         kinds = ["neighbours"] * options.local_attention
         kinds += ["heads", "tails"] * options.global_attention
         self.attention = nn.ModuleDict(
-            {kind: ReAtt(options.dim, options.query_attention) for kind in kinds}
+            {
+                kind: ReAtt(options.dim, options.query_attention, options.attention_start)
+                for kind in kinds
+            }
         )
         parts = max(1, len(kinds))
         self.join = nn.Linear(parts * options.dim, options.dim)
@@ -119,7 +122,7 @@ class ReInceptionE(InceptionE):
         self.join.weight.data[:] = torch.eye(options.dim).repeat(1, parts) / parts
 
     def query(self, entity: Tensor, relation: Tensor, context: Neighbours | None) -> Tensor:
-        return self.finish(self.attend(entity, relation, context)[0])
+        return self.query_dropout(self.attend(entity, relation, context)[0])
 
     def attend(
         self, entity: Tensor, relation: Tensor, context: Neighbours | None
@@ -166,10 +169,7 @@ class ReInceptionE(InceptionE):
             edges, vectors = edges[wanted], vectors[wanted]
         visible = edges[:, 2] == entity[:, None]
         if answers is not None:
-            hidden = edges[:, 0] == answers[:, None]
-            if self.options.parallel_edges:  # only the fact itself, which a loop offers twice
-                hidden &= torch.eye(len(edges), device=self.device).bool() | (answers == entity)
-            visible &= ~hidden
+            visible &= edges[:, 0] != answers[:, None]
         return edges, vectors, visible
 
     def _heads(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:

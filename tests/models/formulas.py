@@ -156,7 +156,7 @@ def inception(model, entity, relation, grid):
     v = array(net.dense.weight) @ np.concatenate(features) + array(net.dense.bias)
     if model.options.layer_norm:
         v = (v - v.mean()) / np.sqrt(v.var() + 1e-5) * array(net.norm.weight) + array(net.norm.bias)
-    return relu(v)
+    return relu(v) - relu(v).mean() * model.options.centred
 
 
 def re_att(layer, vectors, query):

@@ -93,7 +93,7 @@ def test_hiding_an_edge_takes_its_weight_away():
 def order_changes(seed, by_query):
     """Whether some pair of items is weighed one way by one query, and the other way by another."""
     torch.manual_seed(seed)
-    layer = ReAtt(6, by_query).double()
+    layer = ReAtt(6, by_query, 1).double()
     for parameter in layer.parameters():
         parameter.data.normal_(std=0.5)
     queries, items = 3 * torch.randn(20, 6).double(), torch.randn(9, 6).double()

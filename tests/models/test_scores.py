@@ -168,6 +168,19 @@ def test_a_start_as_transe_ranks_much_as_transe_does(name, options):
     assert np.mean([np.corrcoef(*pair)[0, 1] for pair in zip(ours, theirs, strict=True)]) > 0.85
 
 
+@pytest.mark.parametrize("name", ["inceptione", "reinceptione"])
+def test_a_start_as_a_gate_gives_the_entity_the_signs_of_the_relation(name):
+    options = MODELS[name].options_type(dim=64, channels=5, filter_init="gate", centred=True)
+    model = MODELS[name](GRAPH, options).eval()
+    model.start_from(vectors := torch.randn(E, 64) / 8, torch.zeros(R, 64))
+    entity, relation, _ = GRAPH.edges.T
+    h, r = array(vectors[entity]), array(model.relation(relation))
+    expected = np.sign(h * r) * np.minimum(abs(h), abs(r))
+    assert expected.std() > 0.05
+    expected -= expected.mean(1, keepdims=True)
+    np.testing.assert_allclose(array(model.encode(entity, relation)), expected, atol=0.04)
+
+
 def as_complex(vector):
     return vector[..., :5] + 1j * vector[..., 5:]
 
@@ -224,7 +237,7 @@ def test_dp_convkb(dim):
 def assert_queries(model, encode, grid):
     answers = array((model.answer if model.options.separate_answers else model.entity).weight)
     queries = np.array([[encode(model, e, r, grid) for r in range(2 * R)] for e in range(E)])
-    expected = (queries - queries.mean(2, keepdims=True) * model.options.centred) @ answers.T
+    expected = queries @ answers.T
     assert np.ptp(expected) > 0.1
     np.testing.assert_allclose(all_scores(model), expected, rtol=1e-4, atol=1e-4)
 

@@ -42,8 +42,14 @@ def test_best_follows_the_density_of_a_large_graph(benchmarks):
     sparse, dense = (kgc.load_dataset(name) for name in ("wn18rr", "fb15k-237"))
     for model in MODELS:
         assert all(resolve(data, model, "best", {}).model == model for data in (sparse, dense))
-    assert resolve(sparse, "inceptione", "best", {}).training.near_negatives
-    assert not resolve(dense, "inceptione", "best", {}).training.near_negatives
+    assert resolve(sparse, "inceptione", "best", {}).options.filter_init == "gate"
+    assert resolve(dense, "inceptione", "best", {}).options.filter_init == "translation"
+
+
+def test_what_suits_fb15k_237s_split_is_not_used_on_other_graphs(benchmarks):
+    data = kgc.load_dataset("fb15k-237")
+    assert resolve(data, "conve", "best", {}).training.linked_negative
+    assert not resolve(replace(data, name="mine"), "conve", "best", {}).training.linked_negative
 
 
 def test_the_paper_preset_follows_the_dataset(world):
@@ -72,6 +78,8 @@ def test_the_warm_start_follows_dim_seed_and_length(world):
         ("transe", {"lr": "nan"}, "finite"),
         ("transe", {"loss": "hinge"}, "'margin', 'softplus', "),
         ("transe", {"own_negative": -1}, "only with a softmax_sample"),
+        ("transe", {"length_penalty": 1}, "only with a softmax_sample"),
+        ("inceptione", {"filter_init": "gate"}, "layer_norm=false"),
         ("conve", {"loss": "binary", "negatives": 3}, "needs negatives=all"),
         ("kbgat", {"dim": 7}, "multiple of heads=2"),
         ("inceptione", {"filter_init": "translation", "channels": 1}, "2 channels or more"),

@@ -58,7 +58,11 @@ _ABOUT = {
     ),
 }
 _WITH_BEST = {
-    "links": " They use `best`, which is made for minutes on a CPU; each row gives its size.",
+    "links": (
+        " They use `best`, which is made for minutes on a CPU; each row gives its size. Training "
+        "with linked entities as negatives suits the way FB15k-237 was split, and the papers do "
+        "not do it."
+    ),
     "own": (
         " Most recipes in `best` train against that entity, so a model trained as Xie's was may "
         "gain more."

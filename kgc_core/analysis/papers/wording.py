@@ -57,6 +57,7 @@ def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: 
         size += f", {as_text(record.settings[name])} {name}" if name in record.settings else ""
     epochs = f"{len(state.history)} epoch{'s' * (len(state.history) > 1)}"
     epochs += f" after {record.start['settings']['epochs']} of TransE" if record.start else ""
+    epochs += ", with linked entities as negatives" * bool(record.settings.get("linked_negative"))
     seeds = (
         f"{len(results)} seeds (sd {work.spread(dataset, row):.3f})" if results[1:] else "1 seed"
     )
