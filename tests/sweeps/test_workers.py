@@ -98,7 +98,9 @@ def test_a_process_that_dies_here_costs_one_run_until_the_next_start():
 def test_ctrl_c_stops_the_runs_and_leaves_no_process():
     flags = ["--datasets", "world", "--models", "transe", "--seeds", "3", "--workers", "1"]
     command = [sys.executable, "-m", "kgc_core", "sweep", *flags, *as_flags(ENDLESS)]
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     leader = psutil.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, before)
     wait_until(lambda: any(state.history for _, _, state in own_runs()))
     for process in (family := [leader, *leader.children(recursive=True)]):
         process.send_signal(signal.SIGINT)
