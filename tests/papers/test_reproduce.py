@@ -104,6 +104,12 @@ def test_rows_of_different_recipes_are_given_no_gap(shipped):
     assert "against InceptionE" not in questions.attention(shipped, "wn18rr").finding
 
 
+def test_a_setting_left_at_its_default_also_makes_another_recipe(shipped):
+    assert shipped.alike("fb15k-237", "reinceptione", "inceptione")
+    del shipped.results("fb15k-237", "inceptione")[0].record.settings["linked_negative"]
+    assert not shipped.alike("fb15k-237", "reinceptione", "inceptione")
+
+
 def test_a_row_is_the_mean_of_its_seeds_and_a_gap_has_the_right_sign(shipped):
     def mrr(row):
         return np.mean([per_query(r.counts)["mrr"].mean() for r in shipped.results("wn18rr", row)])

@@ -15,6 +15,7 @@ from kgc_core.evaluation.metrics import METRICS, By, per_query, summarise, witho
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.sweeps import SweepRecord
+from kgc_core.training.settings import unstored
 
 
 def reproductions() -> dict[str, SweepRecord]:
@@ -90,7 +91,8 @@ class Reproduction:
         """Whether both are done, and differ in nothing but their filters or attentions."""
         if not self.done(dataset, row, other):
             return False
-        one, two = (self.results(dataset, name)[0].record.settings for name in (row, other))
+        records = (self.results(dataset, name)[0].record for name in (row, other))
+        one, two = (unstored(record.model) | record.settings for record in records)
         shared = one.keys() & two.keys() - {"seed", "filters"}
         return all(one[key] == two[key] for key in shared if not key.endswith("_attention"))
 
