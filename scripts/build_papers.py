@@ -34,12 +34,13 @@ to run it all again, and how far to trust it.
 
 
 def ship_runs() -> None:
-    found = sweeps.runs_by_key("shipped") | sweeps.runs_by_key("own")
+    runs = [*sweeps.runs_by_key("shipped").items(), *sweeps.runs_by_key("own").items()]
+    found = {key: folder for key, (folder, state) in runs if state.status == "done"}
     points = [planned.point for planned in reproduce.plan()]
     done = {
-        f"{SHIPPED}-{p.dataset}-{p.row}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key][0])
+        f"{SHIPPED}-{p.dataset}-{p.row}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key])
         for p in points
-        if p.key in found and found[p.key][1].status == "done"
+        if p.key in found
     }
     for old in files.EXAMPLES.glob(f"{SHIPPED}-*"):
         if old.name not in done:
