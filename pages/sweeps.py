@@ -57,7 +57,6 @@ def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, met
 
 def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
     by_run = sweep.runs()
-    table = over_seeds(by_run)
     st.markdown(
         f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'runs')}"
     )
@@ -66,6 +65,7 @@ def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
         shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
         widgets.table(shown, "reproduction-runs", model="Row")
     else:
+        table = over_seeds(by_run)
         if table["seeds"].any():
             means_chart(table, by_run, valid, metric)
         means_table(sweep, table, by_run, metric)

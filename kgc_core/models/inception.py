@@ -67,29 +67,33 @@ class Inception(nn.Module):
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)
         if options.filter_init == "translation":
-            self._start_as_sum(k, channels)
+            self._start_as_sum()
         if options.filter_init == "gate":
-            self._start_as_gate(k, channels)
+            self._start_as_gate()
 
-    def _start_as_sum(self, k: int, channels: int) -> None:
+    def _carry(self, filters: list[list[float]], weights: list[float]) -> None:
+        """Give the first branch these filters over (h, r), and add their outputs, with these
+        weights, to the result's number at the same place.
+        """
+        k, first = self.dense.out_features, self.get_parameter("branches.0.0.weight").data
+        first[: len(filters)] = torch.tensor(filters)[..., None, None]
+        dense = self.dense.weight.data[:, : k * len(first)].view(k, k, len(first))
+        dense[..., : len(weights)] += torch.eye(k)[..., None] * torch.tensor(weights)
+
+    def _start_as_sum(self) -> None:
         """x = ReLU(x) - ReLU(-x) carries h + r through the first branch, and an offset lifts it
         over the last ReLU. The other features start with a small say.
         """
-        signs = torch.tensor([1.0, -1.0])
-        self.get_parameter("branches.0.0.weight").data[:2] = signs.view(2, 1, 1, 1)
-        first_branch = self.dense.weight.data[:, : k * channels].view(k, k, channels)
-        first_branch[..., :2] += 8 * torch.eye(k)[..., None] * signs
+        self._carry([[1, 1], [-1, -1]], [8, -8])
         nn.init.constant_(self.get_parameter("norm.bias"), 2)
 
-    def _start_as_gate(self, k: int, channels: int) -> None:
+    def _start_as_gate(self) -> None:
         """(|h + r| - |h - r|) / 2 is h times the sign of r, wherever r is the larger of the two.
 
         Four channels of the first branch make that, again with an offset.
         """
-        filters = torch.tensor([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
-        self.get_parameter("branches.0.0.weight").data[:4] = filters[..., None, None]
-        first_branch = self.dense.weight.data.mul_(0.01)[:, : k * channels].view(k, k, channels)
-        first_branch[..., :4] += torch.eye(k)[..., None] * filters.prod(1) / 2
+        self.dense.weight.data *= 0.01
+        self._carry([[1, 1], [-1, -1], [1, -1], [-1, 1]], [0.5, 0.5, -0.5, -0.5])
         nn.init.ones_(self.dense.bias)
 
     def forward(self, entity: Tensor, relation: Tensor) -> Tensor:

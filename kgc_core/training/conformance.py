@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from kgc_core.data.graph import Graph
-from kgc_core.errors import unknown, with_place
+from kgc_core.errors import with_place
 from kgc_core.evaluation.ranking import exact
 from kgc_core.models.base import Model
 from kgc_core.models.names import chosen_by_user, model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.losses import batch_loss
-from kgc_core.training.settings import Recipe, fields_of
+from kgc_core.training.settings import Recipe, check_names
 from kgc_core.training.steps import RowwiseStep, Step
 
 _CPU = torch.device("cpu")
@@ -177,10 +177,8 @@ def check_model(model: str | type[Model], **settings: Any) -> pd.DataFrame:
     The model is a name, "module:Class" or a class. Keywords are its settings, over `dim=12`.
     """
     recipe, rows = Recipe.parse(chosen_by_user(model), _SETTINGS | settings), []
-    fields = fields_of(recipe.model)
     for values in model_class(recipe.model).presets.values():
-        for key in values.keys() - fields.keys():
-            raise unknown(f"{recipe.model} setting", key, fields)
+        check_names(recipe.model, values)
     for check in CHECKS:
         try:
             check(recipe)

@@ -1,7 +1,7 @@
 """Everything that decides a run's result, checked before any work starts."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -125,6 +125,13 @@ def fields_of(model: str) -> dict[str, FieldInfo]:
     }
 
 
+def check_names(model: str, keys: Iterable[str]) -> None:
+    """Refuse a setting that the model does not take."""
+    fields = fields_of(model)
+    for key in set(keys) - fields.keys():
+        raise unknown(f"{model} setting", key, fields)
+
+
 def unstored(model: str) -> dict[str, Any]:
     """The optional settings, as they are where a run does not name them. No plug-in is loaded."""
     fields = fields_of(model) if model in MODELS else Training.model_fields
@@ -177,9 +184,7 @@ class Recipe:
         cls, model: str, values: Mapping[str, Any], start: "Recipe | None" = None
     ) -> "Recipe":
         """From flat settings, given as values or as text."""
-        fields = fields_of(model)
-        for key in values.keys() - fields.keys():
-            raise unknown(f"{model} setting", key, fields)
+        check_names(model, values)
         options, training, *warm = (_checked(section, values) for section in _sections(model))
         if training.negatives == "all" and not model_class(model).trains_against_all:
             raise KgcError(f"{model} scores triples one by one, so give negatives as a count.")

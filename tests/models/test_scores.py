@@ -170,6 +170,7 @@ def test_a_start_as_transe_ranks_much_as_transe_does(name, options):
 
 @pytest.mark.parametrize("name", ["inceptione", "reinceptione"])
 def test_a_start_as_a_gate_gives_the_entity_the_signs_of_the_relation(name):
+    torch.manual_seed(0)
     options = MODELS[name].options_type(dim=64, channels=5, filter_init="gate", centred=True)
     model = MODELS[name](GRAPH, options).eval()
     model.start_from(vectors := torch.randn(E, 64) / 8, torch.zeros(R, 64))

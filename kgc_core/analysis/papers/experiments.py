@@ -86,12 +86,10 @@ class Row(NamedTuple):
 
 def _on(dataset: str, preset: str) -> Iterator[Row]:
     wordnet = dataset == "wn18rr"
+    elsewhere = "relations" if dataset == EXAMPLES_ON else "examples"
 
     def row(name: str, model: str, settings: dict[str, Any], *parts: str) -> Row:
-        also = [part for part, names in _ALSO_IN.items() if name in names]
-        also = [
-            part for part in also if part != ("relations" if dataset == EXAMPLES_ON else "examples")
-        ]
+        also = [part for part, names in _ALSO_IN.items() if name in names and part != elsewhere]
         seeds = FILTER_SEEDS if name in FILTERS else 1
         return Row(dataset, name, model, preset, settings, seeds, frozenset([*parts, *also]))
 
