@@ -9,7 +9,20 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import Any
 
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "overflowed")
+_OUT_OF_GPU_MEMORY = (
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "ALLOC_FAILED",  # cuBLAS and cuDNN
+    "MPS backend out of memory",
+    "Invalid buffer size",  # MPS
+)
+_OUT_OF_MEMORY = (
+    *_OUT_OF_GPU_MEMORY,
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "overflowed",
+)
 
 
 class KgcError(Exception):
@@ -54,6 +67,13 @@ def with_place(error: Exception) -> str:
     return f"{type(error).__name__}{place}: {str(error).partition(chr(10))[0][:200].rstrip('.')}"
 
 
+def first_cause(error: BaseException) -> str:
+    """Return the first line of the error that set off this one, or of this one."""
+    while error.__context__ and not error.__suppress_context__:
+        error = error.__context__
+    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """torch says so with a RuntimeError, in words that depend on the device."""
     return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
@@ -67,6 +87,12 @@ def plain_errors() -> Iterator[None]:
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
+        if any(words in str(error) for words in _OUT_OF_GPU_MEMORY):
+            raise KgcError(
+                "There is not enough memory on the GPU: free some, or use the CPU with "
+                "KGC_DEVICE=cpu. Training takes less with a lower dim, batch_size, negatives or "
+                "filters."
+            ) from error
         raise KgcError(
             "There is not enough memory for these settings: "
             "lower dim, batch_size, negatives or filters."

@@ -20,8 +20,10 @@ if sys.platform == "linux" and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
 
 
 def free_memory(device: torch.device) -> int:
+    """Return the bytes that this process could still use, torch's idle cached blocks included."""
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
     return psutil.virtual_memory().available
 
 

@@ -5,7 +5,6 @@ import pytest
 import kgc_core as kgc
 from kgc_core.analysis.projections import MapSettings, saved_umap
 from kgc_core.analysis.ties import profile
-from kgc_core.evaluation.metrics import summarise
 from kgc_core.evaluation.ranking import rank_model, sample_queries
 from kgc_core.files import EXAMPLES
 from kgc_core.models import MODELS
@@ -47,11 +46,14 @@ def test_stored_counts_come_from_the_stored_weights(world, name):
     run = kgc.load_run(name)
     model = load_trained(run.folder).model
     device = model.device
-    queries = sample_queries(world.graphs["test"], 0)[::90].to(device)
+    every = 9 if model.ranking_cost() < 10 else 45  # 396 queries, or 80 where they are dear
+    queries = sample_queries(world.graphs["test"], 0)[::every].to(device)
     again = rank_model(model, queries, world.graphs["all"].to(device))
-    stored = run.counts()[::90].reset_index()
-    assert (again["better"] == stored["better"]).mean() > 0.9
-    assert summarise(again)["mrr"][0] == pytest.approx(summarise(stored)["mrr"][0], abs=0.01)
+    stored = run.counts()[::every].reset_index()
+    # On another processor, rounding may let a rival pass an answer that it all but ties with.
+    shifts = (again[["better", "tied"]] - stored[["better", "tied"]]).abs().max(axis=1)
+    assert shifts.max() <= 1
+    assert shifts.sum() <= 1 + len(shifts) // 200
 
 
 def test_they_stay_under_thirty_megabytes():

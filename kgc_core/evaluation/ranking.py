@@ -1,7 +1,7 @@
 """The filtered ranker. It counts the candidates above and level with each answer, nothing more."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from itertools import pairwise
 from threading import RLock
@@ -11,9 +11,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kgc_core import kernels, memory
+from kgc_core import memory
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
+from kgc_core.kernels.checks import counting_works
 from kgc_core.models.base import Model
 
 Scorer = Callable[[Tensor, Tensor], Tensor]  # entities (B,), directed relations (B,) -> (B, E)
@@ -27,19 +28,31 @@ class NotFiniteError(KgcError):
 
 
 @contextmanager
+def without_autocast() -> Iterator[None]:
+    """Turn off any autocast that the caller has turned on."""
+    with ExitStack() as stack:
+        for device_type in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(device_type, enabled=False))
+        yield
+
+
+@contextmanager
 def exact() -> Iterator[None]:
-    """No gradients, and neither TF32 nor bfloat16, whose short products would make ties."""
+    """Compute without gradients and in full float32, whatever the caller has set.
+
+    The short products of TF32 and of autocast would make ties.
+    """
     known: Any = torch.backends
     backends = known.cuda.matmul, known.cudnn.conv, known.mkldnn.matmul, known.mkldnn.conv
-    with _PRECISION if torch.cuda.is_available() else nullcontext(), torch.no_grad():
-        before = [backend.fp32_precision for backend in backends]
-        try:
-            for backend in backends:
-                backend.fp32_precision = "ieee"
-            yield
-        finally:
-            for backend, precision in zip(backends, before, strict=True):
-                backend.fp32_precision = precision
+    with ExitStack() as stack:
+        if torch.cuda.is_available():
+            stack.enter_context(_PRECISION)
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(without_autocast())
+        for backend in backends:
+            stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
+        yield
 
 
 def scorer_for(model: Model, entities: Tensor) -> Scorer:
@@ -63,7 +76,7 @@ def scorer_for(model: Model, entities: Tensor) -> Scorer:
 def _better_and_tied(scores: Tensor, row: Tensor, target: Tensor) -> Tensor:
     """(N, 2): how many of scores[row] lie above each target (N,), and how many equal it."""
     counts = row.new_empty(len(row), 2)
-    if scores.is_cpu and kernels.wanted():
+    if scores.is_cpu and counting_works():
         import_module("kgc_core.kernels.counting").better_and_tied(scores, row, target, counts)
         return counts
     for start in range(0, len(row), len(scores)):

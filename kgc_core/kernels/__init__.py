@@ -4,6 +4,12 @@ Modules that need numba or Triton, which are slow to load, are imported where th
 """
 
 import os
+import sys
+
+# On macOS, numba's OpenMP can be a second one beside torch's, and the two crash together. This is
+# set here, before numba is loaded, so that it holds for UMAP too.
+if sys.platform == "darwin":
+    os.environ.setdefault("NUMBA_THREADING_LAYER", "workqueue")
 
 
 def wanted() -> bool:

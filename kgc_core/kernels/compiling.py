@@ -1,9 +1,11 @@
 """How a loop over arrays becomes machine code that takes CPU tensors and uses torch's threads."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
+from types import FunctionType
 from typing import Any, TypeVar, cast
 from zlib import crc32
 
@@ -20,13 +22,16 @@ prange: Callable[[int], range] = numba.prange
 # numba's portable thread pool takes one caller at a time, and the app has a thread for each tab.
 _POOL = Lock()
 _SOURCES = crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_PROCESS = os.getpid()
 
 
 def compiled(loop: Loop, any_order: bool = False, threaded: bool = False) -> Loop:
     """`any_order` lets the compiler regroup sums. No result depends on the number of threads."""
     liberties = {"contract", "reassoc", "nsz"} if any_order else {"contract"}
-    loop.__qualname__ += f"_{_SOURCES}"  # numba's cache would miss a change to what the loop calls
-    code = numba.njit(parallel=threaded, nogil=True, error_model="numpy", fastmath=liberties)(loop)
+    named = FunctionType(loop.__code__, loop.__globals__)
+    # numba's cache goes by name, and would miss both the threads and a change to what is called.
+    named.__qualname__ = f"{loop.__qualname__}_{'threaded' if threaded else 'serial'}_{_SOURCES}"
+    code = numba.njit(parallel=threaded, nogil=True, error_model="numpy", fastmath=liberties)(named)
     with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
         code.enable_caching()
     return cast(Loop, code)
@@ -36,20 +41,22 @@ def kernel(any_order: bool = False, threaded: bool = False) -> Callable[[Kernel]
     """A compiled loop that is called from Python."""
 
     def wrap(loop: Kernel) -> Kernel:
-        code = compiled(loop, any_order, threaded)
+        serial = compiled(loop, any_order)
+        parallel = compiled(loop, any_order, threaded=True) if threaded else None
 
         def call(*arguments: Any) -> None:
-            code(*(a.detach().numpy() if torch.is_tensor(a) else a for a in arguments))
-
-        def call_with_threads(*arguments: Any) -> None:
+            arrays = [a.detach().numpy() if torch.is_tensor(a) else a for a in arguments]
+            if parallel is None or os.getpid() != _PROCESS:  # OpenMP does not survive a fork
+                serial(*arrays)
+                return
             with _POOL:
                 threads = torch.get_num_threads()
                 numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
                 if torch.get_num_threads() != threads:  # starting numba's pool resets OpenMP's
                     torch.set_num_threads(threads)
-                call(*arguments)
+                parallel(*arrays)
 
-        return call_with_threads if threaded else call
+        return call
 
     return wrap
 

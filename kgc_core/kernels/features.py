@@ -5,8 +5,7 @@ first is the same for every query, and the second for every candidate. What is l
 is one addition, a ReLU and one multiplication.
 """
 
-import logging
-from functools import cache
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -14,6 +13,8 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from kgc_core.kernels.checks import noise, self_check
 
 #: Features are summed in blocks, which keeps the rounding of a long sum small.
 BLOCK = 128
@@ -36,32 +37,49 @@ class Features(NamedTuple):
         return Features(*(F.pad(part, (0, 0) * (part.dim() - 1) + (0, extra)) for part in self))
 
     def sums(self, table: Tensor) -> Tensor:
-        """(B, E) for candidates (E, k). Where Triton cannot run, the CPU's kernel does the work."""
-        if table.is_cuda and triton_works(table.device):
-            return _on_gpu(self, table)
-        out = torch.empty(self.given.shape[1], len(table))
-        parts = [part.cpu().contiguous() for part in (table, *self.padded())]
-        import_module("kgc_core.kernels.candidates").filter_sums(*parts, out)
-        return out.to(table.device)
+        """(B, E) for candidates (E, k), on a device where `sums_work`."""
+        return _with_triton(self, table) if has_triton(table.device) else _on_cpu(self, table)
 
 
-def _on_gpu(features: Features, table: Tensor) -> Tensor:
+def _on_cpu(features: Features, table: Tensor) -> Tensor:
+    out = torch.empty(features.given.shape[1], len(table))
+    parts = [part.cpu().contiguous() for part in (table, *features.padded())]
+    import_module("kgc_core.kernels.candidates").filter_sums(*parts, out)
+    return out.to(table.device)
+
+
+def _with_triton(features: Features, table: Tensor) -> Tensor:
     with torch.cuda.device(table.device):
         return import_module("kgc_core.kernels.gpu").filter_sums(table, features.padded())
 
 
-@cache
-def triton_works(device: torch.device) -> bool:
-    """It needs Linux, a recent GPU and a C compiler, so the way to know is to try a small case."""
-    if not find_spec("triton"):
-        return False
-    ramp = torch.arange(-6.0, 6).view(4, 3)
-    trial = Features(torch.tensor([0, 1, 0, 2]), ramp, ramp[:, :2], ramp[:, 0])
-    try:
-        sums = _on_gpu(Features(*(part.to(device) for part in trial)), ramp.to(device))
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as error:
-        logging.getLogger(__name__).warning("Triton failed (%r), so the CPU ranks ConvKB.", error)
-        return False
-    return torch.equal(sums.cpu(), trial.sums(ramp))
+def _trial(
+    sums: Callable[[Features, Tensor], Tensor], device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Return a kernel's sums and the formula's, over several tiles and blocks."""
+    count, table = BLOCK + 9, noise(300, 6)
+    features = Features(torch.arange(count) % 4, noise(count, 3), noise(count, 33), noise(count))
+    rows, taps, given, weights = features
+    halves = (table.double().unfold(1, 3, 1)[:, rows] * taps).sum(2)  # (E, n)
+    plain = (halves + given.T[:, None]).relu() @ weights.double()
+    return sums(Features(*(part.to(device) for part in features)), table.to(device)), plain
+
+
+@self_check("The Triton kernel that ranks with ConvKB", instead="the CPU's loop")
+def triton_works(device: torch.device) -> tuple[Tensor, Tensor]:
+    return _trial(_with_triton, device)
+
+
+@self_check("The compiled loop that ranks with ConvKB")
+def _cpu_loop_works() -> tuple[Tensor, Tensor]:
+    return _trial(_on_cpu, torch.device("cpu"))
+
+
+def has_triton(device: torch.device) -> bool:
+    """Return whether Triton runs here. It needs Linux, a recent GPU and a C compiler."""
+    return device.type == "cuda" and find_spec("triton") is not None and triton_works(device)
+
+
+def sums_work(device: torch.device) -> bool:
+    """Return whether Triton, or else the CPU's loop, can take `Features.sums` for this device."""
+    return has_triton(device) or _cpu_loop_works()

@@ -3,13 +3,24 @@
 import torch
 from torch import Tensor
 
-from kgc_core import kernels
+from kgc_core.kernels.checks import noise, self_check
 
 _X86 = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 
 
+def _onednn_product(queries: Tensor, table: Tensor) -> Tensor:
+    """Multiply with oneDNN, which torch offers only through this private operation."""
+    return torch.ops.mkldnn._linear_pointwise(queries, table, None, "none", [], "")
+
+
+@self_check("oneDNN's matrix product", instead="torch's own")
+def onednn_works() -> tuple[Tensor, Tensor]:
+    queries, table = noise(3, 5), noise(70, 5)
+    return _onednn_product(queries, table), queries.double() @ table.double().T
+
+
 def dot_products(queries: Tensor, table: Tensor) -> Tensor:
     """(B, k) and (E, k) to (B, E). On AMD's processors oneDNN is twice as fast at this as MKL."""
-    if _X86 and table.is_cpu and kernels.wanted() and not torch.is_grad_enabled():
-        return torch.ops.mkldnn._linear_pointwise(queries, table, None, "none", [], "")
+    if _X86 and table.is_cpu and not torch.is_grad_enabled() and onednn_works():
+        return _onednn_product(queries, table)
     return queries @ table.T

@@ -15,6 +15,10 @@ from kgc_core.kernels.product import dot_products
 from kgc_core.memory import at_once
 
 PRESETS = ("quick", "paper", "best")
+#: The bound on a setting that is the length of an axis. Memory runs out well before it.
+LARGEST_SIZE = 2**24
+#: Triples that a device can score at once. Before macOS 15.1, no convolution is wider than this.
+MOST_TRIPLES = {"mps": 2**16}
 
 
 class Section(BaseModel):
@@ -29,7 +33,7 @@ def optional(default: Any, description: str, **limits: Any) -> Any:
 
 
 class Options(Section):
-    dim: int = Field(50, ge=1, le=2**24, description="Length of an entity's vector.")
+    dim: int = Field(50, ge=1, le=LARGEST_SIZE, description="Length of an entity's vector.")
 
 
 class Model(nn.Module):
@@ -221,8 +225,6 @@ class TripleModel(Model):
     def score_all(self, asked: Asked, table: Tensor) -> Tensor:
         """(B, E), by the plain formula. A model may override this with a faster way."""
         triples = at_once(self.device, 7 * self.floats_per_triple())  # several layers are alive
-        if table.device.type == "mps":  # the widest convolution before macOS 15.1
-            triples = min(triples, 2**16)
         rows = max(1, triples // len(table))
         scores = table.new_empty(len(asked.given), len(table))
         for row in range(0, len(scores), rows):
@@ -233,7 +235,14 @@ class TripleModel(Model):
         return scores
 
     def score_candidates(self, asked: Asked, candidates: Tensor) -> Tensor:
-        """Without inverse relations, a head query scores (candidate, r, entity)."""
+        """Return scores (B, K) for candidates (B, K, k), or (1, K, k) that all queries share.
+
+        Without inverse relations, a head query scores (candidate, r, entity).
+        """
+        most = MOST_TRIPLES.get(self.device.type)
+        if most and len(asked.given) <= most < len(asked.given) * candidates.shape[1]:
+            chunks = candidates.split(most // len(asked.given), 1)
+            return torch.cat([self.score_candidates(asked, chunk) for chunk in chunks], 1)
         given, relation, wants_head = (part[:, None] for part in asked)
         if self.inverse_relations:
             return self.score(given, relation, candidates)

@@ -5,11 +5,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
+from kgc_core.models.base import LARGEST_SIZE
 from kgc_core.models.convkb import Filtering, OneShapeOptions
 
 
 class CapsEOptions(OneShapeOptions):
-    capsule: int = Field(10, ge=1, description="Length of the output capsule.")
+    capsule: int = Field(10, ge=1, le=LARGEST_SIZE, description="Length of the output capsule.")
 
 
 class CapsE(Filtering):

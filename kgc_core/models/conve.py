@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import at_once
-from kgc_core.models.base import Options, QueryModel
-from kgc_core.models.layers import Dropout, short_side
+from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel
+from kgc_core.models.layers import Dropout, in_safe_layout, short_side
 
 
 class ConvEOptions(Options):
-    channels: int = Field(32, ge=1, description="Filters in each convolution.")
+    channels: int = Field(32, ge=1, le=LARGEST_SIZE, description="Filters in each convolution.")
     input_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query's two vectors.")
     dropout: float = Field(0, ge=0, lt=1, description="Dropout on the convolutions' features.")
     query_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query vector.")
@@ -26,7 +26,7 @@ class _BatchNorm(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
         statistics = self.running_mean, self.running_var
         learning = self.training and len(input) > 1
-        return F.batch_norm(input, *statistics, self.weight, self.bias, learning)
+        return F.batch_norm(in_safe_layout(input), *statistics, self.weight, self.bias, learning)
 
 
 class ConvE(QueryModel):

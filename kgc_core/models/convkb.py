@@ -17,11 +17,12 @@ import torch.nn.functional as F
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
-from kgc_core import kernels
 from kgc_core.data.graph import Graph
-from kgc_core.kernels.features import Features
+from kgc_core.kernels.checks import bank_sum_works
+from kgc_core.kernels.features import Features, sums_work
 from kgc_core.memory import at_once
-from kgc_core.models.base import Asked, Model, Options, TripleModel
+from kgc_core.models.base import LARGEST_SIZE, Asked, Model, Options, TripleModel
+from kgc_core.models.layers import in_safe_layout
 
 TRANSLATION_FILTER = (0.1, 0.1, -0.1)
 
@@ -45,6 +46,8 @@ class ConvKBOptions(Options):
         counts = [int(part) for part in parts if str(part).strip().isdecimal()]
         if len(counts) != len(parts) or len(counts) > 3 or not any(counts):
             raise ValueError("give one to three counts, such as 50 or 100,40,20, not all zero")
+        if max(counts) > LARGEST_SIZE:
+            raise ValueError(f"it should be less than or equal to {LARGEST_SIZE}")
         return counts + [0] * (3 - len(counts))
 
     def model_post_init(self, _: Any) -> None:
@@ -78,12 +81,13 @@ def _start_as_distance(banks: nn.ModuleList) -> None:
 
     Tall filters get theirs in the top row, so every mix of as many filters starts about alike.
     """
-    parts = [(bank.get_parameter("weight").data, bank.get_parameter("bias").data) for bank in banks]
-    filters = [(weight[i], bias[i]) for weight, bias in parts for i in range(len(bias))]
-    for order, (weight, bias) in enumerate(filters):
+    counts = [len(bank.get_parameter("bias")) for bank in banks]
+    for bank, order in zip(banks, torch.arange(sum(counts)).split(counts), strict=True):
+        weight, bias = bank.get_parameter("weight").data, bank.get_parameter("bias").data
+        signs = 1 - 2 * (order % 2)
         weight *= 0.1
-        weight[:, 0, 0] += (-1) ** order * torch.tensor(TRANSLATION_FILTER)
-        bias.fill_(-0.4 * (order // 2) / len(filters))
+        weight[:, :, 0, 0] += signs[:, None] * torch.tensor(TRANSLATION_FILTER)
+        bias.copy_(-0.4 * (order // 2).double() / sum(counts))
 
 
 class Filtering(TripleModel):
@@ -107,7 +111,7 @@ class Filtering(TripleModel):
     def image(self, *vectors: Tensor) -> Tensor:
         """Head, relation and tail, each (..., k) of one shape, as the image (1, 3, k, N)."""
         matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
-        return matrix[None].permute(0, 3, 1, 2)
+        return in_safe_layout(matrix[None].permute(0, 3, 1, 2))
 
     def floats_per_triple(self) -> int:
         return self.options.dim * max(3, *self.options.filters)
@@ -152,7 +156,7 @@ class ConvKB(Convolutional):
     """
 
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
-        if not (self.training and head.is_cpu and kernels.wanted()):
+        if not (self.training and head.is_cpu and bank_sum_works()):
             return super().score(head, relation, tail)
         bank_sum = import_module("kgc_core.kernels.filter_bank").bank_sum
         triples = torch.cat(torch.broadcast_tensors(head, relation, tail), -1)
@@ -162,7 +166,7 @@ class ConvKB(Convolutional):
         return -f.view(triples.shape[:-1])
 
     def score_all(self, asked: Asked, table: Tensor) -> Tensor:
-        if not kernels.wanted():
+        if not sums_work(self.device):
             return super().score_all(asked, table)
         given, step, wants_head = asked
         scores, blank = given.new_empty(len(given), len(table)), torch.zeros_like(given)
@@ -190,11 +194,13 @@ class ConvKB(Convolutional):
         return Features(*map(torch.cat, zip(*parts, strict=True)))
 
     def ranking_cost(self) -> float:
-        return 1 + sum(self.sizes) / 1000 if kernels.wanted() else super().ranking_cost()
+        if not sums_work(self.device):
+            return super().ranking_cost()
+        return 1 + sum(self.sizes) / 1000
 
     def queries_at_once(self) -> int:
         """The queries' halves of all features are held at once, and a CPU's cache holds 64 sums."""
-        if not kernels.wanted():
+        if not sums_work(self.device):
             return super().queries_at_once()
         halves = at_once(self.device, sum(self.sizes), at_least=32)
         most = 64 if self.device.type == "cpu" else 2048

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import at_once
-from kgc_core.models.base import Options, QueryModel, optional
-from kgc_core.models.layers import Dropout, cubes, short_side
+from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel, optional
+from kgc_core.models.layers import Dropout, cubes, in_safe_layout, short_side
 
 
 class InceptionOptions(Options):
-    channels: int = Field(32, ge=1, description="Filters in each convolution.")
+    channels: int = Field(32, ge=1, le=LARGEST_SIZE, description="Filters in each convolution.")
     dropout: float = Field(0, ge=0, lt=1, description="Dropout on the convolutions' features.")
     query_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query vector.")
     layer_norm: bool = Field(
@@ -104,7 +104,7 @@ class Inception(nn.Module):
         """
         pairs = self.input_dropout(torch.stack([entity, relation], -1)) * self.scale
         grid = pairs.unflatten(1, (self.rows, -1))
-        image = grid.permute(0, 3, 1, 2)  # (B, 2, rows, columns), channels last in memory
+        image = in_safe_layout(grid.permute(0, 3, 1, 2))  # (B, 2, rows, columns)
         maps = [branch(image).permute(0, 2, 3, 1).flatten(1) for branch in self.branches]
         query = self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
         return query - query.mean(1, keepdim=True) if self.centred else query

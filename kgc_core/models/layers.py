@@ -21,6 +21,14 @@ class Dropout(nn.Dropout):
         return input * kept.div_(1 - self.p)
 
 
+def in_safe_layout(image: Tensor) -> Tensor:
+    """Return the image as it is on a CPU or CUDA, and with its channels first elsewhere.
+
+    With the channels last, MPS fails or gives wrong gradients in batch norm, ReLU and padding.
+    """
+    return image if image.device.type in ("cpu", "cuda") else image.contiguous()
+
+
 def short_side(length: int) -> int:
     """Of the squarest grid that a vector fills."""
     return max(side for side in range(1, isqrt(length) + 1) if length % side == 0)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import at_once
-from kgc_core.models.base import optional
+from kgc_core.models.base import LARGEST_SIZE, optional
 from kgc_core.models.inception import InceptionE, InceptionOptions
 from kgc_core.models.layers import LEAKY_SLOPE
 
@@ -36,10 +36,16 @@ class ReInceptionOptions(InceptionOptions):
         1, "Factor on what is attended to, at the start: W3 is this times the identity.", gt=0
     )
     neighbours: int = Field(
-        32, ge=2, description="Edges of one entity that train together, as each other's neighbours."
+        32,
+        ge=2,
+        le=2**62,
+        description="Edges of one entity that train together, as each other's neighbours.",
     )
     global_sample: int = Field(
-        32, ge=1, description="Heads, and tails, drawn for each query at a training step."
+        32,
+        ge=1,
+        le=LARGEST_SIZE,
+        description="Heads, and tails, drawn for each query at a training step.",
     )
 
 
@@ -199,6 +205,10 @@ class ReInceptionE(InceptionE):
         """A chunk's mask can be as wide as the graph has edges."""
         masks = at_once(self.device, len(self.graph.edges), at_least=256)
         return min(masks, super().queries_at_once())
+
+    def training_floats(self, candidates: int | None) -> int:
+        drawn = 2 * self.options.global_sample if self.options.global_attention else 0
+        return super().training_floats(candidates) + 3 * drawn * self.options.dim
 
     def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
         """Shuffle each entity's edges, cut them into short runs, and shuffle the runs."""

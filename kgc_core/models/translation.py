@@ -1,5 +1,6 @@
 """Relations as movements: the answer lies near the place to which the relation takes the entity."""
 
+from functools import partial
 from importlib import import_module
 from math import pi
 from typing import Any, ClassVar
@@ -8,11 +9,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from kgc_core import kernels
 from kgc_core.data.graph import Graph
+from kgc_core.kernels.checks import distances_work
 from kgc_core.memory import at_once
 from kgc_core.models.base import Options, QueryModel
 from kgc_core.models.layers import cubes
+
+#: On CUDA, the backward pass of cdist holds B x E x k floats, so it gets the entities in chunks.
+CDIST_BACKWARD_FLOATS = 2**26
 
 
 class DistanceOptions(Options):
@@ -37,13 +41,17 @@ class DistanceModel(QueryModel):
             squares = torch.addmm(table.square().sum(1), query, table.T, alpha=-2)
             squares = squares + query.square().sum(1, keepdim=True).to(squares.dtype)
             return -squares.clamp(min=1e-4).sqrt()
-        if table.is_cpu and kernels.wanted() and not torch.is_grad_enabled():
+        if table.is_cpu and not torch.is_grad_enabled() and distances_work(self.norm):
             distances = import_module("kgc_core.kernels.candidates").distances
             distances(table, query, self.norm, out := torch.empty(len(query), len(table)))
             return out.neg_()
         if table.device.type == "mps":  # where cdist holds every difference at once
             return self.meet_in_chunks(query, table)
-        return -torch.cdist(query, table, p=self.norm, compute_mode="donot_use_mm_for_euclid_dist")
+        distances = partial(torch.cdist, p=self.norm, compute_mode="donot_use_mm_for_euclid_dist")
+        if table.is_cpu or not torch.is_grad_enabled():
+            return -distances(query, table)
+        chunks = table.split(max(1, CDIST_BACKWARD_FLOATS // query.numel()))
+        return -torch.cat([distances(query, chunk) for chunk in chunks], 1)
 
     def meet_in_chunks(self, query: Tensor, table: Tensor) -> Tensor:
         chunks = table.split(at_once(self.device, 4 * query.numel()))
@@ -67,7 +75,9 @@ class TransE(DistanceModel):
 
 
 class RotatEOptions(DistanceOptions):
-    radius: float = Field(0.1, gt=0, description="Starting values lie within this of zero.")
+    radius: float = Field(
+        0.1, gt=0, le=1e30, description="Starting values lie within this of zero."
+    )
     n3: float = Field(0, ge=0, description="Weight of the N3 penalty on the batch's entities.")
 
 

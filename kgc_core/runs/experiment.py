@@ -17,13 +17,16 @@ from kgc_core.evaluation.metrics import per_query
 from kgc_core.evaluation.ranking import rank_model, sample_queries
 from kgc_core.evaluation.report import rank_test_split
 from kgc_core.files import replace_file
+from kgc_core.kernels import checks
 from kgc_core.models.base import Model
 from kgc_core.runs import store, weights
 from kgc_core.runs.counts import as_parquet
 from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
+from kgc_core.runs.new_process import finish_in_new_process
 from kgc_core.runs.progress import Listener, Progress, StopRequested
 from kgc_core.runs.records import Record, State, duration, run_key
-from kgc_core.training.devices import available_devices, choose_device, hardware, seeded
+from kgc_core.training import devices, replay
+from kgc_core.training.devices import seeded
 from kgc_core.training.estimate import Estimate, count_parameters, estimate
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
@@ -79,6 +82,17 @@ def warm_start_ready(data: Dataset, recipe: Recipe) -> bool:
     )
 
 
+def _run(folder: RunFolder, data: Dataset, progress: Progress) -> None:
+    try:
+        _Experiment(folder, data, progress).run()
+    except RuntimeError:
+        if not replay.BROKEN_DEVICES:
+            raise
+        folder.log("A failed capture has left the GPU unusable here, so a new process goes on.")
+        progress.write()
+        finish_in_new_process(folder, progress.listener)
+
+
 def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) -> None:
     """Take a run from where it is to done, stopped or failed. The caller holds its lock."""
     progress = Progress(folder, listener)
@@ -93,7 +107,7 @@ def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) 
 
     try:
         with plain_errors():
-            _Experiment(folder, data, progress).run()
+            _run(folder, data, progress)
     except StopRequested as request:
         end("stopped", str(request) or "Stopped.")
     except KeyboardInterrupt:
@@ -130,18 +144,26 @@ class _Experiment:
         self.recipe = weights.recipe_of(folder)
         self.folder, self.data, self.progress = folder, self.recipe.view(data), progress
         self.settings = self.recipe.training
-        last_used = folder.stored_state().device  # perhaps on another machine
-        self.device = choose_device(last_used if last_used in available_devices() else None)
+        self.device = devices.device_to_resume_on(folder.stored_state().device)
+        self._logged_failures = 0
+
+    def _log_failed_checks(self) -> None:
+        """Say which fast paths have failed their trial since this was last called."""
+        for failure in checks.FAILURES[self._logged_failures :]:
+            self.folder.log(failure)
+        self._logged_failures = len(checks.FAILURES)
 
     def run(self) -> None:
         weights.check_data(self.folder, self.data)
-        where = {"device": str(self.device), "hardware": hardware(self.device)}
+        where = {"device": str(self.device), "hardware": devices.hardware(self.device)}
         self.progress.write(status="running", phase="starting", **where)
-        self.folder.log(f"Running on {where['hardware']}.")
+        for line in (f"Running on {where['hardware']}.", *devices.PASSED_OVER.values()):
+            self.folder.log(line)
         warm_ready = (self.folder.path / RESUME).exists() or warm_start_ready(
             self.data, self.recipe
         )
         self.progress.forecast = estimate(self.data, self.recipe, self.device, warm_ready)
+        self._log_failed_checks()
         if advice := ranking_advice(self.progress.forecast):
             self.folder.log(advice)
             self.progress.write(advice=advice)
@@ -150,6 +172,7 @@ class _Experiment:
         trainer.model.load_state_dict(trainer.best_weights)
         weights.save_weights(self.folder, trainer.model)
         results = self._rank(trainer.model)
+        self._log_failed_checks()
         self.progress.write(status="done", phase="", progress=1, seconds_left=None, **results)
         for leftover in (RESUME, STOP):
             (self.folder.path / leftover).unlink(missing_ok=True)
@@ -174,7 +197,7 @@ class _Experiment:
     def _prepare(self) -> Trainer:
         with seeded(self.device, self.settings.seed, 0):
             model = self.recipe.build(self.data.graphs["train"].to(self.device))
-        trainer = Trainer(model, self.settings)
+        trainer = Trainer(model, self.settings, self.folder.log)
         if (self.folder.path / RESUME).exists():
             weights.load_resume_state(self.folder, trainer)
             self.folder.log(f"Going on after epoch {len(trainer.history)}.")

@@ -11,7 +11,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.models.base import Model
 from kgc_core.runs import weights
 from kgc_core.runs.folder import WEIGHTS, RunFolder
-from kgc_core.training.devices import choose_device
+from kgc_core.training.devices import answering_device
 from kgc_core.training.settings import Recipe
 
 CACHE_BYTES = 2**30
@@ -54,5 +54,5 @@ def weights_version(folder: RunFolder) -> str:
 def load_trained(folder: RunFolder) -> Trained:
     weights.require_weights(folder)  # before its dataset is fetched for nothing
     data = weights.data_seen(folder, shared_dataset(folder.record().dataset))
-    model = weights.load_model(folder, data, choose_device())
+    model = weights.load_model(folder, data, answering_device())
     return Trained(data, weights.recipe_of(folder), model)

@@ -6,6 +6,7 @@ They run on a small random graph, in seconds. Whether a formula is the paper's i
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -20,7 +21,7 @@ from kgc_core.models.names import chosen_by_user, model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Recipe, check_names
-from kgc_core.training.steps import RowwiseStep, Step
+from kgc_core.training.steps import Step
 
 _CPU = torch.device("cpu")
 _ENTITIES, _RELATIONS, _FACTS = 40, 3, 60
@@ -141,8 +142,9 @@ def learns(recipe: Recipe) -> None:
 def reads_its_tables_by_rows(recipe: Recipe) -> None:
     """With sampled negatives, entities are looked up, so a step can update those rows alone."""
     model = _new(recipe).train()
+    step = import_module("kgc_core.training.rowwise").RowwiseStep(model, recipe.training)
     with seeded(_CPU, 0, 1):
-        RowwiseStep(model, recipe.training)(model.graph.edges[:30], 0.1)
+        step(model.graph.edges[:30], 0.1)
     by_rows = all(table.weight.grad is None for table in model.entity_tables())
     _require(by_rows, "call the tables of `entity_tables`, and never read their `weight`")
 

@@ -1,32 +1,88 @@
 """Choosing a device, and what differs between them."""
 
+import logging
+import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from threading import RLock
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
-from kgc_core.errors import KgcError, unknown
+from kgc_core.errors import KgcError, first_cause, unknown
+from kgc_core.kernels.checks import noise
+
+VARIABLE = "KGC_DEVICE"
+CPU = torch.device("cpu")
+#: A sentence on each GPU that `auto` has passed over in this process.
+PASSED_OVER: dict[str, str] = {}
+SEE_DOCTOR = "For advice, run: kgc doctor"
 
 # torch's generator is one for the whole process, and the app has a thread for each tab.
 _GENERATOR = RLock()
 
+# OpenMP's threads do not survive a fork, and a child that waited for them would hang.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
+
+def cuda_devices() -> list[str]:
+    """Return the CUDA devices that torch sees, as "cuda:N". They may not all work."""
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return [f"cuda:{index}" for index in range(count)]
+
 
 def available_devices() -> list[str]:
-    """Best first."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    cuda = ["cuda", *gpus] if torch.cuda.is_available() else []
-    return [*cuda, *["mps"] * torch.backends.mps.is_available(), "cpu"]
+    """Return every name that `choose_device` knows on this machine."""
+    names = ["cuda", *cuda_devices()] if cuda_devices() else []
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    return [*names, "cpu"]
 
 
-def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or for None and "auto" the best that there is."""
+def _trial(device: torch.device) -> torch.Tensor:
+    """Return a result that takes torch's own kernels, a convolution and a matrix product."""
+    image, filters = noise(2, 3, 8, 8).to(device), noise(4, 3, 3, 3).to(device)
+    features = F.conv2d(image, filters).relu().flatten(1)
+    return (features @ features.T).cpu().float()
+
+
+@cache
+def trial_fault(name: str) -> str:
+    """Return why a device that torch sees cannot be used, or "" if a trial on it works."""
+    if name == "cpu":
+        return ""
+    if name == "cuda":
+        return trial_fault("cuda:0")
+    try:
+        result = _trial(torch.device(name))
+    except Exception as error:
+        return first_cause(error)
+    return "" if torch.allclose(result, _trial(CPU), rtol=0.05) else "it gave wrong numbers"
+
+
+def working_gpus() -> list[str]:
+    """Return the CUDA devices whose trial works."""
+    return [name for name in cuda_devices() if not trial_fault(name)]
+
+
+def _best_device() -> torch.device:
+    """Return the first CUDA device that works, or else the CPU. MPS is untried, so never that."""
+    for name in cuda_devices():
+        if not trial_fault(name):
+            return torch.device("cuda" if name == "cuda:0" else name)
+        if name not in PASSED_OVER:
+            PASSED_OVER[name] = f"{name} is not used, as it failed a trial ({trial_fault(name)})."
+            logging.getLogger(__name__).warning("%s %s", PASSED_OVER[name], SEE_DOCTOR)
+    return CPU
+
+
+def _named_device(name: str) -> torch.device:
+    """Return the device of this name, which torch must see. No trial is made."""
     choices = available_devices()
-    name = str(name or "auto").lower()
-    if name == "auto":
-        return torch.device(choices[0])
     if name in choices:
         return torch.device(name)
     if name.partition(":")[0] in ("cuda", "mps", "gpu"):
@@ -34,11 +90,50 @@ def choose_device(name: str | None = None) -> torch.device:
     raise unknown("device", name, choices)
 
 
+def preferred_device() -> torch.device:
+    """Return the device that KGC_DEVICE names, or else the best that works."""
+    name = os.environ.get(VARIABLE, "").strip().lower()
+    if name in ("", "auto"):
+        return _best_device()
+    try:
+        return _named_device(name)
+    except KgcError as error:
+        raise KgcError(f"{VARIABLE} is {name!r}. {error}") from None
+
+
+def _tried(device: torch.device) -> torch.device:
+    if fault := trial_fault(str(device)):
+        raise KgcError(f"The device {device} failed a trial ({fault}). {SEE_DOCTOR}")
+    return device
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """Return the named device if a trial on it works. None and "auto" mean the preferred one."""
+    name = str(name or "auto").strip().lower()
+    return _tried(preferred_device() if name == "auto" else _named_device(name))
+
+
+def device_to_resume_on(last_used: str) -> torch.device:
+    """Return the device that a run was given, if it is here and works, or else the preferred."""
+    if last_used in available_devices() and not trial_fault(last_used):
+        return torch.device(last_used)
+    return choose_device()
+
+
+def answering_device() -> torch.device:
+    """Return the device for queries and forecasts, which may come from several threads at once.
+
+    Two threads on MPS abort the process, so the CPU stands in for it.
+    """
+    device = preferred_device()
+    return CPU if device.type == "mps" else _tried(device)
+
+
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Where it is imitated, it is far slower than float32."""
+    """Return whether the hardware has it. Where it is imitated, it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def hardware(device: torch.device) -> str:
@@ -62,10 +157,25 @@ def cpu_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def forked_generators(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context after which the CPU's and the device's generators are as before."""
+    if device.type in ("cuda", "mps"):
+        return torch.random.fork_rng([device], device_type=device.type)
+    return torch.random.fork_rng([], device_type="cuda")
+
+
 @contextmanager
 def seeded(device: torch.device, seed: int, stream: int) -> Iterator[None]:
-    """Random numbers that depend only on the seed and stream; the caller's are left alone."""
-    devices = [] if device.type == "cpu" else [device]
-    with _GENERATOR, torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
-        torch.manual_seed(int(np.random.SeedSequence([seed, stream]).generate_state(1)[0]))
+    """Draw random numbers that depend only on the seed and stream, and leave the caller's alone.
+
+    `torch.manual_seed` would also seed every other device, for good.
+    """
+    value = int(np.random.SeedSequence([seed, stream]).generate_state(1)[0])
+    with _GENERATOR, forked_generators(device):
+        torch.default_generator.manual_seed(value)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(value)
+        elif device.type == "mps":
+            torch.mps.manual_seed(value)
         yield

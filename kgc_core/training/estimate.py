@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
@@ -15,8 +16,8 @@ from kgc_core.memory import total_memory
 from kgc_core.models.base import Model, QueryModel, TripleModel
 from kgc_core.models.names import model_class
 from kgc_core.training.devices import seeded
-from kgc_core.training.loop import Trainer
-from kgc_core.training.sampling import LINKED_DRAWS
+from kgc_core.training.loop import uncaptured_step
+from kgc_core.training.sampling import LINKED_DRAWS, epoch_edges
 from kgc_core.training.settings import Recipe
 
 TRIAL_SECONDS = 0.1
@@ -85,16 +86,17 @@ def _seconds(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def _distinct(split: Graph, sample: int) -> int:
-    """How many queries the ranker has to score."""
-    entity, relation, _ = sample_queries(split, sample).T
-    return len(split.query_key(entity, relation).unique())
+def _distinct(graph: Graph, edges: Tensor) -> int:
+    """Return how many queries the ranker has to score for these edges (N, 3)."""
+    entity, relation, _ = edges.T
+    return len(graph.query_key(entity, relation).unique())
 
 
 def _seconds_a_query(model: Model, data: Dataset) -> float:
     device = model.device
     held_out = data.graphs["valid" if len(data.valid) else "all"]
-    queries = sample_queries(held_out, min(model.queries_at_once(), 32)).to(device)
+    most = 32 if device.type == "cpu" else 4096  # a GPU takes as long for a few as for thousands
+    queries = sample_queries(held_out, min(model.queries_at_once(), most)).to(device)
     if isinstance(model, TripleModel) and model.queries_at_once() < 4:
         # One whole query may take many seconds, so time a slice of one.
         candidates = queries.new_zeros(1, TRIAL_CANDIDATES)
@@ -102,31 +104,33 @@ def _seconds_a_query(model: Model, data: Dataset) -> float:
             seconds = _seconds(lambda: model(*queries[:1, :2].T, candidates).sum().item())
         return seconds * len(data.entities) / TRIAL_CANDIDATES
     known = data.graphs["all"].to(device)
-    return _seconds(lambda: rank_model(model, queries, known)) / len(queries)
+    return _seconds(lambda: rank_model(model, queries, known)) / _distinct(known, queries)
 
 
 def estimate(data: Dataset, recipe: Recipe, device: torch.device, warm_ready: bool) -> Estimate:
-    """A forecast for all the recipe's epochs, which early stopping can only shorten."""
+    """Return a forecast for all the recipe's epochs. Early stopping or a CUDA graph shortens it."""
     data, settings = recipe.view(data), recipe.training
     check_memory(data, recipe, device)
     with seeded(device, settings.seed, 0):
-        trainer = Trainer(recipe.build(data.graphs["train"].to(device)), settings)
-        batches = trainer.batches()
+        model = recipe.build(data.graphs["train"].to(device))
+        batches = model.batches(epoch_edges(model.graph, settings.sides), settings.batch_size)
     try:
-        query = _seconds_a_query(trainer.model, data)
+        query = _seconds_a_query(model, data)
     except NotFiniteError:  # the run itself will say so
         query = 0
 
-    repeats = 8 if device.type == "cuda" else 1  # a GPU's first steps are not like the rest
+    step = uncaptured_step(model.train(), settings)
+    repeats = 8 if device.type == "cuda" else 1  # a GPU works on one step while the next is queued
 
     def steps() -> None:
         with seeded(device, settings.seed, 0):  # briefly, as other threads wait for it
-            [trainer.step(batches[0], settings.lr) for _ in range(repeats)][-1].item()
+            for _ in range(repeats):
+                loss = step(batches[0], settings.lr)
+            loss.item()
 
-    trainer.model.train()
     epoch = len(batches) * _seconds(steps) / repeats
-    valid = _distinct(data.graphs["valid"], settings.valid_sample)
-    test = _distinct(data.graphs["test"], settings.test_sample)
+    valid = _distinct(model.graph, sample_queries(data.graphs["valid"], settings.valid_sample))
+    test = _distinct(model.graph, sample_queries(data.graphs["test"], settings.test_sample))
     validations = math.ceil(settings.epochs / settings.validate_every)
     start = None if warm_ready else recipe.start
     warm_start, ranking = estimate(data, start, device, True).total if start else 0, test * query

@@ -2,17 +2,43 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from kgc_core import kernels
 from kgc_core.evaluation.ranking import NotFiniteError
+from kgc_core.kernels.checks import self_check
 from kgc_core.models.base import Model
 from kgc_core.training.devices import seeded
+from kgc_core.training.replay import ReplayedStep
 from kgc_core.training.sampling import epoch_edges
 from kgc_core.training.settings import Training
-from kgc_core.training.steps import step_for
+from kgc_core.training.steps import Step
+
+
+@self_check("The compiled loop that updates single rows", instead="torch's optimiser")
+def _row_updates_work() -> tuple[Tensor, Tensor]:
+    return import_module("kgc_core.training.rowwise").trial()
+
+
+def uncaptured_step(model: Model, settings: Training) -> Step:
+    """Return the fastest step that needs no CUDA graph, whose capture other threads can spoil."""
+    sampled = settings.negatives != "all" or settings.softmax_sample
+    if model.device.type == "cpu" and sampled and _row_updates_work():
+        return import_module("kgc_core.training.rowwise").RowwiseStep(model, settings)
+    return Step(model, settings)
+
+
+def fastest_step(model: Model, settings: Training, log: Callable[[str], None]) -> Step:
+    """Return the fastest step there is. `log` is told whether a CUDA graph is used."""
+    # Before torch 2.13, Adagrad on CUDA counts its steps on the host, which a graph cannot replay.
+    capturable = model.device.type == "cuda" and settings.optimizer != "adagrad"
+    if capturable and kernels.wanted():
+        return ReplayedStep(model, settings, log)
+    return uncaptured_step(model, settings)
 
 
 class Epoch(NamedTuple):
@@ -36,10 +62,12 @@ class Trainer:
     budget, `time_used` gives the share of it that has gone, and training ends when that is 1.
     """
 
-    def __init__(self, model: Model, settings: Training) -> None:
+    def __init__(
+        self, model: Model, settings: Training, log: Callable[[str], None] = lambda message: None
+    ) -> None:
         self.model, self.settings = model, settings
         self.time_used: Callable[[], float] = lambda: 0.0
-        self.step = step_for(model, settings)
+        self.step = fastest_step(model, settings, log)
         self.optimizer = self.step.optimizer
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}

@@ -7,14 +7,18 @@ are that epsilon is held fixed over the missed steps, and that a bounded row is 
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from kgc_core.kernels import rows as kernels
+from kgc_core.kernels.checks import noise
 from kgc_core.kernels.rows import ADAGRAD, ADAM, BETA_1, BETA_2, SGD
+from kgc_core.models.base import Model
+from kgc_core.training.settings import Training
+from kgc_core.training.steps import Step
 
 _RULES = {torch.optim.SGD: SGD, torch.optim.Adagrad: ADAGRAD, torch.optim.Adam: ADAM}
 # What is left of mean / sqrt(square) after 256, 255 ... 1 steps without a gradient.
@@ -67,8 +71,18 @@ class RowUpdates:
         finally:
             del vars(self.table)["forward"]
 
+    def _gradients(self) -> list[tuple[Tensor, Tensor]]:
+        """Return the rows (N,) and gradients (N, k) of each look-up in the last `reading`."""
+        return [(rows, vectors.grad) for rows, vectors in self._read if vectors.grad is not None]
+
+    def hand_back(self, gradient: Tensor) -> None:
+        """Add the rows' gradients to the table's own (E, k), and leave it to the optimiser."""
+        self.settle()
+        for rows, gradients in self._gradients():
+            gradient.index_add_(0, rows, gradients)
+
     def step(self) -> None:
-        read = [(rows, vectors.grad) for rows, vectors in self._read if vectors.grad is not None]
+        read = self._gradients()
         if not read:
             return
         rows, gradients = (torch.cat(parts) for parts in zip(*read, strict=True))
@@ -92,3 +106,59 @@ class RowUpdates:
         """Bring every row up to date, as it must be before the table is used whole or saved."""
         self._catch_up(torch.arange(self.table.num_embeddings))
         self._now, self._current_at[:], self._drift[:] = 0, 0, 0
+
+
+class RowwiseStep(Step):
+    """A step for a CPU with sampled negatives, whose cost does not grow with the entities.
+
+    A table that the loss turns out to read whole goes back to the optimiser, for good.
+    """
+
+    def __init__(self, model: Model, settings: Training) -> None:
+        super().__init__(model, settings)
+        tables = model.entity_tables()
+        self.by_rows = [
+            RowUpdates(table, self.optimizer, table in self.bounded) for table in tables
+        ]
+        self.bounded = [table for table in self.bounded if table not in tables]
+
+    def backward(self, batch: Tensor) -> Tensor:
+        with ExitStack() as stack:
+            for updates in self.by_rows:
+                stack.enter_context(updates.reading())
+            return super().backward(batch)
+
+    def update(self) -> None:
+        for updates in list(self.by_rows):
+            if updates.table.weight.grad is not None:
+                updates.hand_back(updates.table.weight.grad)
+                self.by_rows.remove(updates)
+                if updates.bounded:
+                    self.bounded.append(updates.table)
+        super().update()
+        for updates in self.by_rows:
+            updates.step()
+
+    def settle(self) -> None:
+        for updates in self.by_rows:
+            updates.settle()
+
+
+def trial() -> tuple[Tensor, Tensor]:
+    """Return small tables after a few steps of each rule: by rows, and by torch's optimiser."""
+    by_rows, whole = [], []
+    for rule in _RULES:
+        tables = [nn.Embedding.from_pretrained(noise(5, 3), freeze=False) for _ in range(2)]
+        updates = RowUpdates(tables[0], rule(tables[0].parameters(), lr=0.1), bounded=False)
+        optimizer = rule(tables[1].parameters(), lr=0.1)
+        for rows in torch.tensor([[0, 1, 1], [2, 3, 0], [1, 2, 2]]):
+            optimizer.zero_grad()
+            with updates.reading():
+                for table in tables:
+                    table(rows).square().sum().backward()
+            updates.step()
+            optimizer.step()
+        updates.settle()
+        by_rows.append(tables[0].weight.detach())
+        whole.append(tables[1].weight.detach())
+    return torch.cat(by_rows), torch.cat(whole)

@@ -17,7 +17,7 @@ from kgc_core.models.names import model_class, model_name
 
 
 class Training(Section):
-    epochs: int = Field(10, ge=1, description="Passes over the training facts, at most.")
+    epochs: int = Field(10, ge=1, le=10**30, description="Passes over the training facts, at most.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
     batch_size: int = Field(256, ge=1, le=2**31, description="Queries in a step.")
     optimizer: Literal["adam", "adagrad", "sgd"] = Field("adam", description="The update rule.")
@@ -105,7 +105,7 @@ class Training(Section):
 
 class WarmStart(Section):
     warm_epochs: int = Field(
-        0, ge=0, description="Epochs of the TransE run to start from (0: none)."
+        0, ge=0, le=10**30, description="Epochs of the TransE run to start from (0: none)."
     )
     warm_margin: float = Field(1, ge=0, description="That TransE run's margin.")
     warm_preset: Literal["same", "quick", "paper", "best"] = optional(

@@ -1,18 +1,12 @@
-"""One step of training: as torch has it, and the two ways to take the same step sooner."""
+"""One step of training, as torch has it."""
 
-import gc
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import partial
-from importlib import import_module
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from kgc_core import kernels
-from kgc_core.errors import KgcError
-from kgc_core.memory import free_memory
+from kgc_core.evaluation.ranking import without_autocast
 from kgc_core.models.base import Model
 from kgc_core.training.devices import has_bfloat16
 from kgc_core.training.losses import batch_loss
@@ -44,9 +38,7 @@ class Step:
         self.model, self.settings = model, settings
         self.optimizer = _optimizer(model, settings)
         self.bounded = model.in_unit_ball()
-        short = settings.bfloat16 and has_bfloat16(model.device)
-        cast = partial(torch.autocast, model.device.type, torch.bfloat16, cache_enabled=False)
-        self.precision: Callable[[], AbstractContextManager[Any]] = cast if short else nullcontext
+        self.bfloat16 = settings.bfloat16 and has_bfloat16(model.device)
 
     def __call__(self, batch: Tensor, rate: float) -> Tensor:
         """Learn from edges (B, 3), and return their loss."""
@@ -55,114 +47,29 @@ class Step:
         return self.learn(batch)
 
     def learn(self, batch: Tensor) -> Tensor:
+        loss = self.backward(batch)
+        self.update()
+        return loss
+
+    def backward(self, batch: Tensor) -> Tensor:
+        """Set the gradients, and return the loss."""
         self.optimizer.zero_grad()
-        with self.precision():
-            loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
-        loss.backward()
+        with without_autocast():
+            with self._precision():
+                loss = batch_loss(self.model, batch, self.settings) + self.model.penalty(batch)
+            loss.backward()
+        return loss.detach()
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        if not self.bfloat16:
+            return nullcontext()
+        return torch.autocast(self.model.device.type, torch.bfloat16, cache_enabled=False)
+
+    def update(self) -> None:
+        """Move the weights along their gradients."""
         self.optimizer.step()
         for table in self.bounded:
             table.weight.data /= table.weight.data.norm(dim=1, keepdim=True).clamp(min=1)
-        return loss.detach()
 
     def settle(self) -> None:
         """Called at the end of an epoch."""
-
-
-class RowwiseStep(Step):
-    """On a CPU, with sampled negatives: a step costs the same however many entities there are."""
-
-    def __init__(self, model: Model, settings: Training) -> None:
-        super().__init__(model, settings)
-        updates, tables = (
-            import_module("kgc_core.training.rowwise").RowUpdates,
-            model.entity_tables(),
-        )
-        self.tables = [updates(table, self.optimizer, table in self.bounded) for table in tables]
-        self.bounded = [table for table in self.bounded if table not in tables]
-
-    def learn(self, batch: Tensor) -> Tensor:
-        with ExitStack() as stack:
-            for table in self.tables:
-                stack.enter_context(table.reading())
-            loss = super().learn(batch)
-        for table in self.tables:
-            table.step()
-        return loss
-
-    def settle(self) -> None:
-        for table in self.tables:
-            table.settle()
-
-
-class ReplayedStep(Step):
-    """On a GPU, where launching a step's kernels takes longer than running them: a CUDA graph.
-
-    The first few steps are ordinary ones, which make the optimiser's state. So is a short batch.
-    A graph keeps a step's memory to itself, so a step that needs much of the GPU's is not recorded.
-    """
-
-    ORDINARY, AHEAD = 3, 32
-
-    def __init__(self, model: Model, settings: Training) -> None:
-        super().__init__(model, settings)
-        self.device = model.device
-        self.rates = [torch.zeros((), device=self.device) for _ in self.optimizer.param_groups]
-        self.stream, self.earlier = torch.cuda.Stream(self.device), torch.cuda.Event()
-        self.taken = 0
-        self.recorded: tuple[torch.cuda.CUDAGraph, Tensor, Tensor] | None = None
-
-    def __call__(self, batch: Tensor, rate: float) -> Tensor:
-        for group, held in zip(self.optimizer.param_groups, self.rates, strict=True):
-            group["lr"] = held.fill_(rate * group["share"])
-        self.taken += 1
-        with torch.cuda.device(self.device):
-            if self.taken % self.AHEAD == 0:  # the GPU stays busy, and the clock stays honest
-                self.earlier.synchronize()
-                self.earlier.record()
-            whole = len(batch) == self.settings.batch_size
-            if whole and not self.recorded and self.taken > self.ORDINARY and self._has_room():
-                self._record(batch.clone())
-            if not (whole and self.recorded):
-                return self._on_own_stream(batch)
-            graph, given, loss = self.recorded
-            given.copy_(batch)
-            graph.replay()
-            return loss
-
-    def _has_room(self) -> bool:
-        return 3 * torch.cuda.memory_reserved(self.device) < free_memory(self.device)
-
-    def _on_own_stream(self, batch: Tensor) -> Tensor:
-        self.stream.wait_stream(usual := torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
-            loss = self.learn(batch)
-        usual.wait_stream(self.stream)
-        return loss
-
-    def _record(self, batch: Tensor) -> None:
-        gc.collect()  # an older graph that is freed meanwhile would spoil this one
-        graph, groups = torch.cuda.CUDAGraph(), self.optimizer.param_groups
-        recording = torch.cuda.graph(graph, stream=self.stream, capture_error_mode="thread_local")
-        self.optimizer.zero_grad()
-        for group in groups:
-            group["capturable"] = True  # only meanwhile, or Adam warns at every ordinary step
-        try:
-            with torch.cuda.stream(self.stream), recording:
-                self.recorded = graph, batch, self.learn(batch)
-        except RuntimeError as error:
-            raise KgcError(
-                f"A step could not be recorded as a CUDA graph ({str(error).splitlines()[0]}). "
-                "With KGC_PLAIN=1 in the environment, it trains without one."
-            ) from error
-        finally:
-            for group in groups:
-                group["capturable"] = False
-
-
-def step_for(model: Model, settings: Training) -> Step:
-    triples, sampled = model.graph.triples, settings.negatives != "all" or settings.softmax_sample
-    if kernels.wanted() and triples.is_cpu and sampled:
-        return RowwiseStep(model, settings)
-    if kernels.wanted() and triples.is_cuda and settings.optimizer != "adagrad":
-        return ReplayedStep(model, settings)  # Adagrad counts its steps on the host
-    return Step(model, settings)

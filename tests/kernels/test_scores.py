@@ -57,6 +57,38 @@ def test_ranks_are_the_plain_formulas(name, device):
     assert counts["better"].nunique() > 60
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", MODELS)
+def test_gradients_are_the_plain_formulas(name, device):
+    graph, options = random_graph(40, 3, 60), {"dim": 12} | OPTIONS.get(name, {})
+    if name == "reinceptione":  # whose training draws heads and tails with the device's generator
+        options |= {"global_attention": False}
+    model = random_model(name, graph, **options)
+    moved = on(torch.device(device), name, model, options)
+    candidates, pull = torch.randint(40, (32, 5)), torch.randn(32, 5)
+
+    def gradients(model):
+        batch = model.train().graph.edges[:32]
+        scores = model(*batch[:, :2].T, candidates.to(model.device), model.encode_batch(batch))
+        (scores * pull.to(model.device)).sum().backward()
+        return torch.cat([weight.grad.flatten().cpu() for weight in model.parameters()])
+
+    with plainly():
+        expected = gradients(model.double())
+    tolerance = 1e-4 if device == "cpu" else 2e-2  # a GPU trains its convolutions in TF32
+    assert (gradients(moved) - expected).norm() < tolerance * expected.norm()
+
+
+@pytest.mark.parametrize("name", ["complex", "transe", "rescal", "dp-convkb", "reinceptione"])
+def test_a_callers_autocast_does_not_reach_ranking(name):
+    model = random_model(name, dim=12, **OPTIONS.get(name, {}))
+    entity, relation, _ = model.graph.edges.T
+    expected = scorer_for(model, entity)(entity, relation)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(scorer_for(model, entity)(entity, relation), expected)
+        assert torch.is_autocast_enabled("cpu")
+
+
 @given(FILTERS, st.integers(3, 9), st.sampled_from([2, 255, 256, 257]), st.booleans())
 def test_convkb_scores_at_any_shape(filters, dim, entities, inverses):
     options = {"dim": dim, "filters": filters, "inverse_relations": inverses, "input_scale": 3}

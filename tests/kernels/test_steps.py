@@ -5,15 +5,21 @@ import sys
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from kgc_core.models import MODELS
+from kgc_core.models.base import Model
+from kgc_core.models.names import chosen_by_user
 from kgc_core.training import rowwise
 from kgc_core.training.conformance import never_waits_for_the_device
 from kgc_core.training.devices import has_bfloat16, seeded
 from kgc_core.training.loop import Trainer
+from kgc_core.training.replay import ReplayedStep
+from kgc_core.training.rowwise import RowwiseStep
 from kgc_core.training.settings import Recipe
-from kgc_core.training.steps import ReplayedStep, RowwiseStep, Step
-from tests.helpers import ROOT, plainly, random_graph
+from kgc_core.training.steps import Step
+from tests.helpers import DEVICES, ROOT, plainly, random_graph
+from tests.models.own_models import AsksForAValue, ReadsTheWholeTable
 
 CPU = torch.device("cpu")
 SMALL = {"dim": 8, "negatives": 2, "batch_size": 8, "epochs": 2, "schedule": "cosine"}
@@ -65,15 +71,73 @@ def test_layers_learn_at_their_share_of_the_rate():
     assert moves[1] == pytest.approx([moves[0][0], moves[0][1] / 4], rel=1e-3)
 
 
-@pytest.mark.skipif(not has_bfloat16(CPU), reason="no bfloat16")
-@pytest.mark.parametrize("name", MODELS)
-def test_short_products_change_the_loss_by_rounding_only(name):
-    losses = []
-    for short in (False, True):
-        trainer = trainer_for(name, bfloat16=short)
-        with seeded(CPU, 0, 1):
-            losses.append(trainer.step(trainer.model.graph.edges[:64], 0.01).item())
-    assert losses[1] == pytest.approx(losses[0], rel=0.03)
+class ProductTypes(TorchDispatchMode):
+    """Notes the type of every matrix product and convolution."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        if operation.overloadpacket.__name__ in ("mm", "addmm", "bmm", "convolution"):
+            self.seen.add(result.dtype)
+        return result
+
+
+def losses_and_product_types(name, device, **settings):
+    """Of a few steps, with settings under which the model's scores come from products."""
+    if MODELS[name].trains_against_all:
+        settings |= {"negatives": "all", "softmax_sample": 16}
+    if name in ("transe", "rotate"):
+        settings |= {"norm": 2}
+    with plainly(), seeded(device, 0, 1):  # ConvKB's compiled loop has only float32
+        trainer = trainer_for(name, device, **settings)
+        with ProductTypes() as products:
+            losses = [trainer.step(trainer.model.graph.edges[:64], 0.003).item() for _ in range(5)]
+    return losses, products.seen
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("transh", "transd")])
+def test_bfloat16_shortens_products_and_changes_losses_by_rounding_only(name, device, monkeypatch):
+    """TransH and TransD have no product. A CPU without bfloat16 imitates it here."""
+    device = torch.device(device)
+    if device.type != "cpu" and not has_bfloat16(device):
+        pytest.skip("no bfloat16")
+    monkeypatch.setattr("kgc_core.training.steps.has_bfloat16", lambda device: True)
+    expected, long_types = losses_and_product_types(name, device)
+    losses, short_types = losses_and_product_types(name, device, bfloat16=True)
+    assert long_types == {torch.float32}
+    assert torch.bfloat16 in short_types
+    assert losses == pytest.approx(expected, rel=0.03)
+
+
+def test_a_callers_autocast_does_not_reach_training():
+    with torch.autocast("cpu", torch.bfloat16):
+        assert losses_and_product_types("complex", CPU)[1] == {torch.float32}
+
+
+class ScoresAllItself(Model):
+    """No `QueryModel`, so a softmax over all entities is never sampled, and reads them all."""
+
+    def forward(self, entity, relation, candidates=None, context=None):
+        return (self.entity(entity) * self.relation(relation)) @ self.entity.weight.T
+
+    def in_unit_ball(self):
+        return [self.entity]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "sgd"])
+@pytest.mark.parametrize(
+    ("model", "sampling"),
+    [(ScoresAllItself, {"negatives": "all", "softmax_sample": 5}), (ReadsTheWholeTable, {})],
+)
+def test_a_table_that_is_read_whole_takes_one_step_a_batch(monkeypatch, model, sampling, optimizer):
+    monkeypatch.setenv("KGC_MODELS", "")
+    fast, plain = assert_same_path(chosen_by_user(model), optimizer=optimizer, lr=0.02, **sampling)
+    counts = [name for name in plain.state() if name.endswith("/step")]
+    assert [fast.state()[name] for name in counts] == [plain.state()[name] for name in counts]
 
 
 def test_rows_that_lag_too_long_are_brought_up_to_date(monkeypatch):
@@ -141,4 +205,22 @@ def test_no_loss_waits_for_the_device(name, settings):
 def test_a_replayed_step_gives_what_an_ordinary_one_does(name, optimizer):
     settings = {"optimizer": optimizer, "lr": 0.01, "batch_size": 32, "loss": "softplus"}
     fast, _ = assert_same_path(name, ReplayedStep, torch.device("cuda"), 0.05, **settings)
-    assert fast.step.recorded
+    assert fast.step.captured
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
+def test_a_step_that_waits_for_cuda_is_not_replayed_and_leaves_the_gpu_usable(monkeypatch):
+    monkeypatch.setenv("KGC_MODELS", "")
+    name, settings = chosen_by_user(AsksForAValue), {"lr": 0.01, "batch_size": 32}
+    fast, _ = assert_same_path(name, ReplayedStep, torch.device("cuda"), 0.05, **settings)
+    assert not fast.step.captured
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
+def test_transe_against_all_entities_takes_little_memory_on_cuda():
+    """In one piece, the backward pass of cdist would take 12 GB here."""
+    recipe = Recipe.parse("transe", {"dim": 100, "negatives": "all"})
+    model = recipe.build(random_graph(15_000, 2, 1000).to(torch.device("cuda")))
+    torch.cuda.reset_peak_memory_stats()
+    Step(model, recipe.training)(model.graph.edges, 0.01)
+    assert torch.cuda.max_memory_allocated() < 2e9

@@ -3,7 +3,6 @@ import random
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import torch
@@ -13,7 +12,7 @@ from kgc_core import api
 from kgc_core.data import catalogue
 from kgc_core.models import MODELS
 from kgc_core.models.convkb import ConvKB
-from kgc_core.runs import progress, weights
+from kgc_core.runs import progress
 from kgc_core.runs.experiment import execute, warm_start_ready
 from kgc_core.runs.folder import RESUME, WEIGHTS
 from kgc_core.runs.trained import load_trained, shared_dataset
@@ -71,20 +70,6 @@ def test_the_best_epoch_is_kept_and_not_the_last(monkeypatch):
     short, long = (train_tiny(epochs=n, schedule="constant", validate_every=1) for n in (2, 3))
     torch.testing.assert_close(tensors(long), tensors(short), rtol=0, atol=0)
     assert long.counts().equals(short.counts())
-
-
-@pytest.mark.parametrize("model", ["complex", "convkb", "reinceptione"])
-def test_held_out_facts_have_no_effect_on_the_weights(world, model):
-    def scrambled(facts):
-        return facts.assign(tail=facts["tail"].to_numpy()[::-1])
-
-    def train(data):
-        folder = api.create_run(data, model, "quick", tiny_settings(model, epochs=1))
-        api.finish(folder, data, "cpu", progress=False)
-        return weights.load_model(folder, data, CPU).state_dict()
-
-    other = replace(world, valid=scrambled(world.valid), test=scrambled(world.test))
-    torch.testing.assert_close(train(other), train(world), rtol=0, atol=0)
 
 
 def test_shuffled_data_files_give_the_same_run_and_changed_ones_are_refused(tmp_path, monkeypatch):

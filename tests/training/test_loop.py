@@ -1,11 +1,10 @@
 import pytest
 import torch
 
-from kgc_core import KgcError
 from kgc_core.evaluation.metrics import summarise
 from kgc_core.evaluation.ranking import rank_model
 from kgc_core.models import MODELS
-from kgc_core.training.devices import choose_device, seeded
+from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Recipe
 from tests.helpers import DEVICES, random_graph
@@ -89,13 +88,3 @@ def test_the_seed_matters_and_the_callers_generator_is_left_alone():
     losses = [next(run(trainer_for(seed=seed, init_scale=1))).loss for seed in (0, 0, 1)]
     assert losses[0] == losses[1] != losses[2]
     assert torch.equal(torch.get_rng_state(), before)
-
-
-@pytest.mark.parametrize(("cuda", "mps", "chosen"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
-def test_the_best_device_is_chosen(monkeypatch, cuda, mps, chosen):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(cuda))
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: bool(mps))
-    assert choose_device().type == chosen
-    with pytest.raises(KgcError, match="no cuda:1 device"):
-        choose_device("cuda:1")

@@ -1,0 +1,102 @@
+"""Each fast path is tried on a small case before its first use, against the plain formula.
+
+One that fails or disagrees is not used in this process. A trial draws no numbers from torch's
+generator, and its plain side is in float64, so it neither disturbs nor depends on its caller.
+"""
+
+import logging
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from kgc_core import kernels
+from kgc_core.errors import first_cause, is_out_of_memory
+
+Trial = Callable[..., tuple[Tensor, Tensor]]
+
+#: A sentence on each fast path that has failed its trial in this process.
+FAILURES: list[str] = []
+
+
+@dataclass
+class SelfCheck:
+    """Called with a trial's arguments, it returns whether the fast path may be used.
+
+    The trial returns a fast and a plain result. It is made once, and never under KGC_PLAIN.
+    """
+
+    fast_path: str
+    instead: str
+    trial: Trial
+    verdicts: dict[Hashable, bool] = field(default_factory=dict)
+
+    def __call__(self, *arguments: Hashable) -> bool:
+        if not kernels.wanted():
+            return False
+        if arguments not in self.verdicts:
+            fault = self._fault(*arguments)
+            self.verdicts[arguments] = not fault
+            if fault:
+                FAILURES.append(f"{self.fast_path} {fault}, so {self.instead} is used.")
+                logging.getLogger(__name__).warning(FAILURES[-1])
+        return self.verdicts[arguments]
+
+    def _fault(self, *arguments: Hashable) -> str:
+        try:
+            with torch.inference_mode(False), torch.enable_grad():
+                fast, plain = self.trial(*arguments)
+            same = torch.allclose(fast.cpu().double(), plain.double(), rtol=1e-4, atol=1e-4)
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            return f"failed in its trial ({first_cause(error)})"
+        return "" if same else "gave wrong numbers in its trial"
+
+
+def self_check(fast_path: str, instead: str = "the plain formula") -> Callable[[Trial], SelfCheck]:
+    """Return a decorator that makes a trial into a `SelfCheck`."""
+    return partial(SelfCheck, fast_path, instead)
+
+
+def noise(*shape: int) -> Tensor:
+    """Return normal numbers that depend on the shape alone."""
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+@self_check("The compiled loop that counts ranks")
+def counting_works() -> tuple[Tensor, Tensor]:
+    scores, rows = noise(3, 70).round(), torch.tensor([2, 0, 0, 1])
+    scores[:, 5] = torch.nan
+    targets, counts = scores[rows, 0], torch.empty(4, 2, dtype=torch.long)
+    import_module("kgc_core.kernels.counting").better_and_tied(scores, rows, targets, counts)
+    better, tied = scores[rows] > targets[:, None], scores[rows] == targets[:, None]
+    return counts, torch.stack([better.sum(1), tied.sum(1)], 1)
+
+
+@self_check("The compiled loop for distances")
+def distances_work(norm: int) -> tuple[Tensor, Tensor]:
+    queries, table, distances = noise(3, 5), noise(300, 5), torch.empty(3, 300)
+    import_module("kgc_core.kernels.candidates").distances(table, queries, norm, distances)
+    return distances, torch.linalg.vector_norm(queries[:, None].double() - table, norm, dim=2)
+
+
+@self_check("The compiled loop that trains ConvKB's filters")
+def bank_sum_works() -> tuple[Tensor, Tensor]:
+    def plain_sum(triples: Tensor, filters: Tensor, bias: Tensor, weights: Tensor) -> Tensor:
+        maps = F.conv1d(triples.unflatten(1, (3, -1)), filters, bias).relu()  # (N, F, rows)
+        return (maps * weights.T).sum((1, 2))
+
+    def sums_and_gradients(function: Callable[..., Tensor], dtype: torch.dtype) -> Tensor:
+        shapes = (300, 12), (5, 3, 2), (5,), (3, 5)
+        inputs = [noise(*shape).to(dtype).requires_grad_() for shape in shapes]
+        sums = function(*inputs)
+        gradients = torch.autograd.grad(sums, inputs, noise(300).to(dtype))
+        return torch.cat([part.detach().flatten() for part in (sums, *gradients)])
+
+    bank_sum = import_module("kgc_core.kernels.filter_bank").bank_sum
+    return sums_and_gradients(bank_sum, torch.float32), sums_and_gradients(plain_sum, torch.float64)
