@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint examples
+.PHONY: run test lint resolve examples
 
 run: .venv/requirements.txt
 	$(BIN)/python -m kgc_core app
@@ -14,6 +14,9 @@ lint: .venv/requirements-dev.txt
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+resolve: .venv/requirements-dev.txt
+	$(BIN)/python -m scripts.check_requirements
 
 examples: .venv/requirements.txt
 	$(BIN)/python -m scripts.build_examples

@@ -155,6 +155,11 @@ def _lap(job: Job, choice: Any) -> Timing:
     return _stopwatch(job, choice).lap()
 
 
+def measure_here(job: Job) -> Timing:
+    """Time a job once, in this process."""
+    return _Stopwatch(job, best_choice(job) if job.has_choices else None).lap()
+
+
 def _process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, get_context("spawn"))
 

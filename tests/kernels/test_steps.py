@@ -202,7 +202,7 @@ def test_no_loss_waits_for_the_device(name, settings):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_replayed_step_gives_what_an_ordinary_one_does(name, optimizer):
+def test_a_step_replayed_on_cuda_gives_what_an_ordinary_one_does(name, optimizer):
     settings = {"optimizer": optimizer, "lr": 0.01, "batch_size": 32, "loss": "softplus"}
     fast, _ = assert_same_path(name, ReplayedStep, torch.device("cuda"), 0.05, **settings)
     assert fast.step.captured

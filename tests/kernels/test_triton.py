@@ -49,5 +49,5 @@ def test_it_gives_the_formula_and_compiles_for_an_h100(interpreted, tmp_path):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
-def test_it_runs_on_this_gpu():
+def test_it_runs_on_cuda():
     assert triton_works(torch.device("cuda:0"))
