@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
 
 import kgc_core as kgc
 from kgc_core import KgcError
 from kgc_core.models import MODELS
+from kgc_core.training.estimate import check_memory
 from kgc_core.training.presets import PRESETS, preset_values, resolve
 from kgc_core.training.settings import Recipe, as_text, fields_of
 from tests.helpers import ROOT
@@ -105,3 +107,33 @@ def test_every_setting_is_documented(model):
     for name, field in fields_of(model).items():
         assert field.description
         assert f"`{name}`" in manual
+
+
+@pytest.mark.parametrize("value", [10**20, 10**400], ids=["1e20", "1e400"])
+@pytest.mark.parametrize(
+    ("model", "key"),
+    [
+        ("mf-convkb", "filters"),
+        ("capse", "capsule"),
+        ("conve", "channels"),
+        ("reinceptione", "channels"),
+        ("reinceptione", "neighbours"),
+        ("reinceptione", "global_sample"),
+    ],
+)
+def test_a_size_past_any_memory_is_an_invalid_setting(world, model, key, value):
+    with pytest.raises(KgcError, match=f"The setting {key}=.* is not valid: it should be less"):
+        resolve(world, model, "quick", {key: str(value)})
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [
+        ("convkb", {"filters": 2**24, "filter_init": "distance"}),
+        ("conve", {"channels": 2**24}),
+        ("reinceptione", {"global_sample": 2**24}),
+    ],
+)
+def test_the_largest_valid_sizes_are_refused_for_their_memory(world, model, changes):
+    with pytest.raises(KgcError, match="not enough memory"):
+        check_memory(world, resolve(world, model, "quick", changes), torch.device("cpu"))
