@@ -173,8 +173,8 @@ class Run:
                 "metrics" if kind in ("ranks", "tables") else "weights that can be loaded here"
             )
             raise KgcError(f"The run {self.name!r} has no {lacking}, so no {kind} to export.")
-        root = Path(folder).expanduser()
-        return write_new({root / n: f for k in kinds or offered for n, f in offered[k].items()})
+        contents = {name: make for kind in kinds or offered for name, make in offered[kind].items()}
+        return write_new(Path(folder).expanduser(), contents)
 
     @plain_errors()
     def predict(

@@ -32,11 +32,12 @@ def _reading(args: Namespace) -> dict[str, Any]:
 def _check_output(path: Path | None) -> None:
     if path and path.suffix[1:].lower() not in WRITERS:
         raise KgcError(f"End the name {path} with one of .{', .'.join(WRITERS)}.")
-    check_free([path] if path else [])
+    if path:
+        check_free(path)
 
 
 def _save(table: pd.DataFrame, path: Path) -> None:
-    write_new({path: lambda: WRITERS[path.suffix[1:].lower()](table)})
+    write_new(path.parent, {path.name: lambda: WRITERS[path.suffix[1:].lower()](table)})
     remark(f"Wrote {len(table):,} rows to {path}.")
 
 

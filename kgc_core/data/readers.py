@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from kgc_core.data.dataset import COLUMNS, SPLITS
+from kgc_core.files import read_bytes
 
 
 def _read_tsv(content: bytes, columns: list[str]) -> pd.DataFrame:
@@ -24,22 +25,22 @@ def _read_tsv(content: bytes, columns: list[str]) -> pd.DataFrame:
 
 def read_split_files(folder: Path) -> list[pd.DataFrame]:
     """train.txt, valid.txt and test.txt in a folder."""
-    return [_read_tsv((folder / f"{split}.txt").read_bytes(), COLUMNS) for split in SPLITS]
+    return [_read_tsv(read_bytes(folder / f"{split}.txt"), COLUMNS) for split in SPLITS]
 
 
 def read_split_archive(path: Path) -> list[pd.DataFrame]:
     """train.txt, valid.txt and test.txt in a tar archive, which is never unpacked to disk."""
-    with tarfile.open(path) as archive:
+    with tarfile.open(fileobj=BytesIO(read_bytes(path))) as archive:
         members = [archive.extractfile(f"{split}.txt") for split in SPLITS]
         return [_read_tsv(member.read(), COLUMNS) for member in members if member]
 
 
 def read_pairs(path: Path) -> dict[str, str]:
     """Lines of an id, a tab and a text."""
-    table = _read_tsv(path.read_bytes(), ["id", "text"])
+    table = _read_tsv(read_bytes(path), ["id", "text"])
     return dict(zip(table["id"], table["text"], strict=True))
 
 
 def read_labels(path: Path) -> dict[str, str]:
     """CoDEx's JSON: for each id, an object with a label."""
-    return {key: about["label"] or key for key, about in json.loads(path.read_bytes()).items()}
+    return {key: about["label"] or key for key, about in json.loads(read_bytes(path)).items()}

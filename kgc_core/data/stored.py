@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
@@ -49,6 +50,10 @@ def naming() -> FileLock:
 def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
+    except PermissionError as error:
+        raise KgcError(
+            f"The dataset {path.parent.name!r} cannot be read: permission denied."
+        ) from error
     except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise KgcError(
             f"The dataset {path.parent.name!r} is damaged: {path.name} cannot be read."
@@ -57,7 +62,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 def read_card(folder: Path) -> Card:
     with _reading(folder / CARD) as path:
-        card = Card.model_validate_json(path.read_bytes())
+        card = Card.model_validate_json(files.read_bytes(path))
     if card.format > FORMAT:
         raise KgcError(f"The dataset {folder.name!r} needs a newer KGC Explorer: please upgrade.")
     return card
@@ -65,7 +70,8 @@ def read_card(folder: Path) -> Card:
 
 def _read_table(folder: Path, part: str, columns: list[str]) -> pd.DataFrame:
     with _reading(folder / f"{part}.parquet") as path:
-        table = pd.read_parquet(path, columns=columns, page_checksum_verification=True)
+        content = BytesIO(files.read_bytes(path))
+        table = pd.read_parquet(content, columns=columns, page_checksum_verification=True)
         if table.isna().any(axis=None):
             raise ValueError(part)
         return table.astype("str").reset_index(drop=True)
@@ -109,12 +115,13 @@ def add(data: Dataset, about: str) -> None:
     try:
         draft.mkdir()
         _write(draft, data, about)
-        draft.rename(imported_dir() / data.name)
+        files.rename(draft, imported_dir() / data.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
 def remove(folder: Path) -> None:
-    draft = folder.rename(imported_dir() / f".draft-{uuid.uuid4().hex}")
+    draft = imported_dir() / f".draft-{uuid.uuid4().hex}"
+    files.rename(folder, draft)
     with suppress(OSError):
         shutil.rmtree(draft)

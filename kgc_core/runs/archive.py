@@ -1,12 +1,9 @@
 """A run as one zip, with its dataset if that was imported. Opening one runs none of its content."""
 
 import re
-import shutil
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
@@ -47,20 +44,10 @@ def pack(folder: RunFolder) -> bytes:
         archive.comment = folder.name.encode()
         for member, path in paths.items():
             if member == f"run/{COUNTS}" and folder.shipped:  # whole, for any later version
-                archive.writestr(member, as_parquet(read_counts(folder)))
+                archive.writestr(zipfile.ZipInfo(member), as_parquet(read_counts(folder)))
             elif path.exists():
-                archive.writestr(member, path.read_bytes())
+                archive.writestr(zipfile.ZipInfo(member), files.read_bytes(path))
     return content.getvalue()
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    path = files.runs_dir() / f".open-{uuid.uuid4().hex}"
-    try:
-        path.mkdir(parents=True)
-        yield path
-    finally:
-        shutil.rmtree(path, ignore_errors=True)
 
 
 def _extract(name: str, archive: zipfile.ZipFile, scratch: Path) -> None:
@@ -119,7 +106,7 @@ def _check(folder: RunFolder, data: Dataset) -> None:
 def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
     """Add the run to the user's own. It replaces nothing: a name that is taken gets a number."""
     access.require_writable("add a run")
-    with _scratch() as scratch:
+    with store.scratch() as scratch:
         try:
             with zipfile.ZipFile(source) as archive:
                 _extract(label, archive, scratch)

@@ -65,7 +65,7 @@ def delete(name: str) -> str:
         if users := runs_on(name):
             raise KgcError(
                 f"The dataset {name!r} is needed by {', '.join(users)}: "
-                "delete those runs and empty the trash first."
+                "first remove those runs, with kgc delete RUN and then kgc empty-trash."
             )
         stored.remove(stored.imported_dir() / name)
     return name

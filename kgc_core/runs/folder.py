@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from kgc_core import access, files
 from kgc_core.errors import KgcError, is_out_of_memory
+from kgc_core.locks import BusyError as BusyError  # noqa: PLC0414
+from kgc_core.locks import holding, is_held
 from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
 
 RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"
@@ -21,24 +21,6 @@ STOP = "stop"
 
 # Readers take a lock for an instant to see whether it is free, so a taker has to wait a little.
 LOCK_WAIT = 2
-
-
-class BusyError(KgcError):
-    """Another process holds the lock of a run or a sweep."""
-
-
-@contextmanager
-def holding(path: Path, wait: float, busy: str) -> Iterator[None]:
-    """Hold a lock file. `busy` is the message if it is not free within `wait` seconds."""
-    lock = FileLock(path)
-    try:
-        lock.acquire(wait)
-    except Timeout:
-        raise BusyError(busy) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @dataclass(frozen=True)
@@ -62,6 +44,8 @@ class RunFolder:
         """The file's path. Whatever goes wrong in parsing it is reported as damage."""
         try:
             yield self.path / file
+        except PermissionError as error:
+            raise KgcError(f"The run {self.name!r} cannot be read: permission denied.") from error
         except Exception as error:
             if isinstance(error, KgcError) or is_out_of_memory(error):
                 raise
@@ -72,14 +56,14 @@ class RunFolder:
 
     def record(self) -> Record:
         with self.reading(RECORD) as path:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(files.read_bytes(path))
             if stored["format"] > FORMAT:
                 raise KgcError(f"The run {self.name!r} needs a newer version of KGC Explorer.")
             return Record(**stored)
 
     def stored_state(self) -> State:
         with self.reading(STATUS) as path:
-            state = State.model_validate_json(path.read_bytes())
+            state = State.model_validate_json(files.read_bytes(path))
             if "status" not in state.model_fields_set:
                 raise ValueError("no status")
             return state
@@ -87,12 +71,12 @@ class RunFolder:
     def state(self) -> State:
         """The stored state, except that a run whose worker has died is interrupted."""
         state = self.stored_state()
-        if state.status == "running":
-            with suppress(BusyError), self._locked(wait=0):
-                state = self.stored_state()
-                if state.status == "running":
-                    state.status = "interrupted"
-        return state
+        if state.status != "running" or is_held(self._lock_path):
+            return state
+        latest = self.stored_state()  # it may have ended, or been resumed, in between
+        if latest == state:
+            latest.status = "interrupted"
+        return latest
 
     def update(self, **changes: Any) -> State:
         """Change the stored state. The caller holds the lock."""
@@ -109,12 +93,13 @@ class RunFolder:
         access.require_writable("change a run")
         if self.shipped:
             raise KgcError(f"The run {self.name!r} ships with KGC Explorer and cannot be changed.")
-        return self._locked(wait)
+        busy = f"The run {self.name!r} is running: wait, or stop it with kgc stop {self.name}."
+        return holding(self._lock_path, wait, busy)
 
-    def _locked(self, wait: float) -> AbstractContextManager[None]:
+    @property
+    def _lock_path(self) -> Path:
         """The lock lies outside the folder, so it can guard a deletion too."""
-        busy = f"The run {self.name!r} is running: stop it first, or wait."
-        return holding(self.path.parent / ".locks" / f"{self.name.casefold()}.lock", wait, busy)
+        return self.path.parent / ".locks" / f"{self.name.casefold()}.lock"
 
     def stop(self) -> None:
         """Take a run out of the queue, or ask its worker to stop."""

@@ -1,10 +1,8 @@
 """All the runs there are: finding, listing and creating their folders."""
 
 import re
-import shutil
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -13,11 +11,13 @@ from filelock import FileLock
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
+from kgc_core.locks import remove_abandoned, temporary_folder
 from kgc_core.runs.folder import RECORD, STATUS, RunFolder
 from kgc_core.runs.records import Record, State
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?")
 _RESERVED = re.compile(r"examples|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_SCRATCH = ".open-"
 
 LISTING = ["name", "dataset", "model", "preset", "status", "mrr", "seconds", "shipped", "error"]
 
@@ -66,6 +66,16 @@ def naming() -> FileLock:
     return FileLock(files.runs_dir() / ".locks" / ".create.lock")
 
 
+def scratch() -> AbstractContextManager[Path]:
+    """Return a temporary folder beside the runs, in which to put one together."""
+    return temporary_folder(files.runs_dir(), _SCRATCH)
+
+
+def remove_leftovers() -> None:
+    """Remove the temporary folders that killed processes left beside the runs."""
+    remove_abandoned(files.runs_dir(), _SCRATCH)
+
+
 def usual_name(dataset: str, model: str) -> str:
     """A plug-in's module is left out."""
     return f"{dataset}-{re.sub('[^a-z0-9-]+', '_', model.rpartition(':')[2].lower())}"[:74]
@@ -82,7 +92,7 @@ def free_name(stem: str) -> str:
 def move_in(path: Path, name: str) -> RunFolder:
     folder = RunFolder(files.runs_dir() / name)
     with folder.claim():  # the worker of a folder that was deleted by hand may live on
-        path.rename(folder.path)
+        files.rename(path, folder.path)
     return folder
 
 
@@ -115,11 +125,9 @@ def create_folder(
         free = free_name(name or stem or usual_name(record.dataset, record.model))
         if name not in (None, free):
             raise KgcError(f"There is already a run called {name!r}: choose another name.")
-        draft = files.runs_dir() / f".new-{uuid.uuid4().hex}"
-        try:
+        with scratch() as parent:
+            draft = parent / "run"
             draft.mkdir()
             files.write_json(draft / RECORD, record.model_dump())
             files.write_json(draft / STATUS, State().model_dump())
             return move_in(draft, free)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)

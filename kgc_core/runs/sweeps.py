@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
+from kgc_core.locks import holding
 from kgc_core.runs import store
-from kgc_core.runs.folder import RunFolder, holding
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Metric, State
 
 FORMAT = 1
@@ -95,10 +96,12 @@ def load(name: str) -> SweepRecord:
 
 def _read(path: Path) -> SweepRecord:
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(files.read_bytes(path))
         if stored["format"] > FORMAT:
             raise KgcError(f"The sweep {path.stem!r} needs a newer version of KGC Explorer.")
         return SweepRecord(**stored | {"name": path.stem})
+    except PermissionError:
+        raise KgcError(f"The sweep {path.stem!r} cannot be read: permission denied.") from None
     except (ValueError, LookupError, TypeError):
         raise KgcError(f"The sweep {path.stem!r} is damaged: {path} cannot be read.") from None
 

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 from kgc_core import access, files
@@ -10,6 +11,7 @@ from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
 
 _DELETED = "[0-9]*-*"  # the time, then the name
+_PURGED = ".purged-"
 
 
 def _bin() -> Path:
@@ -19,7 +21,7 @@ def _bin() -> Path:
 def discard(folder: RunFolder) -> None:
     with folder.claim():
         _bin().mkdir(exist_ok=True)
-        folder.path.rename(_bin() / f"{time.time_ns()}-{folder.name}")
+        files.rename(folder.path, _bin() / f"{time.time_ns()}-{folder.name}")
 
 
 def everything() -> list[Path]:
@@ -44,9 +46,17 @@ def restore(name: str) -> RunFolder:
         return store.move_in(paths[name], store.free_name(name))
 
 
-def empty() -> None:
-    """Remove the deleted runs for good."""
+def empty() -> int:
+    """Remove the deleted runs for good, and return how many there were.
+
+    Each is renamed first, so that a run which is only partly removed can never be restored.
+    """
     access.require_writable("empty the trash")
     with store.naming():
-        for path in _bin().glob(_DELETED):
-            shutil.rmtree(path)
+        paths = everything()
+        for path in paths:
+            files.rename(path, path.with_name(f"{_PURGED}{path.name}"))
+        for path in _bin().glob(f"{_PURGED}*"):
+            files.retrying(partial(shutil.rmtree, path))
+    store.remove_leftovers()
+    return len(paths)

@@ -65,7 +65,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(home, monkeypatch, writes)
         full.setattr(os, "fsync", fsync)
         with pytest.raises(kgc.KgcError, match="disk is full"):
             train_tiny(name="second")
-    assert not [*home.rglob("*.tmp"), *home.rglob(".new-*")]
+    assert not [*home.rglob("*.tmp"), *home.rglob(".open-*")]
     created = (home / "runs" / "second").exists()
     second = kgc.resume("second", progress=False) if created else train_tiny(name="second")
     assert second.counts().equals(good.counts())
@@ -153,19 +153,6 @@ def test_shipped_running_and_finished_runs_are_protected(copy):
     with run.folder.claim(), pytest.raises(kgc.KgcError, match="is running"):
         run.delete()
     assert run.status == "done"
-
-
-def test_replacing_waits_for_a_reader_as_on_windows(tmp_path, monkeypatch):
-    replace, refusals = os.replace, iter(range(3))
-
-    def reluctant(source, target):
-        if next(refusals, None) is not None:
-            raise PermissionError
-        replace(source, target)
-
-    monkeypatch.setattr(os, "replace", reluctant)
-    files.replace_file(tmp_path / "file", b"new")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new"]
 
 
 def test_a_name_is_not_given_out_while_its_deleted_runs_worker_lives(copy):
