@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 from kgc_core.data import catalogue
 from kgc_core.data.download import RemoteFile
@@ -22,7 +23,8 @@ NAMES_BLOB_ID = "63bf3be63aa489eaf62519eb4a93bfa69318846d"  # from `git hash-obj
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        name, fault = self.path[1:], self.server.faults.get(self.path[1:])
+        name = self.path[1:]
+        fault = self.server.faults_once.pop(name, None) or self.server.faults.get(name)
         self.server.asked.append(name)
         content = FILES.get(name, NAMES)
         self.send_response(404 if fault == "missing" else 200)
@@ -38,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 def serving_codex(monkeypatch):
     """Makes `codex-s` a small graph that comes from a server on this machine."""
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.faults, server.asked = {}, []
+    server.faults, server.faults_once, server.asked = {}, {}, []
 
     def remote(name, checksum):
         return RemoteFile(
@@ -51,6 +53,7 @@ def serving_codex(monkeypatch):
         extras=(remote("entities.json", NAMES_BLOB_ID),),
     )
     monkeypatch.setitem(catalogue.SOURCES, "codex-s", source)
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.delenv("KGC_DATA_MIRROR")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -1,6 +1,5 @@
 """The datasets that can be asked for by name."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from kgc_core import access
 from kgc_core.data import stored
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.download import OnProgress, RemoteFile, fetch
+from kgc_core.data.download import OnProgress, RemoteFile, fetch, fetch_names
 from kgc_core.data.readers import read_labels, read_pairs, read_split_archive, read_split_files
 from kgc_core.errors import KgcError, lookup
 
@@ -187,13 +186,9 @@ def load_dataset(name: str, on_progress: OnProgress | None = None) -> Dataset:
     """A dataset by name, downloaded on first use."""
     known = sources()
     source = known[lookup("dataset", name, known)]
-    first_use = not source.ready
     paths = fetch(source.files, on_progress)
     for extra in source.extras:
-        if first_use or extra.is_whole():
-            try:
-                paths += fetch([extra], on_progress)
-            except KgcError:
-                note = "Could not get the names, so ids stand for names until you save %s as %s."
-                logging.getLogger(__name__).warning(note, extra.url, extra.path)
+        path = fetch_names(extra, on_progress)
+        if path:
+            paths.append(path)
     return source.read(*paths)

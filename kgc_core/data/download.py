@@ -1,6 +1,7 @@
 """Fetching pinned files once, and never using one that fails its checksum."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,9 +12,13 @@ import requests
 
 from kgc_core import access
 from kgc_core.errors import KgcError
-from kgc_core.files import datasets_dir
+from kgc_core.files import datasets_dir, read_bytes, replace
+from kgc_core.locks import temporary_folder
 
 OnProgress = Callable[[str, int, int], None]  # file name, bytes so far, bytes in all
+
+RETRIES = 2
+TIMEOUT_SECONDS, OPTIONAL_TIMEOUT_SECONDS = 30, 5
 
 pooch.get_logger().setLevel("WARNING")
 
@@ -35,7 +40,7 @@ class RemoteFile:
         return self.checksum in (hashlib.sha256(content).hexdigest(), blob_id.hexdigest())
 
     def is_whole(self) -> bool:
-        return self.path.is_file() and self.matches(self.path.read_bytes())
+        return self.path.is_file() and self.matches(read_bytes(self.path))
 
 
 class _Bar:
@@ -62,17 +67,17 @@ def _mirror() -> Path | None:
 
 
 def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) -> list[Path]:
-    """The files' paths, after downloading those that are missing or damaged."""
+    """Return the files' paths, after downloading those that are missing or damaged."""
     wanted = [file for file in files if not file.is_whole()]
-    for place, file in enumerate(wanted):
-        by_hand = f"put {' and '.join(f.url for f in wanted[place:])} in {file.path.parent}"
+    for index, file in enumerate(wanted):
+        by_hand = f"put {' and '.join(f.url for f in wanted[index:])} in {file.path.parent}"
         if _mirror():
             raise KgcError(f"KGC_DATA_MIRROR has no sound copy of {file.name}: {by_hand}.")
         access.require_writable(f"download {file.name}")
         try:
-            _download(file, on_progress)
+            _download(file, on_progress, RETRIES, TIMEOUT_SECONDS)
         except requests.RequestException as error:
-            bad_copy = ", and the copy here fails its checksum" * file.path.exists()
+            bad_copy = ", and the copy here fails its checksum" if file.path.exists() else ""
             message = f"Could not download {file.name}{bad_copy}: retry when online, or {by_hand}."
             raise KgcError(message) from error
         except _ChecksumError:
@@ -81,18 +86,41 @@ def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) ->
     return [file.path for file in files]
 
 
-class _ChecksumError(Exception):
-    pass
+def fetch_names(file: RemoteFile, on_progress: OnProgress | None = None) -> Path | None:
+    """Return the path of an optional file of names, or None if it cannot be had now.
+
+    It is tried whenever its dataset is loaded, so once and briefly each time.
+    """
+    if file.is_whole():
+        return file.path
+    if _mirror() or access.read_only():
+        return None
+    try:
+        _download(file, on_progress, 0, OPTIONAL_TIMEOUT_SECONDS)
+    except (OSError, _ChecksumError):  # requests' errors are OSErrors, like a read-only home's
+        note = "Could not get the names, so ids stand for names this time. Or save %s as %s."
+        logging.getLogger(__name__).warning(note, file.url, file.path)
+        return None
+    return file.path
 
 
-def _download(file: RemoteFile, on_progress: OnProgress | None) -> None:
-    """pooch writes to a draft, and puts it in place only if this raises nothing."""
+class _ChecksumError(ValueError):
+    """pooch tries again after a ValueError, as it does after a failed request."""
+
+
+def _download(
+    file: RemoteFile, on_progress: OnProgress | None, retries: int, timeout: float
+) -> None:
+    """Download to a folder of this call's own, and put the file in place if it is sound."""
 
     def checked(url: str, draft: str, registry: object) -> None:
         bar = _Bar(file.name, on_progress) if on_progress else True
-        pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16)(url, draft, registry)
-        if not file.matches(Path(draft).read_bytes()):
+        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=timeout)
+        downloader(url, draft, registry)
+        if not file.matches(read_bytes(Path(draft))):
             raise _ChecksumError
 
-    fresh = pooch.retrieve(file.url, None, f"{file.path.name}.new", file.path.parent, None, checked)
-    Path(fresh).replace(file.path)
+    name = file.path.name
+    with temporary_folder(file.path.parent, ".download-") as drafts:
+        source = pooch.Pooch(drafts, "", {name: None}, {name: file.url}, retry_if_failed=retries)
+        replace(Path(source.fetch(name, downloader=checked)), file.path)

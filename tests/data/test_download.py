@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import kgc_core as kgc
@@ -65,6 +67,36 @@ def test_without_its_optional_names_a_dataset_opens_with_ids(server, caplog):
     server.faults["entities.json"] = "corrupt"
     assert kgc.load_dataset("codex-s").entities.names[0] == "Q1"
     assert "ids stand for names" in caplog.text
+    server.faults.clear()
+    assert kgc.load_dataset("codex-s").entities.names[0] == "Ada"
+    assert server.asked.count("entities.json") == 2
+
+
+@pytest.mark.parametrize("fault", ["cut", "missing", "corrupt"])
+def test_a_download_that_fails_once_is_tried_again(server, fault):
+    server.faults_once["train.txt"] = fault
+    assert len(kgc.load_dataset("codex-s").train) == 8998
+    assert server.asked.count("train.txt") == 2
+
+
+def test_a_stale_draft_is_never_trusted(server, home):
+    (home / "datasets/codex-s").mkdir(parents=True)
+    (home / "datasets/codex-s/test.txt.new").write_text("Q1\tP1\tQ1\n")
+    assert kgc.load_dataset("codex-s").test["head"].tolist() == ["Q3"]
+
+
+def test_two_first_downloads_at_once_both_succeed(server, home, monkeypatch):
+    replace, others = os.replace, []
+
+    def overtaken(source, target):
+        monkeypatch.setattr(os, "replace", replace)
+        others.append(kgc.load_dataset("codex-s"))
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", overtaken)
+    assert kgc.load_dataset("codex-s").fingerprint == others[0].fingerprint
+    left = {path.name for path in (home / "datasets/codex-s").iterdir()}
+    assert left == {*FILES, "entities.json"}
 
 
 def test_a_mirror_is_checked_and_never_written_to(server, tmp_path, monkeypatch):
