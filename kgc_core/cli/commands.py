@@ -14,13 +14,18 @@ from kgc_core.cli.pairs import single_values
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import Dataset
+from kgc_core.data.importing.reading import counted
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
+from kgc_core.locks import BusyError
 from kgc_core.models.names import chosen_by_user, describe, model_names
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.records import ACTIVE
 from kgc_core.training.presets import PRESETS, preset_values, what_was_chosen
 from kgc_core.training.settings import as_text, fields_of
+
+STOP_SECONDS = 60
 
 
 def datasets(args: Namespace) -> None:
@@ -111,9 +116,35 @@ def _finish(folder: RunFolder, data: Dataset, args: Namespace) -> None:
     remark(f"No facts are held out for testing, so it has no metrics. Try: kgc discover {run.name}")
 
 
+def stop(args: Namespace) -> None:
+    """Stop a run and wait until it has, so that the next command finds it free."""
+    folder = store.find_folder(args.run)
+    status = folder.state().status
+    if status not in ACTIVE:
+        print(f"The run {folder.name} is not running ({status}).")
+        return
+    folder.stop()
+    try:
+        with folder.claim(wait=STOP_SECONDS):
+            status = folder.stored_state().status
+    except BusyError:
+        raise KgcError(
+            f"The run {folder.name!r} was asked to stop, and will when its present step ends."
+        ) from None
+    if status == "done":
+        print(f"The run {folder.name} was done before it could be stopped.")
+    else:
+        print(f"Stopped. To go on: kgc resume {folder.name}")
+
+
 def delete(args: Namespace) -> None:
     trash.discard(folder := store.find_folder(args.run))  # a damaged run cannot be loaded
-    print(f"Moved to the trash. To undo: kgc restore {folder.name}")
+    print(f"Moved to the trash, until kgc empty-trash. To undo: kgc restore {folder.name}")
+
+
+def empty_trash(args: Namespace) -> None:
+    count = trash.empty()
+    print(f"Removed {counted(count, 'run')} for good." if count else "The trash is empty.")
 
 
 def restore(args: Namespace) -> None:
