@@ -71,7 +71,9 @@ def build_parser() -> tuple[_Parser, list[str]]:
         sub.add_argument("--preset", default="quick", help="quick (the default), paper or best")
     train.add_argument("--set", metavar="KEY=VALUE", help="see kgc settings", **_MANY)
     train.add_argument("--name", metavar="RUN", help="default: DATASET-MODEL, numbered if taken")
-    train.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
+    train.add_argument(
+        "--device", help="cpu, cuda, cuda:N or mps; default: KGC_DEVICE, or the best"
+    )
     resume.add_argument("--device", help="default: the one it ran on, if this machine has it")
     compare.add_argument("runs", nargs="+", metavar="RUN")
     for sub in (evaluate, compare):
@@ -174,7 +176,7 @@ def _share(export: _Parser, open_: _Parser) -> None:
 def _where(sub: _Parser) -> None:
     add = sub.add_argument_group("where the runs go").add_argument
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster; default: this computer")
-    add("--device", help="cpu, cuda:N or mps; default: every GPU, or else the CPU")
+    add("--device", help="cpu, cuda:N or mps; default: KGC_DEVICE, every GPU, or the CPU")
     add("--workers", type=int, metavar="N", help="runs at a time; default: one a GPU or core")
     add("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
 

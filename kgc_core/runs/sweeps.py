@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
-from kgc_core.locks import holding
+from kgc_core.locks import holding, is_held
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Metric, State
@@ -131,7 +131,16 @@ def claim(name: str) -> AbstractContextManager[None]:
     """Only one process at a time leads a sweep."""
     access.require_writable("start a sweep")
     busy = f"The sweep {name!r} is running already."
-    return holding(own_dir() / f".{name.casefold()}.lock", 0.5, busy)
+    return holding(_lock_path(name), 0.5, busy)
+
+
+def is_running(name: str) -> bool:
+    """Return whether a living process leads the sweep."""
+    return is_held(_lock_path(name))
+
+
+def _lock_path(name: str) -> Path:
+    return own_dir() / f".{name.casefold()}.lock"
 
 
 def forget(name: str) -> str:

@@ -22,4 +22,4 @@ class InThisProcess:
 
 @pytest.fixture
 def here(monkeypatch):
-    monkeypatch.setattr(workers, "_Local", InThisProcess)
+    monkeypatch.setattr(workers, "LocalPool", InThisProcess)

@@ -12,9 +12,14 @@ from kgc_core.analysis.filters import table_4_mixes
 from kgc_core.analysis.sweeps import over_seeds
 from kgc_core.cli import main
 from kgc_core.evaluation.metrics import METRICS
+from kgc_core.jobs.sweeps import workers
+from kgc_core.jobs.sweeps.grid import most_bytes
+from kgc_core.jobs.sweeps.search import Tuner
+from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.start import prepare
 from kgc_core.jobs.sweeps.workers import Where, _starts_first
 from kgc_core.runs import sweeps
+from kgc_core.training.estimate import memory_needed
 from kgc_core.training.presets import resolve
 from tests.helpers import TINY, as_flags, own_dataset, train_tiny
 
@@ -249,11 +254,38 @@ def test_a_damaged_sweep_is_listed_and_can_be_forgotten_while_its_runs_stay():
 
 def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):
     assert Where(device="cpu").local_devices(10**15) == ["cpu"]
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    gpus = ["cuda", "cuda:0", "cuda:1", "cuda:2"]
+    monkeypatch.setattr(workers, "available_devices", lambda: [*gpus, "cpu"])
+    monkeypatch.setattr(workers, "choose_device", lambda name: torch.device(name or "cuda"))
     assert Where().local_devices(0) == ["cuda:0", "cuda:1", "cuda:2"]
     assert Where(workers=4).local_devices(0) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
     assert Where(device="cuda:1").local_devices(0) == ["cuda:1"]
+    for usual in ("cuda:2", "cpu"):  # as when KGC_DEVICE names one
+        monkeypatch.setattr(workers, "choose_device", lambda _, name=usual: torch.device(name))
+        assert set(Where().local_devices(0)) == {usual}
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"models": "complex", "grid": {"softmax_sample": [0, 64]}},
+        {"models": "complex", "grid": {"softmax_sample": [64, 0]}},
+        {"models": "transe", "grid": {"near_negatives": [500, 0]}},
+        {"models": ["rescal", "distmult"], "set": {"dim": 64, "batch_size": 64}},
+        {"models": ["transr", "transh"], "set": {"dim": 64, "batch_size": 64, "negatives": 2}},
+    ],
+)
+def test_workers_are_counted_by_the_largest_run_wherever_it_stands(given, world):
+    runs = prepare(None, None, given | {"datasets": "world"})[1]
+    sizes = [memory_needed(world, planned.recipe) for planned in runs]
+    assert most_bytes(runs) == max(sizes) > min(sizes)
+
+
+def test_a_search_s_workers_are_counted_by_its_largest_trial(world):
+    space = {"dim": ["8..2000"], "batch_size": [4096, 16], "lr": ["0.01..0.1"]}
+    tuner = Tuner(Search(dataset="world", model="complex", trials=1, space=space), None)
+    largest = resolve(world, "complex", "quick", {"dim": 2000, "batch_size": 4096})
+    assert tuner.most_bytes() == memory_needed(world, largest)
 
 
 def test_a_grid_extends_the_sweep_that_it_contains_and_replaces_no_other():

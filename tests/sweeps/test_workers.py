@@ -12,7 +12,7 @@ from distributed import LocalCluster
 
 import kgc_core as kgc
 from benchmarks.browser import free_port
-from kgc_core.jobs.sweeps import workers
+from kgc_core.jobs.sweeps import cluster
 from kgc_core.runs import store
 from kgc_core.runs.folder import LOG, RESUME
 from tests.helpers import ENDLESS, ROOT, TINY, as_flags, wait_until
@@ -67,8 +67,8 @@ def test_a_cluster_that_loses_a_worker_finishes_each_run_once_as_this_computer_d
     monkeypatch, tmp_path
 ):
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, ThreadPoolExecutor() as threads:
-        where = {"scheduler": cluster.scheduler_address}
+    with LocalCluster(n_workers=2, **options) as dask, ThreadPoolExecutor() as threads:
+        where = {"scheduler": dask.scheduler_address}
         running = threads.submit(kgc.sweep, **GRID, **where)
         holder(victim := wait_until(checkpointed)).kill()
         remote = results(running.result(300))
@@ -107,13 +107,62 @@ def test_ctrl_c_stops_the_runs_and_leaves_no_process():
     errors = leader.communicate(timeout=60)[1]
     assert (leader.returncode, "Traceback" in errors) == (130, False)
     assert [state.status for _, _, state in own_runs()] == ["stopped"]
-    wait_until(lambda: all(not p.is_running() or p.status() == "zombie" for p in family), 20)
+    wait_until(lambda: all(map(has_ended, family)), 20)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == "zombie"
+    return True
+
+
+def test_the_runs_and_processes_of_a_killed_sweep_end_with_it():
+    flags = ["--datasets", "world", "--models", "distmult", "--seeds", "3", "--workers", "1"]
+    command = [sys.executable, "-m", "kgc_core", "sweep", *flags, *as_flags(ENDLESS)]
+    leader = psutil.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
+    try:
+        wait_until(lambda: any(state.history for _, _, state in own_runs()))
+    finally:
+        family = leader.children(recursive=True)
+        leader.kill()
+        leader.wait()
+    try:
+        wait_until(lambda: all(map(has_ended, family)))
+    finally:
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+    assert [state.status for _, _, state in own_runs()] == ["stopped"]
+
+
+@pytest.fixture
+def faulty_grid(monkeypatch):
+    """Its first run spoils the process that trains it."""
+    model = "tests.sweeps.faulty_models:StickyFault"
+    monkeypatch.setenv("KGC_MODELS", model)
+    settings = {key: value for key, value in TINY.items() if key != "dim"}
+    grid = {"datasets": "world", "models": model, "settings": settings, "grid": {"dim": [3, 4]}}
+    return grid | {"device": "cpu", "progress": False}
+
+
+def test_a_fault_costs_one_run_and_a_cpu_worker_sees_no_gpu(faulty_grid, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    runs = kgc.sweep(**faulty_grid, workers=1).runs()
+    assert list(runs["status"]) == ["failed", "done"]
+    assert "visible GPUs: []" in runs["error"][0]
+
+
+def test_a_fault_on_a_cluster_costs_one_run(faulty_grid):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **options) as dask:
+        runs = kgc.sweep(**faulty_grid, scheduler=dask.scheduler_address).runs()
+    assert list(runs["status"]) == ["failed", "done"]
 
 
 def test_a_scheduler_that_is_not_there_is_a_plain_error(monkeypatch):
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with pytest.raises(kgc.KgcError, match="No Dask scheduler answers"):
         kgc.sweep(**GRID, scheduler=f"tcp://127.0.0.1:{free_port()}")
-    monkeypatch.setattr(workers, "find_spec", lambda name: None)
+    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
     with pytest.raises(kgc.KgcError, match=r"kgc-explorer\[dask\]"):
         kgc.sweep(**GRID, scheduler="tcp://127.0.0.1:1")

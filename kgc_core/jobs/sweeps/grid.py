@@ -1,7 +1,7 @@
 """A grid: which runs it stands for, and training those that are not done."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterator, Sequence, Sized
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from kgc_core.analysis.sweeps import label
+from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup, unknown
 from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, Part, read_toml
 from kgc_core.jobs.sweeps.task import Outcome, Planned
@@ -20,7 +21,7 @@ from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.estimate import estimate, memory_needed
 from kgc_core.training.presets import resolve
-from kgc_core.training.settings import as_text, fields_of
+from kgc_core.training.settings import Recipe, as_text, fields_of
 
 Say = Callable[[str], None]
 
@@ -141,21 +142,28 @@ def not_done(runs: Sequence[Planned]) -> list[Planned]:
     return [planned for planned in runs if planned.point.key not in done]
 
 
+def bytes_needed(data: Dataset, recipe: Recipe) -> int:
+    """Return the memory that a run needs, or its warm start if that needs more."""
+    data = recipe.view(data)
+    own = memory_needed(data, recipe)
+    return max(own, memory_needed(data, recipe.start)) if recipe.start else own
+
+
+def _size_key(recipe: Recipe | None) -> Hashable:
+    """Return a value that is equal for recipes which differ only in seed and learning rate."""
+    if recipe is None:
+        return None
+    training = recipe.training.model_copy(update={"seed": 0, "lr": 1})
+    return recipe.model, recipe.options, training, _size_key(recipe.start)
+
+
 def most_bytes(runs: Sequence[Planned]) -> int:
-    """What the largest of the runs needs. Seeds and rates make no difference to that."""
-    shapes = {
-        (
-            p.point.dataset,
-            p.recipe.options,
-            p.recipe.training.batch_size,
-            p.recipe.training.negatives,
-        ): p
-        for p in runs
-    }
-    return max(
-        (memory_needed(shared_dataset(p.point.dataset), p.recipe) for p in shapes.values()),
-        default=0,
-    )
+    """Return the memory that the largest of the runs needs."""
+    distinct = {(run.point.dataset, _size_key(run.recipe)): run for run in runs}
+    sizes = [
+        bytes_needed(shared_dataset(run.point.dataset), run.recipe) for run in distinct.values()
+    ]
+    return max(sizes, default=0)
 
 
 def forecast(runs: Sequence[Planned], device: torch.device) -> float:

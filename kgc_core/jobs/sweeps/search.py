@@ -6,6 +6,7 @@ study is rebuilt from the sweep's file for each round, so there is no database t
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -16,8 +17,8 @@ from optuna.trial import TrialState, create_trial
 
 from kgc_core.analysis.sweeps import label
 from kgc_core.errors import KgcError
-from kgc_core.jobs.sweeps.grid import Say, not_done, train_all
-from kgc_core.jobs.sweeps.space import Space, space_of, within
+from kgc_core.jobs.sweeps.grid import Say, bytes_needed, not_done, train_all
+from kgc_core.jobs.sweeps.space import Space, extremes, space_of, within
 from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.task import Outcome, Planned
 from kgc_core.jobs.sweeps.workers import Workers
@@ -111,6 +112,21 @@ class Tuner:
             self.data, search.model, search.preset, {**search.set, **params, "seed": seed}
         )
         return Planned.of(self.data, search.preset, recipe, list(self.space))
+
+    def most_bytes(self) -> int:
+        """Return the memory that the largest trial needs, enlarging one setting at a time."""
+        largest: dict[str, Any] = {}
+        for key, distribution in self.space.items():
+            sizes = {}
+            for value in extremes(distribution):
+                with suppress(KgcError):  # it does not go with the settings so far
+                    sizes[value] = self._bytes(largest | {key: value})
+            if sizes:
+                largest[key] = max(sizes, key=sizes.__getitem__)
+        return self._bytes(largest)
+
+    def _bytes(self, params: Mapping[str, Any]) -> int:
+        return bytes_needed(self.data, self._planned(params, self.seeds[0]).recipe)
 
     def _proposals(self) -> Iterator[Planned]:
         """The preset, unless the user's space rules it out, then settings that are yet untried."""

@@ -64,6 +64,14 @@ def space_of(search: Search, data: Dataset) -> Space:
     return space
 
 
+def extremes(distribution: BaseDistribution) -> list[Any]:
+    """Return a setting's choices, or the two ends of its range."""
+    if isinstance(distribution, CategoricalDistribution):
+        return list(distribution.choices)
+    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    return [distribution.low, distribution.high]
+
+
 def within(space: Space, settings: dict[str, Any]) -> dict[str, Any]:
     """Those of the settings that lie in the space, as Optuna has them."""
     params = {}

@@ -108,7 +108,7 @@ def tune(
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
     search = checked(Search, values | sizes | {"space": space or {}})
     tuner = import_module("kgc_core.jobs.sweeps.search").Tuner(search, name)  # loads Optuna
-    with leading(tuner.record.name, place, grids.most_bytes([tuner.preset])) as workers:
+    with leading(tuner.record.name, place, tuner.most_bytes()) as workers:
         over = sum(bool(point.outcome) for point in tuner.record.trials)
         done = f"Search {tuner.record.name}: {over} of {max(over, trials)} trials are over."
         say(f"{done} Runs go {workers.about}.")

@@ -5,7 +5,7 @@ so a task that is handed out twice, or again after its worker died, still makes 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,14 @@ from typing import NamedTuple
 import torch
 
 import kgc_core
+from kgc_core import files
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, is_out_of_memory, plain_errors
 from kgc_core.evaluation.ranking import NotFiniteError
+from kgc_core.locks import BusyError
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.experiment import execute, new_record
-from kgc_core.runs.folder import BusyError, RunFolder
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.progress import StopRequested
 from kgc_core.runs.records import State, run_key
 from kgc_core.runs.sweeps import Point
@@ -56,11 +58,20 @@ class Planned(NamedTuple):
 
 
 class Lead(NamedTuple):
-    """What all tasks of one start of a sweep share. They stop when the file `token` goes."""
+    """What all tasks of one start of a sweep share. The file `token` lasts as long as it does."""
 
+    sweep: str
     token: str
     version: str
     threads: int
+
+    @property
+    def token_path(self) -> Path:
+        return sweeps.own_dir() / self.token
+
+    def is_alive(self) -> bool:
+        """Return whether work should go on. A killed leader leaves its token, but not its lock."""
+        return self.token_path.exists() and sweeps.is_running(self.sweep)
 
 
 @dataclass(frozen=True)
@@ -71,16 +82,27 @@ class Outcome:
     error: str | None = None
     inherent: bool = False
     fatal: bool = False
+    worker_to_restart: str | None = None
+
+    @property
+    def spoils_process(self) -> bool:
+        """Whether its process is unfit for more runs, as after a CUDA fault, which is sticky."""
+        return self.error is not None and not (self.inherent or self.fatal)
 
 
-def _unfit(lead: Lead, token: Path) -> str | None:
+Results = Iterator[tuple[Planned, Outcome]]
+
+
+def _unfit(lead: Lead) -> str | None:
     if lead.version != kgc_core.__version__:
         return f"has KGC Explorer {kgc_core.__version__}, not {lead.version}."
-    if not token.exists():
+    if not lead.token_path.exists():
         return (
-            f"keeps its runs in {token.parents[1]}, where this sweep is not: "
+            f"keeps its runs in {files.runs_dir()}, where this sweep is not: "
             "start the workers with the same KGC_HOME, on a disk that all can reach."
         )
+    if not sweeps.is_running(lead.sweep):
+        return "finds this sweep's lock free: KGC_HOME needs file locks that hold across machines."
     return None
 
 
@@ -96,13 +118,14 @@ def _folder(planned: Planned, data: Dataset) -> RunFolder:
 
 
 def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:
-    token, name = sweeps.own_dir() / lead.token, None
-    if reason := _unfit(lead, token):
+    """Train the run unless it is done, and return how that ended."""
+    name = None
+    if reason := _unfit(lead):
         return Outcome(error=f"The worker on {gethostname()} {reason}", fatal=True)
 
     def listen(state: State) -> None:
         hopeless = planned.hopeless and planned.hopeless(state)
-        if state.status == "running" and (hopeless or not token.exists()):
+        if state.status == "running" and (hopeless or not lead.is_alive()):
             raise StopRequested("Pruned: it lags behind earlier trials." if hopeless else "")
 
     try:
@@ -111,7 +134,7 @@ def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:
             data, chosen = shared_dataset(planned.point.dataset), choose_device(device)
             check_memory(planned.recipe.view(data), planned.recipe, chosen)
             name = (folder := _folder(planned, data)).name
-            while token.exists() and folder.state().status != "done":
+            while lead.is_alive() and folder.state().status != "done":
                 with suppress(BusyError), folder.claim():
                     if folder.stored_state().status != "done":
                         folder.reopen(str(chosen))
@@ -121,4 +144,21 @@ def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:
         return Outcome(
             name, str(error), isinstance(error, NotFiniteError) or is_out_of_memory(error)
         )
+    except Exception as error:
+        return Outcome(name, unexpected(error))
     return Outcome(name)
+
+
+def unexpected(error: Exception) -> str:
+    """Return the sentence for an error that is no KgcError."""
+    return f"An unexpected error stopped the run: {error!r}."
+
+
+def outcome_of(result: Callable[[], Outcome], death: type[Exception]) -> Outcome:
+    """Return a future's result, or its failure. It raises `death` if its process died."""
+    try:
+        return result()
+    except death:
+        return Outcome(error="Its process died, perhaps for lack of memory.")
+    except Exception as error:
+        return Outcome(error=unexpected(error))
