@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset
+from kgc_core.data.graph import Graph
 
 CATEGORIES = ("1-1", "1-M", "M-1", "M-M")
 MANY = 1.5
 INVERSE_SHARE = 0.5
+BLOCK_CELLS = 2**21
 
 
 def summary(data: Dataset) -> dict[str, float]:
@@ -29,12 +32,44 @@ def categories(data: Dataset) -> np.ndarray:
     return np.array(CATEGORIES)[2 * many_heads + many_tails]
 
 
-def _mirrored(data: Dataset) -> pd.DataFrame:
-    """For relations r and s, the `share` of facts (h, r, t) for which (t, s, h) is one too."""
-    facts = pd.DataFrame(data.graphs["all"].triples.numpy(), columns=["h", "r", "t"])
-    pairs = facts.merge(facts.set_axis(["t", "s", "h"], axis=1), on=["h", "t"])
-    counts = pairs.groupby(["r", "s"]).size().rename("share").reset_index()
-    return counts.assign(share=counts["share"] / np.bincount(facts["r"])[counts["r"]])
+def _pair_matrix(graph: Graph) -> tuple["scipy.sparse.csr_array", pd.Index]:
+    """Return a matrix (pairs, 2R) with a 1 for each edge, and the `_pair_keys` of its rows.
+
+    Its products count the pairs of entities that two relations share. A join would list every two
+    relations of every pair, which takes memory in the square of their number.
+    """
+    edges = graph.edges.numpy()
+    row, keys = pd.factorize(_pair_keys(graph, edges))
+    shape = len(keys), 2 * graph.num_relations
+    matrix = scipy.sparse.csr_array((np.ones(len(edges)), (row, edges[:, 1])), shape)
+    return matrix, pd.Index(keys)
+
+
+def _pair_keys(graph: Graph, edges: np.ndarray) -> np.ndarray:
+    return edges[:, 0] * graph.num_entities + edges[:, 2]
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    """Return slices of rows, each of at most BLOCK_CELLS cells if one row is no more."""
+    step = max(1, BLOCK_CELLS // columns)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _mirrored(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return three arrays (R,): how many facts (h, r, t) of each relation have (t, r, h) too; the
+    other relation s for which most have (t, s, h); and how many have that.
+    """
+    size = graph.num_relations
+    pairs, _ = _pair_matrix(graph)
+    forward, backward = pairs[:, :size].T.tocsr(), pairs[:, size:]
+    symmetric, inverse, inverted = np.zeros((3, size), np.int64)
+    for block in _blocks(size, size):
+        shared = forward[block] @ backward
+        own = shared.diagonal(block.start)
+        others = shared - scipy.sparse.diags_array(own, offsets=block.start, shape=shared.shape)
+        symmetric[block] = own
+        inverse[block], inverted[block] = others.argmax(axis=1), others.max(axis=1).toarray()
+    return symmetric, inverse, inverted
 
 
 def relation_table(data: Dataset) -> pd.DataFrame:
@@ -45,12 +80,9 @@ def relation_table(data: Dataset) -> pd.DataFrame:
     """
     size = len(data.relations)
     tails_per_head, heads_per_tail = data.graphs["all"].answers_per_query.numpy().reshape(2, -1)
-    mirrored = _mirrored(data)
-    own = mirrored["r"] == mirrored["s"]
-    symmetry = mirrored[own].set_index("r")["share"].reindex(range(size), fill_value=0)
-    others = mirrored[~own & (mirrored["share"] >= INVERSE_SHARE)]
-    best = others.sort_values("share", ascending=False, kind="stable").drop_duplicates("r")
-    inverse = best.assign(s=data.relations.ids[best["s"]]).set_index("r").reindex(range(size))
+    facts = np.bincount(data.graphs["all"].triples[:, 1].numpy())
+    symmetric, inverse, inverted = _mirrored(data.graphs["all"])
+    has_inverse = inverted / facts >= INVERSE_SHARE
     return pd.DataFrame(
         {
             "relation": data.relations.ids,
@@ -61,9 +93,9 @@ def relation_table(data: Dataset) -> pd.DataFrame:
             },
             "heads_per_tail": heads_per_tail,
             "tails_per_head": tails_per_head,
-            "symmetry": symmetry.to_numpy(float),
-            "inverse": inverse["s"].array,
-            "inverse_share": inverse["share"].to_numpy(),
+            "symmetry": symmetric / facts,
+            "inverse": data.relations.ids[inverse].where(has_inverse),
+            "inverse_share": np.where(has_inverse, inverted / facts, np.nan),
         }
     )
 
@@ -93,14 +125,18 @@ def giveaways(data: Dataset) -> pd.DataFrame:
     of s come with such a fact of r. Columns are indices: `head`, `relation`, `tail`, and `via`,
     the directed relation s. Only train is used to find the rules, as a model would have to.
     """
-    train, columns = data.graphs["train"], ["head", "via", "tail"]
-    edges = pd.DataFrame(train.edges.numpy(), columns=columns)
-    facts, test = (
-        pd.DataFrame(data.graphs[split].triples.numpy(), columns=COLUMNS)
-        for split in ("train", "test")
-    )
-    rules = facts.merge(edges).value_counts(["relation", "via"]).rename("share").reset_index()
-    rules["share"] /= np.bincount(edges["via"])[rules["via"]]
-    found = test.merge(edges).merge(rules[rules["share"] >= INVERSE_SHARE])
-    surest = found.sort_values("share", ascending=False, kind="stable").drop_duplicates(COLUMNS)
-    return surest[[*COLUMNS, "via"]]
+    train, test = data.graphs["train"], data.graphs["test"].triples.numpy()
+    pairs, keys = _pair_matrix(train)
+    pair = keys.get_indexer(pd.Index(_pair_keys(train, test)))
+    test, pair = test[pair >= 0], pair[pair >= 0]
+    by_relation, facts = pairs.T.tocsr(), pairs.sum(axis=0).clip(1)
+    order = np.argsort(test[:, 1], kind="stable")
+    via, share = np.zeros(len(test), np.int64), np.zeros(len(test))
+    for block in _blocks(len(test), len(facts)):
+        rows = order[block]
+        relations, row = np.unique(test[rows, 1], return_inverse=True)
+        shares = (by_relation[relations] @ pairs)[row] * pairs[pair[rows]]
+        shares.data /= facts[shares.indices]
+        via[rows], share[rows] = shares.argmax(axis=1), shares.max(axis=1).toarray()
+    surest = np.argsort(-share, kind="stable")[: (share >= INVERSE_SHARE).sum()]
+    return pd.DataFrame(test[surest], columns=COLUMNS).assign(via=via[surest])

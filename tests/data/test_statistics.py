@@ -1,10 +1,13 @@
+import tracemalloc
+from itertools import permutations
+
 import pandas as pd
 import pytest
 
 import kgc_core as kgc
 from kgc_core.data import browsing, statistics
 from kgc_core.data.browsing import beside_their_sources
-from tests.helpers import dataset_of
+from tests.helpers import dataset_of, random_graph
 
 
 def test_hand_counted_relations():
@@ -77,3 +80,46 @@ def test_a_third_of_wn18rr_is_given_away_and_none_of_the_others(benchmarks, worl
     assert len(statistics.giveaways(data)) == len(turned) > len(data.test) / 3
     assert statistics.giveaways(world).empty
     assert statistics.giveaways(kgc.load_dataset("fb15k-237")).empty
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mirrors_and_giveaways_agree_with_counting_fact_by_fact(seed, monkeypatch):
+    monkeypatch.setattr(statistics, "BLOCK_CELLS", 25)
+    facts = [tuple(fact) for fact in random_graph(5, 7, 90, seed).triples.tolist()]
+    train, test = {fact for i, fact in enumerate(facts) if i % 4}, facts[::4]
+    data = dataset_of(*([f"{h} {r} {t}" for h, r, t in part] for part in (train, [], test)))
+
+    for r, row in enumerate(statistics.relation_table(data).itertuples()):
+        own = [(h, t) for h, relation, t in facts if relation == r]
+        shares = [sum((t, s, h) in facts for h, t in own) / len(own) for s in range(7)]
+        assert row.symmetry == shares[r]
+        shares[r] = 0
+        if max(shares) >= 0.5:
+            assert (int(row.inverse), row.inverse_share) == (shares.index(max(shares)), max(shares))
+        else:
+            assert pd.isna(row.inverse)
+
+    edges, expected = train | {(t, r + 7, h) for h, r, t in train}, set()
+    for head, r, tail in test:
+        shares = [0] * 14
+        for via in (s for h, s, t in edges if (h, t) == (head, tail)):
+            pairs = [(h, t) for h, s, t in edges if s == via]
+            shares[via] = sum((h, r, t) in train for h, t in pairs) / len(pairs)
+        if max(shares) >= 0.5:
+            expected.add((head, r, tail, shares.index(max(shares))))
+    assert set(map(tuple, statistics.giveaways(data).to_numpy())) == expected != set()
+
+
+def test_many_relations_between_the_same_entities_take_little_memory():
+    train = [f"{a} product{n} {b}" for n in range(1500) for a, b in permutations("ABC", 2)]
+    test = train[::6][:1000]
+    data = dataset_of(set(train) - set(test), test=test)
+    tracemalloc.start()
+    try:
+        table, given_away = statistics.relation_table(data), statistics.giveaways(data)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 200 * 10**6
+    assert (table[["symmetry", "inverse_share"]] == 1).all(axis=None)
+    assert len(given_away) == 1000
