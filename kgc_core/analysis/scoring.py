@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kgc_core.analysis.calibration import Calibration
 from kgc_core.analysis.plausibility import OnProgress, fact_scores, part_of
-from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, Vocabulary
+from kgc_core.data.dataset import COLUMNS, SHARED, SPLITS, UNKNOWN, Dataset, Vocabulary
 from kgc_core.data.importing import rows
 from kgc_core.data.importing.reading import Reading, check_limit
 from kgc_core.data.importing.report import FATES
@@ -44,8 +44,8 @@ def _listed(data: Dataset, table: Table, reading: Reading) -> tuple[pd.DataFrame
         triples[:, place] = found = _find(known, facts[column], types)
         untrained = (uses if place == 1 else train.degree.numpy())[found.clip(0)] == 0
         for wrong, why in (
-            (found == -1, f"the {column} is not in the dataset"),
-            (found == -2, f"several bear the {column}'s name, so give its id"),
+            (found == UNKNOWN, f"the {column} is not in the dataset"),
+            (found == SHARED, f"several bear the {column}'s name, so give its id"),
             (untrained, f"the {column} is in no training fact"),
         ):
             reason = reason.astype("str").mask(wrong & reason.isna(), why)

@@ -1,7 +1,7 @@
 """A named graph in three splits, with text ids and the indices that follow from them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,6 +17,9 @@ from kgc_core.errors import KgcError, unknown
 
 SPLITS = ("train", "valid", "test")
 COLUMNS = ["head", "relation", "tail"]
+UNKNOWN, SHARED = -1, -2
+_SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
+_UNSEEN = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 
 
 def _fold(texts: pd.Index) -> pd.Index:
@@ -37,6 +40,18 @@ def positions(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndar
 
 def among(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
     return positions(texts, ids) >= 0
+
+
+def tidy(texts: pd.Series) -> pd.Series:
+    """One spelling of what looks the same: NFC, plain spaces, and none at either end."""
+    distinct = pd.Index(texts.unique())
+    odd = distinct[distinct.str.contains("[^ -~]")]
+    plain = odd.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
+    mended = plain.str.strip(_UNSEEN).str.strip()
+    if mended.equals(odd):
+        return texts
+    place = positions(texts, odd)
+    return texts.mask(place >= 0, pd.Series(mended[place], texts.index))
 
 
 class Vocabulary:
@@ -71,30 +86,44 @@ class Vocabulary:
         begins = self._folded[found].str.startswith(wanted)
         return found[np.lexsort((-weight[found], ~begins, ~exact))][:limit]
 
+    def _spellings(self) -> Iterator[tuple[pd.Index, bool]]:
+        """Yield what a text is compared with, in order, and whether that is in lower case."""
+        for spellings in (self.ids, self.labels, self.names):
+            yield spellings, False
+        for spellings in (self.ids, self.labels, self.names):
+            yield spellings.str.lower(), True
+
     def find_all(self, texts: pd.Series) -> np.ndarray:
-        """`find` for many texts: -1 where nothing bears one, and -2 where several do."""
-        found, spellings = np.full(len(texts), -1), (self.ids, self.labels, self.names)
-        attempts = [(texts, known) for known in spellings]
-        attempts += [(texts.str.lower(), known.str.lower()) for known in spellings]
-        for asked, known in attempts:
-            place = positions(asked, known)
-            place = np.where((place >= 0) & known.duplicated(False)[place], -2, place)
-            found = np.where(found == -1, place, found)
+        """Return each text's index, or UNKNOWN, or SHARED if several bear it.
+
+        An id goes before a name, but any exact spelling goes before one in another letter case.
+        """
+        found = np.full(len(texts), UNKNOWN)
+        for spellings, lower_case in self._spellings():
+            indices = positions(texts.str.lower() if lower_case else texts, spellings)
+            indices = np.where(
+                (indices >= 0) & spellings.duplicated(False)[indices], SHARED, indices
+            )
+            found = np.where(found == UNKNOWN, indices, found)
+            if UNKNOWN not in found:
+                break
         return found
 
     def find(self, text: str) -> int:
-        """The index for an id, or for a name that only one bears, in any letter case."""
+        """Return the index for an id, or for a name that only one bears, as `find_all` does."""
         if not isinstance(text, str):
             raise KgcError(f"Give the {self.kind} as text, not as {text!r}.")
+        text = text.encode(errors="backslashreplace").decode()  # as from a terminal's bad bytes
         if text in self.ids:
             return int(self.ids.get_indexer(pd.Index([text]))[0])
-        for spellings in (self.ids, self.labels, self.names):
-            for matches in (spellings == text, spellings.str.lower() == text.lower()):
-                found = np.flatnonzero(matches)
-                if len(found) == 1:
-                    return int(found[0])
-        if len(found):
-            ids = ", ".join(self.ids[found])
+        asked = tidy(pd.Series([text.strip()], dtype="str"))  # as a file's cells are
+        index = int(self.find_all(asked)[0])
+        if index >= 0:
+            return index
+        if index == SHARED:
+            wanted = asked.str.lower()
+            bearers = among(self.names.str.lower(), wanted) | among(self.ids.str.lower(), wanted)
+            ids = ", ".join(self.ids[bearers | among(self.labels.str.lower(), wanted)])
             raise KgcError(f"The {self.kind} name {text!r} is shared; give one of the ids {ids}.")
         containing = self.labels[self.search(text, np.zeros(len(self)), 3)]
         raise unknown(self.kind, text, self.labels, list(containing) if text.strip() else [])
@@ -104,7 +133,8 @@ class Vocabulary:
 class Dataset:
     """`train`, `valid` and `test` are DataFrames of head, relation and tail, as text ids.
 
-    An imported one has the `report` of its import.
+    An imported one has the `report` of its import. One that is built by hand is checked and
+    stored when it is first trained on.
     """
 
     name: str

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from kgc_core import files
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset
+from kgc_core.data.rdf_types import without_held_out_types
 from kgc_core.errors import KgcError
 
 FORMAT = 1
@@ -84,7 +85,8 @@ def read_dataset(folder: Path) -> Dataset:
     entities, relations, types = (
         dict(zip(pair["id"].tolist(), pair["text"].tolist(), strict=True)) for pair in pairs
     )
-    return Dataset(folder.name, train, valid, test, entities, relations, types, card.report)
+    data = Dataset(folder.name, train, valid, test, entities, relations, types, card.report)
+    return without_held_out_types(data)  # the files may hold them
 
 
 def _pairs(mapping: Mapping[str, str]) -> pd.DataFrame:

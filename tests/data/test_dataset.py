@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from kgc_core import KgcError
+from kgc_core.data.dataset import SHARED, UNKNOWN
 from kgc_core.data.readers import read_split_files
 from tests.helpers import dataset_of
 
@@ -54,3 +56,19 @@ def test_search_forgives_case_and_accents_and_puts_the_exact_match_first():
     found = entities.search("SAO", weight, 10)
     assert list(entities.ids[found]) == ["São", "Saotome", "Saone", "Bissao"]
     assert list(entities.ids[entities.search("(", weight, 10)]) == ["(x"]
+
+
+def test_one_text_and_a_list_of_texts_find_the_same_entities():
+    names = {"Q146": "cat", "Q1": "Twin", "Q2": "twin", "Q3": "Málaga"}
+    data = dataset_of(["CAT r Q146", "Q1 r Q2", "Q3 r Dog", "DOG r Q1"], entity_names=names)
+    entities = data.entities
+    expected = {"cat": "Q146", "CAT": "CAT", "Cat": "CAT", "twin": "Q2", "q146": "Q146"}
+    assert {text: entities.ids[entities.find(text)] for text in expected} == expected
+    assert list(entities.ids[entities.find_all(pd.Series(list(expected)))]) == [*expected.values()]
+    assert entities.ids[entities.find(" Ma\u0301laga ")] == "Q3"
+    assert list(entities.find_all(pd.Series(["TWIN", "dog", "cow"]))) == [SHARED, SHARED, UNKNOWN]
+    for text, ids in (("TWIN", "Q1, Q2"), ("dog", "DOG, Dog")):
+        with pytest.raises(KgcError, match=f"shared; give one of the ids {ids}"):
+            entities.find(text)
+    with pytest.raises(KgcError, match="no entity called"):
+        entities.find("bad \udcff byte")

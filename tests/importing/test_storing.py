@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,8 @@ from kgc_core import access, files
 from kgc_core.analysis.tables import to_zip
 from kgc_core.data import catalogue, stored
 from kgc_core.data.importing import formats, frames, parts
+from kgc_core.data.importing.sources import Upload
+from kgc_core.data.rdf_types import RDF_TYPE
 from kgc_core.evaluation.report import rank_test_split
 from kgc_core.runs import weights
 from kgc_core.runs.trained import shared_dataset
@@ -127,3 +130,15 @@ def test_reloading_changes_no_metric():
     counts, _ = rank_test_split(weights.load_model(run.folder, data, CPU), data, 0, lambda _: None)
     assert counts.equals(run.counts())
     assert own_run().evaluate().equals(run.evaluate())
+
+
+def test_no_type_comes_from_a_held_out_fact():
+    lines = [f"<e{n}> a <Class{n % 3}> ; <next> <e{(n + 1) % 90}> ." for n in range(90)]
+    lines += [f"<e{n}> a <Thing> ." for n in range(45)]
+    data = kgc.import_dataset(Upload("graph.ttl", "\n".join(lines).encode()), "own")
+    stated = data.facts[data.facts["relation"] == RDF_TYPE]
+    in_train = stated[stated["split"] == "train"].groupby("head")["tail"].min().to_dict()
+    everywhere = stated.groupby("head")["tail"].min().to_dict()
+    assert data.entity_types == in_train != everywhere
+    stored.add(replace(data, name="older", entity_types=everywhere), "")
+    assert kgc.load_dataset("older").entity_types == in_train

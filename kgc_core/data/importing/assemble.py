@@ -11,10 +11,18 @@ from kgc_core.data.importing import held_out, identity, rows
 from kgc_core.data.importing.bundle import Bundle
 from kgc_core.data.importing.file_names import base, is_numbered
 from kgc_core.data.importing.names import read_names, read_numbering
-from kgc_core.data.importing.reading import MAX_ROWS, Reading, check_limit, listing, series
+from kgc_core.data.importing.reading import (
+    MAX_BYTES,
+    MAX_ROWS,
+    Reading,
+    check_limit,
+    listing,
+    series,
+)
 from kgc_core.data.importing.report import LOSSES, Report
 from kgc_core.data.importing.sheet import ABOUT, Sheet
 from kgc_core.data.importing.table import Table
+from kgc_core.data.rdf_types import without_held_out_types
 from kgc_core.errors import KgcError
 
 _ENDS = ("head", "tail")
@@ -120,6 +128,8 @@ class _Assembly:
             for column in columns:
                 place = positions(facts[column], names.index)
                 rows.mark(facts, place < 0, "unknown number")
+                size = names.str.len().to_numpy()[place[place >= 0]].sum()
+                check_limit(table.name, int(size), MAX_BYTES, "bytes")
                 facts[column] = names.array.take(place, allow_fill=True, fill_value="")
             self.report.files.append(f"{sheet.name} for what each {kind} number stands for")
 
@@ -219,4 +229,4 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: Reading) ->
         identity.first_of(about["entity"], "type", entities, notes),
         str(report),
     )
-    return Imported(data, report, work.top, work.places)
+    return Imported(without_held_out_types(data), report, work.top, work.places)

@@ -15,7 +15,14 @@ import chardet
 from kgc_core.data.importing.delimited import read_delimited
 from kgc_core.data.importing.frames import read_parquet
 from kgc_core.data.importing.parts import Part, is_archive, is_zip
-from kgc_core.data.importing.reading import MAX_RDF_BYTES, MAX_ROWS, Reading, Unclear, check_limit
+from kgc_core.data.importing.reading import (
+    MAX_RDF_BYTES,
+    MAX_ROWS,
+    Reading,
+    Unclear,
+    check_limit,
+    count_lines,
+)
 from kgc_core.data.importing.sheet import Sheet
 from kgc_core.errors import KgcError
 
@@ -48,7 +55,6 @@ def _encoding(name: str, content: bytes, given: str | None) -> str:
 
 def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
     name = part.name
-    check_limit(name, content.count(b"\n"), MAX_ROWS, "rows")
     encoding = _encoding(name, content, reading.encoding)
     codec = "utf-8-sig" if encoding == "utf-8" else encoding
     shown = encoding.removesuffix("-sig")
@@ -60,6 +66,7 @@ def _read_text(part: Part, content: bytes, reading: Reading) -> Sheet:
         return content if shown in ("ascii", "utf-8") else content.decode(codec).encode()
 
     try:
+        check_limit(name, count_lines(utf8()), MAX_ROWS, "rows")
         first = next((x for x in islice(lines(), 500) if x.strip()[:1] not in ("", "#")), "")[:9999]
         path = PurePosixPath(name)
         if _RDF_START.match(first) or (".ttl" in path.suffixes and first.startswith(("<", "["))):

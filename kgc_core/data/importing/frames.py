@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from io import BytesIO
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kgc_core.data.importing.parquet_size import decoded_sizes
 from kgc_core.data.importing.reading import MAX_BYTES, check_limit, check_shape
 from kgc_core.data.importing.sheet import ABOUT, Sheet, text_column
 from kgc_core.errors import KgcError
@@ -59,11 +61,15 @@ def read_parquet(name: str, content: bytes) -> Sheet:
         check_shape(name, about.num_rows, len(header))
         stored = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
         check_limit(name, stored, MAX_BYTES, "bytes")
+        for size in accumulate(decoded_sizes(content, about)):
+            check_limit(name, size, MAX_BYTES, "bytes")
         chunks, size = [], 0
         for batch in file.iter_batches(8192):
             chunks.append(pd.DataFrame(dict(enumerate(map(_arrow_texts, batch.columns)))))
             size += sum(chunks[-1][column].nbytes - 8 * len(batch) for column in chunks[-1])
             check_limit(name, size, MAX_BYTES, "bytes")
+    except MemoryError as error:
+        raise KgcError(f"There is not enough memory to read {name}.") from error
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise KgcError(f"{name} is a damaged Parquet file, or one cut short.") from error
     return _sheet(name, "Parquet", pd.concat(chunks or [pd.DataFrame()]), header)

@@ -4,10 +4,10 @@ import re
 
 import pandas as pd
 
-from kgc_core.data.dataset import among
+from kgc_core.data.dataset import among, tidy
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.reading import listing
-from kgc_core.data.importing.sheet import ABOUT, Sheet, tidy
+from kgc_core.data.importing.sheet import ABOUT, Sheet
 from kgc_core.errors import KgcError
 
 

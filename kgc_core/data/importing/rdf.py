@@ -1,17 +1,17 @@
 """N-Triples and Turtle. Statements between two resources are facts; labels become names."""
 
 import logging
-import re
 from collections import Counter
 from typing import Any
-from urllib.parse import unquote
 
 import pandas as pd
 import rdflib
 from rdflib.namespace import FOAF, RDF, RDFS, SDO, SKOS
 
 from kgc_core.data.dataset import COLUMNS
+from kgc_core.data.importing.reading import MAX_BYTES, check_limit
 from kgc_core.data.importing.sheet import ABOUT, Sheet, grid
+from kgc_core.data.rdf_types import local_name
 from kgc_core.errors import KgcError
 
 _BASE = "http://relative.invalid/"
@@ -21,8 +21,9 @@ _LABELS = [RDFS.label, SKOS.prefLabel, SDO.name, rdflib.URIRef("http://schema.or
 class _Collector(rdflib.Graph):
     """Takes statements in the file's order, so that blank nodes get the same ids every time."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         super().__init__()
+        self._name, self._size = name, 0
         self.facts: list[list[str]] = []
         self.labels: dict[str, tuple[bool, int, str]] = {}
         self.types: dict[str, str] = {}
@@ -37,6 +38,8 @@ class _Collector(rdflib.Graph):
 
     def add(self, triple: Any) -> "_Collector":
         subject, predicate, value = triple
+        self._size += sum(map(len, triple))  # a long prefix is written only once
+        check_limit(self._name, self._size, MAX_BYTES, "bytes")
         head = self._id(subject)
         if isinstance(value, rdflib.Literal):
             self.counts["literal"] += 1
@@ -47,19 +50,15 @@ class _Collector(rdflib.Graph):
         else:
             self.facts.append([head, self._id(predicate), self._id(value)])
             if predicate == RDF.type:
-                kind = _local_name(self._id(value))
+                kind = local_name(self._id(value))
                 self.types[head] = min(self.types.get(head, kind), kind)
         return self
-
-
-def _local_name(iri: str) -> str:
-    return unquote(re.split("[/#]", iri.rstrip("/#"))[-1]) or iri
 
 
 def read_rdf(name: str, text: str, encoding: str, scope: str) -> Sheet:
     """`scope` keeps the blank nodes of different files apart."""
     logging.getLogger("rdflib").setLevel(logging.ERROR)
-    found = _Collector()
+    found = _Collector(name)
     found.scope = scope
     try:
         found.parse(data=text + "\n", format="turtle", publicID=_BASE)
@@ -71,7 +70,7 @@ def read_rdf(name: str, text: str, encoding: str, scope: str) -> Sheet:
         where = "" if line is None else f" near line {min(line, text.count(chr(10))) + 1}"
         raise KgcError(f"{name} is not valid Turtle or N-Triples{where}.") from error
     rows = [
-        (iri, found.labels.get(iri, (0, 0, _local_name(iri)))[2], found.types.get(iri, ""))
+        (iri, found.labels.get(iri, (0, 0, local_name(iri)))[2], found.types.get(iri, ""))
         for iri in dict.fromkeys(term for fact in found.facts for term in fact)
     ]
     about = pd.DataFrame(rows, columns=ABOUT, dtype="str")

@@ -77,6 +77,11 @@ def check_shape(name: str, rows: int, columns: int) -> None:
     check_limit(name, rows * columns, MAX_CELLS, "cells")
 
 
+def count_lines(utf8: bytes) -> int:
+    """Return the number of line ends, each of which is LF, CR or both."""
+    return utf8.count(b"\n") + utf8.count(b"\r") - utf8.count(b"\r\n")
+
+
 def listing(texts: Sequence[str], most: int = 12) -> str:
     """ "a", "b" and 3 more."""
     return series([f'"{text[:60]}"' for text in texts[:most]], len(texts))

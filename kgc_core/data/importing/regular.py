@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from kgc_core.data.importing.reading import MAX_CELLS, MAX_COLUMNS, check_limit
+from kgc_core.data.importing.reading import MAX_CELLS, MAX_COLUMNS, check_limit, count_lines
 from kgc_core.data.importing.sheet import grid, text_column, trimmed
 
 _MOST_RAGGED = 200_000
@@ -28,7 +28,7 @@ def read_regular(
     name: str, content: bytes, delimiter: str, quotes: bool, width: int
 ) -> pd.DataFrame | None:
     """The cells of UTF-8 text, as `grid` would give them; or None, if it is not regular."""
-    too_large = width > MAX_COLUMNS or width * content.count(b"\n") > MAX_CELLS
+    too_large = width > MAX_COLUMNS or width * count_lines(content) > MAX_CELLS
     if too_large or delimiter not in "\t,;|":
         return None
     if quotes and b'"' in content and not _quotes_are_sound(content, delimiter):

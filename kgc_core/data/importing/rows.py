@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS, among
+from kgc_core.data.dataset import COLUMNS, among, tidy
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.file_names import is_numbered
 from kgc_core.data.importing.names import described
 from kgc_core.data.importing.reading import MAX_ID_LENGTH, Reading, Unclear, counted
 from kgc_core.data.importing.report import FATES
-from kgc_core.data.importing.sheet import ABOUT, Sheet, tidy
+from kgc_core.data.importing.sheet import ABOUT, Sheet
 from kgc_core.data.importing.table import Table, understand
 from kgc_core.errors import KgcError
 

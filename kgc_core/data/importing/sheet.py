@@ -9,14 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgc_core.data.dataset import positions
-from kgc_core.data.importing.reading import check_shape
+from kgc_core.data.dataset import tidy
+from kgc_core.data.importing.reading import MAX_BYTES, check_limit, check_shape
 
 ABOUT = ["id", "name", "type"]
 _CHUNK = _SAMPLE = 20_000
 _NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
-_SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
-_UNSEEN = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 
 
 @dataclass(frozen=True)
@@ -36,24 +34,15 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
 
-def tidy(texts: pd.Series) -> pd.Series:
-    """One spelling of what looks the same: NFC, plain spaces, and none at either end."""
-    distinct = pd.Index(texts.unique())
-    odd = distinct[distinct.str.contains("[^ -~]")]
-    plain = odd.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
-    mended = plain.str.strip(_UNSEEN).str.strip()
-    if mended.equals(odd):
-        return texts
-    place = positions(texts, odd)
-    return texts.mask(place >= 0, pd.Series(mended[place], texts.index))
-
-
 def text_column(values: pa.Array | pa.ChunkedArray) -> pd.Series:
     return pd.Series(pc.utf8_trim_whitespace(values).fill_null(""), dtype="str")
 
 
-def _chunks(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[list[int], pa.ListArray]]:
+def _chunks(
+    name: str, rows: Iterator[tuple[int, list[str]]]
+) -> Iterator[tuple[list[int], pa.ListArray]]:
     """Rows are flattened at once, since the garbage collector would keep visiting their lists."""
+    size = 0
     while True:
         lines, flat, ends = [], [], [0]
         for line, row in islice(rows, _CHUNK):
@@ -62,13 +51,15 @@ def _chunks(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[list[int], 
             ends.append(len(flat))
         if not lines:
             return
+        size += sum(map(len, flat))  # a workbook stores a repeated text only once
+        check_limit(name, size, MAX_BYTES, "bytes")
         yield lines, pa.ListArray.from_arrays(ends, pa.array(flat, pa.large_string()))
 
 
 def grid(name: str, numbered_rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
     """Rows of any length as cells. Far down, what passes the usual width shares one last column."""
     chunks, width, count = [], 0, 0
-    for lines, lists in _chunks(iter(numbered_rows)):
+    for lines, lists in _chunks(name, iter(numbered_rows)):
         starts, lengths = lists.offsets.to_numpy()[:-1], np.diff(lists.offsets.to_numpy())
         width, count = width or int(lengths.max()), count + len(lines)
         check_shape(name, count, width)
