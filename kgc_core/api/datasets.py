@@ -21,6 +21,12 @@ def load_dataset(name: str) -> Dataset:
 
 
 @plain_errors()
+def stored_dataset(dataset: Dataset | str) -> Dataset:
+    """Return the dataset of that name, or the stored copy of a `Dataset`, which is checked."""
+    return datasets.adopt(dataset) if isinstance(dataset, Dataset) else load_dataset(dataset)
+
+
+@plain_errors()
 def preview_import(source: Any, *, names: Any = None, **options: Any) -> Imported:
     """What `import_dataset` would understand: `.data` and `.report`. Nothing is stored."""
     return read_facts(source, "preview", Reading.of(options), names)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from kgc_core.api.datasets import load_dataset
+from kgc_core.api.datasets import load_dataset, stored_dataset
 from kgc_core.api.runs import Run, opened
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
@@ -35,7 +35,10 @@ def create_run(
     stem: str | None = None,
     reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
 ) -> RunFolder:
-    """Check everything that can be checked, then make a queued run's folder."""
+    """Check everything that can be checked, then make a queued run's folder.
+
+    The dataset is one that is built in or stored.
+    """
     recipe = resolve(data, model, preset, settings)
     check_memory(recipe.view(data), recipe, choose_device(device))
     return store.create_folder(new_record(data, recipe, preset), name, stem, reuse)
@@ -53,10 +56,11 @@ def train(
 ) -> Run:
     """Train a model and rank the test split. Further keywords change the preset's settings.
 
-    The model is a name, "module:Class", or a class of your own.
+    The model is a name, "module:Class", or a class of your own. A `Dataset` that you built is
+    checked, and stored under its name.
     """
     model = chosen_by_user(model)
-    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
+    data = stored_dataset(dataset)
     run = finish(create_run(data, model, preset, settings, name, device), data, device, progress)
     if run.has_metrics and not (verdict := run.verdict()).better:
         warnings.warn(verdict.text, stacklevel=2)

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from itertools import count
 
 from kgc_core import access
-from kgc_core.data import catalogue, stored
+from kgc_core.data import catalogue, stored, validation
 from kgc_core.data.dataset import Dataset
+from kgc_core.data.rdf_types import without_held_out_types
 from kgc_core.errors import KgcError, lookup
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
@@ -39,6 +41,36 @@ def keep(data: Dataset, about: str, renumber: bool = False) -> Dataset:
     raise KgcError(
         f"There is already a dataset called {taken[data.name.casefold()]!r}, with other facts, "
         "names or split. It stays as it is: choose another name."
+    )
+
+
+def adopt(data: Dataset) -> Dataset:
+    """Return the stored dataset that equals one from the caller, checking and storing a new one.
+
+    Runs and workers find their dataset by name, so one that is not stored is of no use to them.
+    """
+    store.check_name(data.name, "dataset", LONGEST_NAME)
+    data = without_held_out_types(validation.as_text(data))
+    known = {name.casefold(): source for name, source in catalogue.sources().items()}
+    source = known.get(data.name.casefold())
+    if source and source.ready:
+        other = catalogue.load_dataset(data.name)
+        if _is_part_of(data, other):
+            return other
+    validation.check_spelling(data)
+    validation.check_splits(data, f"Remove the repeats, or let {validation.IMPORT_INSTEAD} do so.")
+    if source:
+        raise KgcError(
+            f"There is already a dataset called {data.name!r}, with other facts, names or split: "
+            "give yours another name, as with dataclasses.replace(data, name=...)."
+        )
+    return keep(data, f"Built in Python on {date.today()}.")
+
+
+def _is_part_of(data: Dataset, other: Dataset) -> bool:
+    """Return whether the other has the same splits, and all the names and types of this one."""
+    return data.fingerprint == other.fingerprint and all(
+        getattr(data, part).items() <= getattr(other, part).items() for part in stored.MAPPINGS
     )
 
 

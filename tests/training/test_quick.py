@@ -19,9 +19,12 @@ from tests.helpers import own_run, random_graph, random_model
 
 
 def graph(entities, facts):
-    triples = random_graph(entities, 20, facts).triples.numpy()
-    frame = pd.DataFrame(triples, columns=COLUMNS).astype("str")
-    return Dataset("any", frame, frame[:10], frame[:20_000])
+    """With this many training facts, and others for valid and test."""
+    held_out = 10 + min(facts, 20_000)
+    triples = random_graph(entities, 20, 2 * (facts + held_out)).triples.numpy()
+    frame = pd.DataFrame(triples, columns=COLUMNS).sample(facts + held_out, random_state=0)
+    frame = frame.astype("str")
+    return Dataset("any", frame[held_out:], frame[:10], frame[10:held_out])
 
 
 def chosen(data, **changes):

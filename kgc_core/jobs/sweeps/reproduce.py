@@ -12,7 +12,7 @@ from kgc_core.analysis.tables import as_text_table
 from kgc_core.errors import KgcError, lookup, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid
 from kgc_core.jobs.sweeps.spec import listed
-from kgc_core.jobs.sweeps.start import Texts, saying, where_from
+from kgc_core.jobs.sweeps.start import Datasets, Texts, dataset_names, saying, where_from
 from kgc_core.jobs.sweeps.task import Planned
 from kgc_core.jobs.sweeps.workers import Where, leading
 from kgc_core.models.names import model_name
@@ -145,7 +145,7 @@ def reproduce(
     parts: Texts = None,
     *,
     preset: str = "best",
-    datasets: Texts = None,
+    datasets: Datasets = None,
     models: Texts = None,
     seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -157,7 +157,7 @@ def reproduce(
     Further keywords say where, as for `sweep`.
     """
     place, say = where_from(where), saying(progress)
-    runs = plan(parts, preset, datasets, models, seeds, settings)
+    runs = plan(parts, preset, dataset_names(datasets), models, seeds, settings)
     done = sweeps.done_keys("own")
     missing = list({p.point.key: p for p in runs if p.point.key not in done}.values())
     if progress:

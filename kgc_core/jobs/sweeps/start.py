@@ -11,10 +11,12 @@ from typing import Any
 
 from anyascii import anyascii
 
+from kgc_core.api.datasets import stored_dataset
 from kgc_core.api.sweeps import Sweep
+from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid as grids
-from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked
+from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked, listed
 from kgc_core.jobs.sweeps.task import Planned
 from kgc_core.jobs.sweeps.workers import Where, leading
 from kgc_core.models.names import chosen_by_user
@@ -22,6 +24,17 @@ from kgc_core.runs import store, sweeps
 from kgc_core.runs.sweeps import SweepRecord
 
 Texts = str | Sequence[str] | None
+Datasets = Dataset | str | Sequence[Dataset | str] | None
+
+
+def dataset_name(dataset: Dataset | str) -> str:
+    """Return the name by which workers will find the dataset, storing a `Dataset` if need be."""
+    return stored_dataset(dataset).name if isinstance(dataset, Dataset) else dataset
+
+
+def dataset_names(datasets: Datasets) -> list[str] | None:
+    """Return `dataset_name` for one dataset or several, and None for None."""
+    return None if datasets is None else [dataset_name(dataset) for dataset in listed(datasets)]
 
 
 def saying(progress: bool) -> grids.Say:
@@ -60,7 +73,7 @@ def prepare(
 def sweep(
     source: str | Path | None = None,
     *,
-    datasets: Texts = None,
+    datasets: Datasets = None,
     models: Texts = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -75,7 +88,12 @@ def sweep(
     Further keywords say where: `scheduler`, `device`, `workers` and `threads`.
     """
     place, say = where_from(where), saying(progress)
-    given = {"datasets": datasets, "models": models, "preset": preset, "seeds": seeds}
+    given = {
+        "datasets": dataset_names(datasets),
+        "models": models,
+        "preset": preset,
+        "seeds": seeds,
+    }
     record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
     missing = grids.not_done(runs)
     with leading(record.name, place, grids.most_bytes(missing)) as workers:
@@ -88,7 +106,7 @@ def sweep(
 
 @plain_errors()
 def tune(
-    dataset: str,
+    dataset: Dataset | str,
     model: str,
     *,
     trials: int = 20,
@@ -104,7 +122,12 @@ def tune(
     """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
     place, say = where_from(where), saying(progress)
     model = chosen_by_user(model)
-    values = {"dataset": dataset, "model": model, "preset": preset, "set": settings or {}}
+    values = {
+        "dataset": dataset_name(dataset),
+        "model": model,
+        "preset": preset,
+        "set": settings or {},
+    }
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
     search = checked(Search, values | sizes | {"space": space or {}})
     tuner = import_module("kgc_core.jobs.sweeps.search").Tuner(search, name)  # loads Optuna
