@@ -16,6 +16,21 @@ from kgc_core.runs.trained import Trained
 _SPLITS = pd.Index(["", "test", "valid", "train"])
 
 
+def in_training(data: Dataset, vocabulary: Vocabulary) -> np.ndarray:
+    """Return whether each entity, or each relation, is in a training fact."""
+    train = data.graphs["train"]
+    return (train.degree if vocabulary.kind == "entity" else train.relation_sizes).numpy() > 0
+
+
+def require_trained(data: Dataset, vocabulary: Vocabulary, index: int | None) -> None:
+    """Refuse an entity or relation that only held-out facts have: its vector is untrained."""
+    if index is not None and not in_training(data, vocabulary)[index]:
+        raise KgcError(
+            f"The {vocabulary.kind} {vocabulary.labels[index]!r} is in no training fact, so the "
+            "model has learnt nothing about it and cannot answer."
+        )
+
+
 class Query(NamedTuple):
     """Indices of the two parts given; the third is None."""
 
@@ -41,8 +56,15 @@ class Query(NamedTuple):
     def candidates(self, data: Dataset) -> Vocabulary:
         return data.relations if self.relation is None else data.entities
 
+    def require_trained(self, data: Dataset) -> None:
+        """Refuse a query of which a given part is in no training fact."""
+        vocabularies = data.entities, data.relations, data.entities
+        for vocabulary, index in zip(vocabularies, self, strict=True):
+            require_trained(data, vocabulary, index)
+
     def directed(self, trained: Trained) -> tuple[Tensor, Tensor]:
-        """As a model takes it: an entity (1,) and a directed relation (1,)."""
+        """Return it as a model takes it, if it can: an entity (1,) and a directed relation (1,)."""
+        self.require_trained(trained.data)
         match self:
             case int(head), int(relation), None:
                 return trained.tensor([head]), trained.tensor([relation])
@@ -59,6 +81,7 @@ def query_scores(
     """A score for each candidate, in index order."""
     match query:
         case int(head), None, int(tail):
+            query.require_trained(trained.data)
             relations = range(len(trained.data.relations))
             triples = [trained.tensor([head, relation, tail]) for relation in relations]
             return fact_scores(trained, torch.stack(triples), on_progress)
@@ -82,22 +105,31 @@ def known_in(data: Dataset, query: Query) -> np.ndarray:
     return _SPLITS.to_numpy()[_split_codes(data, query)]
 
 
+def unlikely_loops(data: Dataset, query: Query) -> np.ndarray:
+    """Return whether each candidate makes a loop in a relation that has none in training."""
+    has_loops = data.graphs["train"].has_loops.numpy()
+    if query.relation is None:
+        return ~has_loops & (query.head == query.tail)
+    loops = np.zeros(len(data.entities), bool)
+    loops[query.head if query.tail is None else query.tail] = not has_loops[query.relation]
+    return loops
+
+
 def plausible(data: Dataset, query: Query) -> np.ndarray:
     """For each candidate, whether training has its type in the missing place of this relation.
 
     Where entities have no types, each is a type of its own. A relation is plausible if it has
-    the types of both the head and the tail. The query's own entity is only if training has loops.
+    the types of both the head and the tail. None of `unlikely_loops` is plausible.
     """
     kind = data.type_codes
     head, relation, tail = data.graphs["train"].triples.numpy().T
     if query.relation is not None:
         fillers = (tail if query.tail is None else head)[relation == query.relation]
-        fitting = np.isin(kind, kind[fillers])
-        loops = (head == tail)[relation == query.relation].any()
-        fitting[query.head if query.tail is None else query.tail] &= loops
-        return fitting
+        return np.isin(kind, kind[fillers]) & ~unlikely_loops(data, query)
     fits = relation[kind[head] == kind[query.head]], relation[kind[tail] == kind[query.tail]]
-    return np.isin(np.arange(len(data.relations)), np.intersect1d(*fits))
+    return np.isin(np.arange(len(data.relations)), np.intersect1d(*fits)) & ~unlikely_loops(
+        data, query
+    )
 
 
 def filtered_rank(data: Dataset, query: Query, scores: Tensor, answer: int) -> np.ndarray:
@@ -127,9 +159,20 @@ def answers_table(data: Dataset, query: Query, scores: Tensor, **more: Tensor) -
 
 
 def shortlist(
-    data: Dataset, query: Query, answers: pd.DataFrame, new_only: bool, plausible_only: bool
+    data: Dataset,
+    query: Query,
+    answers: pd.DataFrame,
+    new_only: bool = False,
+    plausible_only: bool = False,
 ) -> pd.DataFrame:
-    """The rows of `answers_table` that the two restrictions leave."""
+    """Return the rows of `answers_table` that are fit to be offered as answers.
+
+    A candidate that is in no training fact never is, since its vector is untrained. A new answer
+    is neither a known fact nor one of `unlikely_loops`.
+    """
+    offered = in_training(data, query.candidates(data))
     if plausible_only:
-        answers = answers[plausible(data, query)[answers.index]]
-    return answers[~answers["known"]] if new_only else answers
+        offered &= plausible(data, query)
+    if new_only:
+        offered &= (_split_codes(data, query) == 0) & ~unlikely_loops(data, query)
+    return answers if offered.all() else answers[offered[answers.index]]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from kgc_core.analysis.calibration import Calibration
+from kgc_core.analysis.completions import in_training
 from kgc_core.analysis.plausibility import OnProgress, fact_scores, part_of
 from kgc_core.data.dataset import COLUMNS, SHARED, SPLITS, UNKNOWN, Dataset, Vocabulary
 from kgc_core.data.importing import rows
@@ -34,15 +35,14 @@ def _find(known: Vocabulary, texts: pd.Series, types: pd.Series | None) -> np.nd
 
 
 def _listed(data: Dataset, table: Table, reading: Reading) -> tuple[pd.DataFrame, np.ndarray]:
-    facts, train = rows.facts_of(table, reading), data.graphs["train"]
+    facts = rows.facts_of(table, reading)
     head_type, tail_type = rows.end_types(table, reading) or (None, None)
     parts = (data.entities, head_type), (data.relations, None), (data.entities, tail_type)
-    uses = np.bincount(train.triples[:, 1], minlength=len(data.relations))
     reason = facts["fate"].astype("str").map({fate: about for fate, (_, about) in FATES.items()})
     triples = np.empty((len(facts), 3), np.int64)
     for place, (column, (known, types)) in enumerate(zip(COLUMNS, parts, strict=True)):
         triples[:, place] = found = _find(known, facts[column], types)
-        untrained = (uses if place == 1 else train.degree.numpy())[found.clip(0)] == 0
+        untrained = ~in_training(data, known)[found.clip(0)]
         for wrong, why in (
             (found == UNKNOWN, f"the {column} is not in the dataset"),
             (found == SHARED, f"several bear the {column}'s name, so give its id"),

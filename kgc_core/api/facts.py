@@ -1,4 +1,4 @@
-"""Finding and judging facts with a run: what stands behind `Run.discover` and `Run.score`."""
+"""Finding and judging facts with a run: what stands behind `predict`, `discover` and `score`."""
 
 from collections.abc import Hashable
 from numbers import Integral
@@ -11,8 +11,17 @@ from torch import Tensor
 
 from kgc_core.analysis import calibration, discovery, scoring
 from kgc_core.analysis.calibration import Calibration, Reliability
+from kgc_core.analysis.completions import (
+    Query,
+    answers_table,
+    in_training,
+    query_scores,
+    require_trained,
+    shortlist,
+)
 from kgc_core.analysis.plausibility import OnProgress, affordable_queries, part_of
-from kgc_core.data.importing.reading import Reading, Unclear, counted
+from kgc_core.data.dataset import Dataset
+from kgc_core.data.importing.reading import Reading, Unclear, counted, listing
 from kgc_core.errors import KgcError
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained, weights_version
@@ -57,24 +66,70 @@ def calibrated(folder: RunFolder, negatives: Any, on_progress: OnProgress) -> Ca
     return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
 
 
-def _search_notes(
-    trained: Trained, found: discovery.Found, held_out: int, conflicting: int
-) -> list[str]:
-    searched = f"Asked all {found.possible:,} queries that could give such facts."
-    if not found.complete:
-        searched = (
+def predict(
+    folder: RunFolder,
+    parts: tuple[str | None, str | None, str | None],
+    top: int | None,
+    new_only: bool,
+    plausible_only: bool,
+) -> pd.DataFrame:
+    """Return candidates for the one of head, relation and tail that is None, best first."""
+    if top is not None and not (isinstance(top, Integral) and top >= 1):
+        raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
+    trained = load_trained(folder)
+    data, query = trained.data, Query.parse(trained.data, *parts)
+    answers = answers_table(data, query, query_scores(trained, query))
+    table = shortlist(data, query, answers, new_only, plausible_only)[:top].reset_index(drop=True)
+    table.attrs["notes"] = []
+    untrained = int((~in_training(data, query.candidates(data))).sum())
+    if untrained:
+        count = counted(untrained, "candidate that is", "candidates that are")
+        table.attrs["notes"].append(f"Left out {count} in no training fact.")
+    return table
+
+
+def _search_notes(data: Dataset, found: discovery.Found) -> list[str]:
+    """Return sentences on how far the search went, and on what it left out."""
+    if found.exact:
+        notes = [f"Asked all {found.possible:,} queries that could give such facts."]
+    elif found.complete:
+        notes = [
+            f"Asked all {found.possible:,} queries, but checked only their best "
+            f"{discovery.LARGE_POOL:,} answers, so a better fact may be missing. A search of one "
+            "relation or entity goes further."
+        ]
+    else:
+        notes = [
             f"Asked {found.asked:,} of {found.possible:,} possible queries, the most promising "
             "ones, and checked their best answers. More queries search further."
+        ]
+    if data.holds_out:
+        notes.append(
+            f"The model also put {counted(found.held_out, 'held-out fact')} this high: true, "
+            "unseen in training, and left off the list."
         )
-    check = (
-        f"The model also put {counted(held_out, 'held-out fact')} this high: true, unseen in "
-        "training, and left off the list."
+    if found.conflicts:
+        relations = listing(list(data.relations.labels[found.conflicts]), 3)
+        notes.append(
+            "Left out facts that would add a second answer where a relation always has one: "
+            f"{relations}."
+        )
+    return notes
+
+
+def check_search(
+    folder: RunFolder, relation: str | None, entity: str | None, top: int, queries: int | None
+) -> tuple[int | None, int | None]:
+    """Return the indices of a search's relation and entity, having checked its arguments."""
+    if not (isinstance(top, Integral) and 1 <= top <= discovery.MOST_FACTS):
+        raise KgcError(f"Ask for 1 to {discovery.MOST_FACTS:,} facts, not {top!r}.")
+    if queries is not None and not (isinstance(queries, Integral) and queries >= 1):
+        raise KgcError(f"The number of queries must be 1 or more, and whole, not {queries!r}.")
+    data = load_trained(folder).data
+    return (
+        None if relation is None else data.relations.find(relation),
+        None if entity is None else data.entities.find(entity),
     )
-    conflicts = (
-        f"Left out {counted(conflicting, 'fact')} that would add a second answer where a relation "
-        "always has one."
-    )
-    return [searched, *[check] * trained.data.holds_out, *[conflicts] * bool(conflicting)]
 
 
 def discover(
@@ -87,26 +142,20 @@ def discover(
     negatives: Any = None,
     on_progress: OnProgress = _unseen,
 ) -> pd.DataFrame:
-    if not (isinstance(top, Integral) and 1 <= top <= discovery.MOST_FACTS):
-        raise KgcError(f"Ask for 1 to {discovery.MOST_FACTS:,} facts, not {top!r}.")
-    if queries is not None and not (isinstance(queries, Integral) and queries >= 1):
-        raise KgcError(f"The number of queries must be 1 or more, and whole, not {queries!r}.")
+    """Return the best new facts, with notes on the search in `attrs`."""
+    scope = check_search(folder, relation, entity, top, queries)
     trained = load_trained(folder)
-    scope = (
-        None if relation is None else trained.data.relations.find(relation),
-        None if entity is None else trained.data.entities.find(entity),
-    )
+    require_trained(trained.data, trained.data.relations, scope[0])
+    require_trained(trained.data, trained.data.entities, scope[1])
     probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.1))
     most = queries or affordable_queries(trained)
-    found = discovery.search(trained, *scope, most, part_of(on_progress, 0.1, 1))
-    table, held_out, conflicting = discovery.new_facts(trained.data, found, top, conflicts)
+    found = discovery.search(trained, *scope, top, conflicts, most, part_of(on_progress, 0.1, 1))
+    table = discovery.facts_table(trained.data, found)
     table.insert(table.shape[1] - 1, "probability", probability(table["score"].to_numpy()))
-    bound = " Far fewer of the facts that a graph lacks are true, so these are upper bounds."
-    bound *= probability.exists
-    table.attrs["notes"] = [
-        *_search_notes(trained, found, held_out, conflicting),
-        probability.note + bound,
-    ]
+    note = probability.note
+    if probability.exists:
+        note += " Far fewer of the facts that a graph lacks are true, so these are upper bounds."
+    table.attrs["notes"] = [*_search_notes(trained.data, found), note]
     return table
 
 

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from io import BytesIO
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from kgc_core.analysis import exports
 from kgc_core.analysis.attention import attention_table
 from kgc_core.analysis.calibration import Reliability
 from kgc_core.analysis.comparison import Comparison, Result
-from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
+from kgc_core.analysis.completions import Query
 from kgc_core.api import facts
 from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError, lookup, plain_errors
@@ -30,6 +29,12 @@ from kgc_core.runs.trained import load_trained
 from kgc_core.training.settings import unstored
 
 EXPORTS = ("embeddings", "projector", "ranks", "tables", "run")
+
+
+@lru_cache(256)
+def _cached_verdict(folder: RunFolder, run_id: str) -> Verdict:
+    """Return a done run's verdict, which takes far longer than a query does."""
+    return against_frequency(read_counts(folder))
 
 
 class Run:
@@ -106,10 +111,17 @@ class Run:
             return f"This run is not done ({self.status}), so these are its best weights so far."
         if not self.has_metrics:
             return "No facts were held out to test this run, so its quality is unmeasured."
-        return "" if (verdict := self.verdict()).better else verdict.text
+        try:
+            verdict = _cached_verdict(self.folder, self.record.id)
+        except KgcError as error:  # damaged results do not keep it from answering
+            return f"{error} So its quality is unknown."
+        return "" if verdict.better else verdict.text
 
     def _with_caveat(self, table: pd.DataFrame) -> pd.DataFrame:
-        table.attrs["notes"] += filter(None, [self.caveat()])
+        notes = table.attrs.setdefault("notes", [])
+        caveat = self.caveat()
+        if caveat:
+            notes.append(caveat)
         return table
 
     def ranks(self) -> pd.DataFrame:
@@ -186,14 +198,12 @@ class Run:
         new_only: bool = False,
         plausible_only: bool = False,
     ) -> pd.DataFrame:
-        """Give two parts of a fact, and get candidates for the third, best first."""
-        if top is not None and not (isinstance(top, Integral) and top >= 1):
-            raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
-        trained = load_trained(self.folder)
-        query = Query.parse(trained.data, head, relation, tail)
-        answers = answers_table(trained.data, query, query_scores(trained, query))
-        answers = shortlist(trained.data, query, answers, new_only, plausible_only)
-        return answers[:top].reset_index(drop=True)
+        """Give two parts of a fact, and get candidates for the third, best first.
+
+        `attrs["notes"]` has any reason to doubt them, and says if candidates were left out.
+        """
+        parts = head, relation, tail
+        return self._with_caveat(facts.predict(self.folder, parts, top, new_only, plausible_only))
 
     @plain_errors()
     def explain(
@@ -201,7 +211,8 @@ class Run:
     ) -> pd.DataFrame:
         """ReInceptionE's or KBGAT's attention weights, for a relation with its head or its tail."""
         trained = load_trained(self.folder)
-        return attention_table(trained, Query.parse(trained.data, head, relation, tail))
+        query = Query.parse(trained.data, head, relation, tail)
+        return self._with_caveat(attention_table(trained, query))
 
     @plain_errors()
     def stop(self) -> None:

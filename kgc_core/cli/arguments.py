@@ -90,7 +90,11 @@ def build_parser() -> tuple[_Parser, list[str]]:
         for part in ("head", "relation", "tail"):
             sub.add_argument(f"--{part}", help="an id, or a name that only one bears")
         sub.add_argument("--top", type=int, default=10, metavar="K", help="rows (default: 10)")
-    predict.add_argument("--new-only", action="store_true", help="leave out facts in the data")
+    predict.add_argument(
+        "--new-only",
+        action="store_true",
+        help="leave out known facts, and loops where train has none",
+    )
     predict.add_argument(
         "--plausible-only", action="store_true", help="keep to types that training has there"
     )

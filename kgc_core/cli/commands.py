@@ -192,7 +192,9 @@ def compare(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     query = args.head, args.relation, args.tail
     run = api.load_run(args.run)
-    print_table(run.predict(*query, args.top, args.new_only, args.plausible_only), args.json)
+    table = run.predict(*query, args.top, args.new_only, args.plausible_only)
+    print_table(table, args.json)
+    remark(*table.attrs["notes"])
 
 
 def explain(args: Namespace) -> None:
@@ -200,3 +202,4 @@ def explain(args: Namespace) -> None:
         raise KgcError(f"The number of rows must be 1 or more, not {args.top}.")
     table = api.load_run(args.run).explain(args.head, args.relation, args.tail)
     print_table(table.groupby("attention").head(args.top), args.json)
+    remark(*table.attrs["notes"])

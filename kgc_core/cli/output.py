@@ -26,5 +26,6 @@ def print_table(table: pd.DataFrame, as_json: bool = False, latex: bool = False)
 
 
 def remark(*lines: str) -> None:
+    sys.stdout.flush()  # so that remarks follow their table in a log of both streams
     for line in filter(None, lines):
         print(line, file=sys.stderr)

@@ -1,6 +1,5 @@
 """The commands that take a user's files in, and hand new facts and runs out."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from tqdm import tqdm
 from kgc_core import access, api
 from kgc_core.analysis.plausibility import OnProgress
 from kgc_core.analysis.tables import WRITERS, records
+from kgc_core.api import facts
 from kgc_core.api.datasets import keep_import
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.data.dataset import COLUMNS, SPLITS
@@ -48,7 +48,6 @@ def _deliver(table: pd.DataFrame, for_people: pd.DataFrame, args: Namespace) -> 
         print_csv(table)
     else:
         print_table(table if args.json else for_people, args.json)
-    sys.stdout.flush()
     remark(*table.attrs["notes"])
 
 
@@ -95,7 +94,7 @@ def discover(args: Namespace) -> None:
     run = api.load_run(args.run)
     inherited = ""
     if args.all_facts:
-        run.discover(args.relation, args.entity, args.top, queries=1)  # fail before training
+        facts.check_search(run.folder, args.relation, args.entity, args.top, args.queries)
         if run.has_metrics and (caveat := run.caveat()):
             inherited = f"About {run.name}: {caveat}"
         run = api.train_on_all_facts(run)

@@ -50,10 +50,17 @@ def beside_their_sources(data: Dataset, giveaways: pd.DataFrame) -> pd.DataFrame
 
 
 def example_fact(data: Dataset) -> tuple[int, int, int]:
-    """A fact to open a page on, from test if it can: the commonest M-1 relation's top head."""
+    """A fact to open a page on, from test if it can: the commonest M-1 relation's top head.
+
+    A fact that a model can be asked about goes before any other.
+    """
     test = data.graphs["test" if len(data.test) else "train"].triples.numpy()
-    degree = data.graphs["train"].degree.numpy()
+    train = data.graphs["train"]
+    degree = train.degree.numpy()
     relation = test[:, 1]
     one_answer = categories(data)[relation] == "M-1"
-    best = np.lexsort((degree[test[:, 0]], np.bincount(relation)[relation], one_answer))[-1]
+    trained = (degree[test[:, ::2]] > 0).all(1) & (train.relation_sizes.numpy()[relation] > 0)
+    best = np.lexsort((degree[test[:, 0]], np.bincount(relation)[relation], one_answer, trained))[
+        -1
+    ]
     return int(test[best, 0]), int(test[best, 1]), int(test[best, 2])

@@ -123,6 +123,17 @@ class Graph:
         return torch.bincount(self.edges[:, 0], minlength=self.num_entities)
 
     @cached_property
+    def relation_sizes(self) -> Tensor:
+        """(R,): the facts of each relation."""
+        return torch.bincount(self.triples[:, 1], minlength=self.num_relations)
+
+    @cached_property
+    def has_loops(self) -> Tensor:
+        """(R,): whether the relation has a fact whose head is its tail."""
+        head, relation, tail = self.triples.T
+        return torch.bincount(relation[head == tail], minlength=self.num_relations) > 0
+
+    @cached_property
     def answers_per_query(self) -> Tensor:
         """(2R,): each relation's mean tails per head, then each one's mean heads per tail."""
         entity, relation, _ = self.edges.T

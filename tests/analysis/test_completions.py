@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,8 @@ from scipy.special import log_softmax
 
 import kgc_core as kgc
 from kgc_core.analysis.completions import Query, filtered_rank, plausible
+from kgc_core.cli import main
+from kgc_core.data.browsing import example_fact
 from kgc_core.models import MODELS
 from tests.helpers import dataset_of, train_tiny
 
@@ -90,3 +94,65 @@ def test_a_chosen_answers_rank_leaves_out_other_true_ones_and_halves_ties():
         2.5,
         3,
     ]
+
+
+@pytest.mark.parametrize("model", ["transe", "reinceptione"])
+def test_a_city_is_no_new_neighbour_of_its_own(model):
+    run = kgc.load_run(f"world-{model}")
+    for side in ("head", "tail"):
+        query = {side: "Lisbon", "relation": "near", "top": None}
+        unknown = run.predict(**query).query("not known")["entity"]
+        assert "Lisbon" in set(unknown)
+        new = run.predict(**query, new_only=True)["entity"]
+        assert list(new) == list(unknown[unknown != "Lisbon"])
+
+
+def toy_run(model="distmult", **settings):
+    """Only `likes` has loops. Only test has the entity `new` and the relation `hates`."""
+    train = ["a likes a", "a likes b", "b likes c", "a near b", "b near c", "c near a"]
+    data = dataset_of(train, test=["a near new", "b hates c"])
+    return kgc.train(data, model, dim=4, epochs=1, progress=False, **settings)
+
+
+def test_a_loop_is_offered_as_new_only_where_training_has_loops():
+    run = toy_run()
+    assert set(run.predict(head="b", relation="likes", new_only=True)["entity"]) == {"a", "b"}
+    assert set(run.predict(head="b", relation="near", new_only=True)["entity"]) == {"a"}
+    for only in ("new_only", "plausible_only"):
+        assert list(run.predict(head="b", tail="b", **{only: True})["relation"]) == ["likes"]
+
+
+def test_no_answer_comes_from_an_untrained_vector():
+    run = toy_run("kbgat", warm_epochs=0, filters=2)
+    for ask in (run.predict, run.explain):
+        for query in ({"head": "new", "relation": "near"}, {"relation": "near", "tail": "new"}):
+            with pytest.raises(kgc.KgcError, match="entity 'new' is in no training fact"):
+                ask(**query)
+        with pytest.raises(kgc.KgcError, match="relation 'hates' is in no training fact"):
+            ask(head="a", relation="hates")
+    with pytest.raises(kgc.KgcError, match="entity 'new' is in no training fact"):
+        run.predict(head="a", tail="new")
+    for scope in ({"entity": "new"}, {"relation": "hates"}):
+        with pytest.raises(kgc.KgcError, match="is in no training fact"):
+            run.discover(**scope)
+    answers = run.predict(head="a", relation="near")
+    assert set(answers["entity"]) == {"a", "b", "c"}
+    assert answers.attrs["notes"][0] == "Left out 1 candidate that is in no training fact."
+    assert set(run.predict(head="b", tail="c")["relation"]) == {"likes", "near"}
+
+
+def test_a_page_opens_on_a_fact_that_a_model_can_be_asked_about():
+    data = dataset_of(["a r b", "c r b", "c r d"], test=["a s b", "c s b", "a r d"])
+    assert example_fact(data) == (0, 0, 3)
+
+
+def test_answers_of_a_run_below_the_baseline_come_with_its_caveat(capsys):
+    run = toy_run("kbgat", warm_epochs=0, filters=2)
+    assert "frequency baseline" in run.caveat()
+    for command in ("predict", "explain"):
+        assert run.caveat() in getattr(run, command)(head="a", relation="near").attrs["notes"]
+        assert main([command, run.name, "--head", "a", "--relation", "near", "--json"]) == 0
+        out, err = capsys.readouterr()
+        assert (len(json.loads(out)) > 0, run.caveat() in err) == (True, True)
+    good = kgc.load_run("world-complex").predict(head="Lisbon", relation="near")
+    assert good.attrs["notes"] == []

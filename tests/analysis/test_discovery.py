@@ -4,14 +4,15 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.special import log_softmax
 
 import kgc_core as kgc
-from kgc_core.analysis import discovery
+from kgc_core.analysis import discovery, places
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.models.base import QueryModel
 from kgc_core.runs.trained import load_trained
-from tests.helpers import all_scores, own_dataset, own_run
+from tests.helpers import all_scores, dataset_of, own_dataset, own_run, random_graph
 
 
 def brute_force(run):
@@ -54,6 +55,58 @@ def test_neither_batches_nor_a_small_pool_nor_the_length_change_the_top(monkeypa
     monkeypatch.setattr(QueryModel, "queries_at_once", lambda model: 7)
     monkeypatch.setattr(discovery, "POOL", 200)
     same(run.discover(top=15), top)
+
+
+@pytest.mark.parametrize("scope", [{}, {"entity": "e3"}])
+def test_a_pool_too_small_for_the_top_is_enlarged_or_else_owned_up_to(monkeypatch, scope):
+    run = own_run()
+    everything = brute_force(run)
+    if scope:
+        everything = everything.query("head == 'e3' or tail == 'e3'")
+    monkeypatch.setattr(discovery, "POOL", 30)
+    found = run.discover(top=25, **scope)
+    same(found, everything[:25])
+    assert "may be missing" not in found.attrs["notes"][0]
+    monkeypatch.setattr(discovery, "LARGE_POOL", 31)
+    assert "a better fact may be missing" in run.discover(top=25, **scope).attrs["notes"][0]
+
+
+def test_conflicting_facts_take_no_room_from_the_others(monkeypatch):
+    draw = np.random.default_rng(0)
+    facts = [(f"p{n}", "born_in", f"c{n % 5}") for n in range(60)]
+    facts += [(f"p{a}", "knows", f"p{b}") for a, b in draw.integers(60, size=(40, 2)) if a != b]
+    data = kgc.import_dataset(facts, "people")
+    run = kgc.train(data, "complex", dim=4, epochs=1, progress=False)
+    people = set(data.train["head"]) | set(data.train.query("relation == 'knows'")["tail"])
+    allowed = brute_force(run).query("relation == 'knows'")
+    allowed = allowed[allowed["head"].isin(people) & allowed["tail"].isin(people)]
+    for name in ("POOL", "LARGE_POOL"):
+        monkeypatch.setattr(discovery, name, 200, raising=False)
+    found = run.discover(top=8)
+    same(found, allowed[:8])
+    assert 'always has one: "born_in"' in found.attrs["notes"][2]
+
+
+def test_relations_are_judged_many_at_a_time_and_as_they_would_be_alone(monkeypatch):
+    triples = random_graph(40, 300, 600).triples.tolist()
+    types = {f"e{n}": f"type{n % 3}" for n in range(20)}
+    data = dataset_of([f"e{h} r{r} e{t}" for h, r, t in triples], entity_types=types)
+    relations = torch.arange(2 * len(data.relations))
+    holders = [set() for _ in relations]
+    for entity, relation, _ in data.graphs["train"].edges.tolist():
+        holders[relation].add(data.entities.ids[entity])
+
+    def fits(entity, own):
+        if entity in types:
+            return types[entity] in map(types.get, own)
+        others = (other for other in holders if entity in other)
+        return any(len(own & other) > min(len(own), len(other)) / 20 for other in others)
+
+    expected = [[fits(entity, own) for entity in data.entities.ids] for own in holders]
+    assert places.Places(data).fitting(relations).tolist() == expected
+    assert len(list(places.Places(data).blocks(relations))) == 1
+    monkeypatch.setattr(places, "BLOCK_CELLS", 50_000)
+    assert places.Places(data).fitting(relations).tolist() == expected
 
 
 def test_a_partial_search_says_so_and_its_scores_are_still_exact():
