@@ -94,6 +94,12 @@ def require_weights(folder: RunFolder) -> None:
         raise KgcError(f"The run {folder.name!r} has no weights{why}.")
 
 
+def check_file(folder: RunFolder) -> None:
+    """Refuse a weights file that is cut short or fails its checksum. No model is built."""
+    with folder.reading(WEIGHTS) as path:
+        _read(path)
+
+
 def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
     """The run's best model, ready to score."""
     check_data(folder, data)
