@@ -22,8 +22,8 @@ from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By, summarise, wit
 from kgc_core.files import write_new
 from kgc_core.models.names import model_names
 from kgc_core.runs import archive, store, trash
-from kgc_core.runs.counts import read_counts
-from kgc_core.runs.folder import PROFILES, RunFolder
+from kgc_core.runs.counts import read_counts, read_profiles
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Record
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.settings import unstored
@@ -83,9 +83,7 @@ class Run:
 
     def profiles(self) -> pd.DataFrame:
         """For a few rows of `counts` (`query`): the sorted `score` at each of some `place`s."""
-        with self.folder.reading(PROFILES) as path:
-            table = pd.read_parquet(path, page_checksum_verification=True)
-            return table[["query", "place", "score", "answer_score"]]
+        return read_profiles(self.folder)
 
     def result(self) -> Result:
         return Result.of(self.folder)
@@ -233,7 +231,10 @@ def load_run(name: str) -> Run:
 
 @plain_errors()
 def open_run(source: str | Path | Upload, name: str | None = None) -> Run:
-    """Add a run from the zip that someone exported, with its dataset."""
+    """Add a run from the zip that someone exported, with its dataset.
+
+    If that zip has been opened before, the run that it gave is returned.
+    """
     if isinstance(source, Upload):
         return Run(archive.unpack(source.name, BytesIO(source.content), name))
     return Run(archive.unpack(str(source), Path(source).expanduser(), name))

@@ -20,7 +20,7 @@ from kgc_core.data.dataset import COLUMNS, SPLITS
 from kgc_core.data.importing.reading import Reading
 from kgc_core.errors import KgcError
 from kgc_core.files import check_free, write_new
-from kgc_core.runs import datasets
+from kgc_core.runs import datasets, store
 
 PREVIEW_ROWS = 5
 
@@ -140,6 +140,10 @@ def export(args: Namespace) -> None:
 
 
 def open_(args: Namespace) -> None:
+    earlier = store.all_folders()
     run = api.open_run(args.file, args.name)
-    results = " Its results are as the sender measured them." * run.has_metrics
+    if run.folder in earlier:
+        print(f"This run is here already, as {run.name}.")
+        return
+    results = " Its results are as the sender measured them." if run.has_metrics else ""
     print(f"Opened as {run.name}, on {run.dataset}.{results}")

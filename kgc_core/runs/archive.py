@@ -4,49 +4,56 @@ import re
 import uuid
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from io import BytesIO
 from pathlib import Path
 
-import pandas as pd
 import torch
 
 from kgc_core import access, files
-from kgc_core.data import catalogue, stored
+from kgc_core.data import catalogue, stored, validation
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.importing.frames import read_parquet
 from kgc_core.data.importing.reading import MAX_BYTES, check_limit
-from kgc_core.errors import KgcError
-from kgc_core.models import MODELS
-from kgc_core.runs import datasets, store, weights
+from kgc_core.errors import KgcError, lookup
+from kgc_core.runs import datasets, integrity, store, weights
 from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
-from kgc_core.training.estimate import check_memory, count_parameters
-from kgc_core.training.presets import PRESETS
+from kgc_core.training.estimate import check_memory
 
 _RUN_FILES = (RECORD, STATUS, WEIGHTS, COUNTS, PROFILES)
 _MEMBERS = {*(f"run/{f}" for f in _RUN_FILES), *(f"dataset/{f}" for f in stored.FILES)}
 _MAX_JSON_BYTES = 50 * 10**6
-_CONTROLS = "[\x00-\x09\x0b-\x1f\x7f-\x9f]"
+
+
+def _check_before_packing(folder: RunFolder) -> None:
+    """Refuse a run that its recipient would. A built-in dataset is not downloaded for this."""
+    status, dataset = folder.state().status, folder.record().dataset
+    if status != "done":
+        raise KgcError(f"The run {folder.name!r} is not done ({status}), so it cannot be packed.")
+    integrity.check_files(folder)
+    if dataset not in catalogue.SOURCES or catalogue.SOURCES[dataset].ready:
+        data = weights.data_seen(folder, catalogue.load_dataset(dataset))
+        integrity.check_on_dataset(folder, data)
 
 
 def pack(folder: RunFolder) -> bytes:
-    """The log stays behind, since it may name paths on this computer."""
-    if (status := folder.state().status) != "done":
-        raise KgcError(f"The run {folder.name!r} is not done ({status}), so it cannot be packed.")
+    """Return the run as a zip, without its log, which may name paths on this computer."""
+    _check_before_packing(folder)
     paths = {f"run/{file}": folder.path / file for file in _RUN_FILES}
-    if (dataset := folder.record().dataset) not in catalogue.SOURCES:
-        data = catalogue.load_dataset(dataset)
-        weights.check_data(folder, weights.data_seen(folder, data))
-        paths |= {f"dataset/{f}": stored.imported_dir() / data.name / f for f in stored.FILES}
+    dataset = folder.record().dataset
+    if dataset not in catalogue.SOURCES:
+        source = stored.imported_dir() / lookup("dataset", dataset, catalogue.sources())
+        paths |= {f"dataset/{file}": source / file for file in stored.FILES}
     with zipfile.ZipFile(content := BytesIO(), "w") as archive:
         archive.comment = folder.name.encode()
         for member, path in paths.items():
+            entry = zipfile.ZipInfo(member)  # with no date, so that one run always gives one zip
             if member == f"run/{COUNTS}" and folder.shipped:  # whole, for any later version
-                archive.writestr(zipfile.ZipInfo(member), as_parquet(read_counts(folder)))
+                archive.writestr(entry, as_parquet(read_counts(folder)))
             elif path.exists():
-                archive.writestr(zipfile.ZipInfo(member), files.read_bytes(path))
+                archive.writestr(entry, files.read_bytes(path))
     return content.getvalue()
 
 
@@ -61,16 +68,19 @@ def _extract(name: str, archive: zipfile.ZipFile, scratch: Path) -> None:
             check_limit(member.filename, member.file_size, _MAX_JSON_BYTES, "bytes")
         path = Path(archive.extract(member, scratch))
         if path.suffix == ".parquet":
-            cells = read_parquet(f"{member.filename} in {name}", path.read_bytes()).cells
-            if any(cells[column].str.contains(f"{_CONTROLS}|\n").any() for column in cells):
+            cells = read_parquet(f"{member.filename} in {name}", files.read_bytes(path)).cells
+            if any(
+                cells[column].str.contains(f"{integrity.CONTROLS}|\n").any() for column in cells
+            ):
                 raise KgcError(f"{name} has names with control characters.")
 
 
 def _dataset(name: str, scratch: Path) -> Dataset:
     if (scratch / "dataset").exists():
         store.check_name(name, "dataset", datasets.LONGEST_NAME)
-        data = stored.read_dataset(scratch / "dataset")
-        return replace(data, name=name, report=re.sub(_CONTROLS, " ", data.report))
+        data = replace(stored.read_dataset(scratch / "dataset"), name=name)
+        validation.check_splits(data)
+        return replace(data, report=re.sub(integrity.CONTROLS, " ", data.report))
     if name not in catalogue.SOURCES:
         raise KgcError(f"The zip lacks its dataset, {name!r}.")
     if not catalogue.SOURCES[name].ready:
@@ -78,33 +88,40 @@ def _dataset(name: str, scratch: Path) -> Dataset:
     return catalogue.load_dataset(name)
 
 
-def _check(folder: RunFolder, data: Dataset) -> None:
-    """Everything that the app will rely on, before any of it is kept. No plug-in is loaded."""
-    record, state = folder.record(), folder.stored_state()
-    with folder.reading(RECORD):
-        datetime.fromisoformat(record.created)
-        PRESETS.index(record.preset)
-        if not re.fullmatch(r"[\w.:-]{1,200}", record.model):
-            raise ValueError("no model's name")
+def _check_received(folder: RunFolder, data: Dataset) -> None:
+    """Refuse a run that fails in anything the app will rely on, before any of it is kept."""
     seen = weights.data_seen(folder, data)
     weights.check_data(folder, seen)
-    if state.status != "done":
+    if folder.stored_state().status != "done":
         raise KgcError("The run in the zip is not done.")
-    if state.mrr is not None or len(seen.test):
-        with folder.reading(COUNTS) as path:
-            pd.read_parquet(path, page_checksum_verification=True)
-    if record.model.casefold() not in MODELS:
-        return
-    recipe = weights.recipe_of(folder)
-    if folder.has_weights:
-        if 2 * count_parameters(seen, recipe) > (folder.path / WEIGHTS).stat().st_size:
-            raise KgcError("The run in the zip is damaged: its weights do not fit its settings.")
-        check_memory(seen, recipe, torch.device("cpu"))
-        weights.load_model(folder, seen, torch.device("cpu"))
+    integrity.check_files(folder)
+    if folder.has_weights and integrity.is_built_in(folder):
+        integrity.check_size(folder, seen)
+        check_memory(seen, weights.recipe_of(folder), torch.device("cpu"))
+    integrity.check_on_dataset(folder, seen)
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    if not (one.exists() and other.exists()):
+        return one.exists() == other.exists()
+    return files.read_bytes(one) == files.read_bytes(other)
+
+
+def _earlier_copies(folder: RunFolder) -> Iterator[RunFolder]:
+    """Yield the received runs that are this one, though perhaps under other names."""
+    record = folder.record()
+    results = [file for file in _RUN_FILES if file != RECORD]
+    for other, known, _ in store.readable_runs():
+        same_recipe = known.received and (known.key, known.created) == (record.key, record.created)
+        if same_recipe and all(_same_file(folder.path / f, other.path / f) for f in results):
+            yield other
 
 
 def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
-    """Add the run to the user's own. It replaces nothing: a name that is taken gets a number."""
+    """Add the run to the user's own, and return it, or the copy that an earlier call added.
+
+    It replaces nothing: without `name`, the sender's name gets a number if it is taken.
+    """
     access.require_writable("add a run")
     with store.scratch() as scratch:
         try:
@@ -116,14 +133,19 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
         folder = RunFolder(scratch / "run")
         record = folder.record()
         data = _dataset(record.dataset, scratch)
-        _check(folder, data)
-        store.check_name(wanted := name or own_name or store.usual_name(data.name, record.model))
+        _check_received(folder, data)
+        folder.update(device="auto", error=None, phase="", warm_start=None, split="test")
+        wanted = name or own_name or store.usual_name(data.name, record.model)
+        store.check_name(wanted)
         with store.naming():
-            if name not in (None, free := store.free_name(wanted)):
+            for copy in _earlier_copies(folder):
+                if name is None or name.casefold() == copy.name.casefold():
+                    return copy
+            free = store.free_name(wanted)
+            if name not in (None, free):
                 raise KgcError(f"There is already a run called {name!r}: choose another name.")
             if (scratch / "dataset").exists():
                 data = datasets.keep(data, "Came with a run from someone else.", renumber=True)
             changes = {"id": uuid.uuid4().hex, "dataset": data.name, "received": True}
             files.write_json(folder.path / RECORD, record.model_copy(update=changes).model_dump())
-            folder.update(device="auto", error=None, phase="", warm_start=None, split="test")
             return store.move_in(folder.path, free)

@@ -4,19 +4,26 @@ Most columns describe the test queries, and are the same for every run that rank
 runs may keep only their own columns, and share the rest in one file.
 """
 
+from io import BytesIO
 from math import isclose
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_string_dtype
 
 from kgc_core import files
+from kgc_core.data.importing.reading import MAX_ROWS
+from kgc_core.data.statistics import CATEGORIES
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import per_query
 from kgc_core.evaluation.report import COUNT_COLUMNS
-from kgc_core.runs.folder import COUNTS, RunFolder
+from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
 from kgc_core.runs.records import ACTIVE
 
 OWN_COLUMNS = ["better", "tied", "own"]
+_TEXT_COLUMNS = ["head", "relation", "tail", "relation_name", "side", "category"]
+_CHOICES = {"side": ("head", "tail"), "category": CATEGORIES, "own": (0, 1, 2)}
+_INTEGERS = ("int32", "int64")
 
 
 def as_parquet(table: pd.DataFrame) -> bytes:
@@ -25,6 +32,41 @@ def as_parquet(table: pd.DataFrame) -> bytes:
 
 def shared_columns_path(folder: RunFolder, queries: int) -> Path:
     return files.EXAMPLES / ".queries" / f"{folder.record().fingerprint[:16]}-{queries}.parquet"
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    table = pd.read_parquet(BytesIO(files.read_bytes(path)), page_checksum_verification=True)
+    if table.empty or not table.columns.is_unique or table.isna().any(axis=None):
+        raise ValueError("cells are missing")
+    return table.reset_index(drop=True)
+
+
+def _check_counts(counts: pd.DataFrame) -> None:
+    """Raise ValueError unless every column holds what the ranker could have put there."""
+    numbers = counts.drop(columns=_TEXT_COLUMNS)
+    if not all(is_string_dtype(counts[column]) for column in _TEXT_COLUMNS):
+        raise ValueError("no text")
+    if not all(dtype in _INTEGERS for dtype in numbers.dtypes):
+        raise ValueError("no whole numbers")
+    if not all(counts[column].isin(values).all() for column, values in _CHOICES.items()):
+        raise ValueError("unknown values")
+    if numbers.to_numpy().min() < 0 or numbers.to_numpy().max() > 2 * MAX_ROWS:
+        raise ValueError("out of range")
+    for prefix in ("", "frequency_"):
+        if (counts[f"{prefix}better"] + counts[f"{prefix}tied"] >= counts["candidates"]).any():
+            raise ValueError("more rivals than candidates")
+
+
+def read_profiles(folder: RunFolder) -> pd.DataFrame:
+    """Return the sorted scores of a few queries: `query`, `place`, `score` and `answer_score`."""
+    with folder.reading(PROFILES) as path:
+        table = _read_table(path)[["query", "place", "score", "answer_score"]]
+        indices, scores = table[["query", "place"]], table[["score", "answer_score"]]
+        if not all(dtype in _INTEGERS for dtype in indices.dtypes) or indices.to_numpy().min() < 0:
+            raise ValueError("no indices")
+        if not all(map(is_float_dtype, scores.dtypes)):
+            raise ValueError("no scores")
+        return table
 
 
 def read_counts(folder: RunFolder) -> pd.DataFrame:
@@ -38,10 +80,11 @@ def read_counts(folder: RunFolder) -> pd.DataFrame:
         why = "it trained on all facts" if every else f"{record.dataset} has no test facts"
         raise KgcError(f"The run {folder.name!r} has no metrics: {why}. It still answers queries.")
     with folder.reading(COUNTS) as path:
-        counts = pd.read_parquet(path, page_checksum_verification=True)
+        counts = _read_table(path)
         if list(counts.columns) == OWN_COLUMNS:
-            counts = counts.join(pd.read_parquet(shared_columns_path(folder, len(counts))))
+            counts = counts.join(_read_table(shared_columns_path(folder, len(counts))))
         counts = counts[list(COUNT_COLUMNS)]
+        _check_counts(counts)
     mrr = per_query(counts)["mrr"].mean()
     if len(counts) != state.queries or not isclose(mrr, state.mrr, rel_tol=1e-6):
         raise KgcError(f"The run {folder.name!r} is damaged: {COUNTS} holds other results.")

@@ -37,7 +37,7 @@ class Record(BaseModel):
     model: str
     settings: dict[str, Any]
     start: dict[str, Any] | None
-    parameters: int
+    parameters: int = Field(ge=0, lt=2**63)
     versions: dict[str, str]
     received: bool = Field(False, exclude_if=not_)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.analysis.tables import to_zip
+from kgc_core.cli import main
 from kgc_core.data.importing.sources import Upload
 from kgc_core.runs import archive
 from kgc_core.runs.trained import load_trained
@@ -60,8 +62,18 @@ def test_another_person_opens_a_run_beside_their_own_dataset_of_that_name(sent):
     assert run.discover(top=5).equals(found)
     assert run.evaluate().equals(metrics)
     assert kgc.load_dataset("own").fingerprint == theirs.fingerprint
-    again = kgc.open_run(Upload("run.zip", content))
-    assert (again.name, again.dataset) == ("own-transe-2", "own-2")
+
+
+def test_a_zip_is_added_once_unless_another_name_is_asked_for(sent, tmp_path, capsys):
+    (path := tmp_path / "run.zip").write_bytes(sent[0])
+    first = kgc.open_run(path)
+    assert kgc.open_run(path).record == kgc.open_run(path, "OWN-transe").record == first.record
+    assert main(["open", str(path)]) == 0
+    assert "here already, as own-transe" in capsys.readouterr().out
+    assert kgc.open_run(path, "second").name == "second"
+    other = edited(sent[0], status={"seconds": 99})
+    assert kgc.open_run(Upload("run.zip", other)).name == "own-transe-2"
+    assert len(kgc.runs_table().query("not shipped")) == 3
 
 
 def test_a_received_run_is_never_a_warm_start(monkeypatch, tmp_path):
@@ -78,8 +90,16 @@ def edited(content, **changes):
     record = json.loads(members["run/run.json"])
     record["settings"] |= changes.pop("settings", {})
     members["run/run.json"] = json.dumps(record | changes.pop("record", {})).encode()
+    status = json.loads(members["run/status.json"]) | changes.pop("status", {})
+    members["run/status.json"] = json.dumps(status).encode()
+    for name, edit in changes.pop("tables", {}).items():
+        members[name] = edit(pd.read_parquet(BytesIO(members[name]))).to_parquet()
     members |= changes.pop("members", {})
     return to_zip({name: (lambda c=c: c) for name, c in members.items()})
+
+
+def counts_with(**columns):
+    return {"tables": {"run/counts.parquet": lambda counts: counts.assign(**columns)}}
 
 
 @pytest.mark.parametrize(
@@ -91,12 +111,66 @@ def edited(content, **changes):
         ({"settings": {"dim": 2**24}}, "do not fit its settings"),
         ({"members": {"run/weights.safetensors": b"\x80\x04" + bytes(9000)}}, "damaged"),
         ({"members": {"dataset/train.parquet": b"cut"}}, "damaged"),
+        ({"tables": {"dataset/test.parquet": lambda t: pd.concat([t, t])}}, "twice in test"),
+        ({"record": {"parameters": 10**30}}, "run.json cannot be read"),
+        ({"record": {"parameters": 5}}, "number of parameters"),
+        ({"settings": {"dim": "4"}}, "run.json cannot be read"),
+        ({"settings": {"minutes": "0"}}, "run.json cannot be read"),
+        ({"record": {"model": "their:Model"}, "settings": {"seed": []}}, "run.json cannot be"),
+        ({"status": {"best_epoch": 10**30}}, "status.json cannot be read"),
+        ({"status": {"seconds": float("nan")}}, "status.json cannot be read"),
+        ({"status": {"hardware": "\x1b[2J"}}, "status.json cannot be read"),
+        ({"status": {"mrr": 0.99}}, "holds other results"),
+        ({"status": {"mrr": None}}, "lacks the results"),
+        (counts_with(better="many"), "counts.parquet cannot be read"),
+        (counts_with(degree="high"), "counts.parquet cannot be read"),
+        (counts_with(tied=10**15), "counts.parquet cannot be read"),
+        (counts_with(frequency_better=-1), "counts.parquet cannot be read"),
+        (counts_with(side="left"), "counts.parquet cannot be read"),
+        (counts_with(head="nobody"), "not of this dataset's test queries"),
+        (counts_with(candidates=1000), "not of this dataset's test queries"),
+        ({"tables": {"run/profiles.parquet": lambda t: t.assign(score="x")}}, "profiles.parquet"),
+        ({"tables": {"run/profiles.parquet": lambda t: t.assign(query=999)}}, "profiles.parquet"),
     ],
 )
 def test_a_bad_zip_is_refused_and_leaves_nothing(sent, changes, says, tmp_path):
     with pytest.raises(kgc.KgcError, match=says):
         kgc.open_run(Upload("run.zip", edited(sent[0], **changes)))
     assert [path for path in (tmp_path / "other").rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    ("swapped", "says"),
+    [
+        (["counts.parquet"], "holds other results"),
+        (["counts.parquet", "status.json"], "of different runs"),
+    ],
+)
+def test_another_run_s_results_are_neither_opened_nor_packed(swapped, says):
+    run, other = own_run(seed=1), own_run(seed=2)
+    members = {f"run/{file}": (other.path / file).read_bytes() for file in swapped}
+    with pytest.raises(kgc.KgcError, match=says):
+        kgc.open_run(Upload("run.zip", edited(archive.pack(run.folder), members=members)))
+    for file in swapped:
+        shutil.copy(other.path / file, run.path)
+    with pytest.raises(kgc.KgcError, match=says):
+        archive.pack(run.folder)
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "counts.parquet", "profiles.parquet"])
+@pytest.mark.parametrize("shipped", ["world-transe", "papers-fb15k-237-reinceptione"])
+def test_a_damaged_run_is_not_exported_even_without_its_dataset(shipped, file, home, tmp_path):
+    source = kgc.load_run(shipped)
+    copy = shutil.copytree(source.path, home / "runs" / "copy")
+    (copy / file).write_bytes((source.path / file).read_bytes()[:-40])
+    with pytest.raises(kgc.KgcError, match=f"{file} cannot be read"):
+        kgc.load_run("copy").export(tmp_path / "out", "run")
+    assert list(tmp_path.glob("out/*")) == []
+
+
+def test_a_plug_in_s_run_opens_without_its_code(sent):
+    content = edited(sent[0], record={"model": "their:Model"}, settings={"depth": [1, 2]})
+    assert kgc.open_run(Upload("run.zip", content)).evaluate().equals(sent[2])
 
 
 def test_only_known_files_leave_the_zip(sent, tmp_path):

@@ -1,0 +1,177 @@
+"""Checks that a done run's files are sound and belong together, before it is packed or opened.
+
+No plug-in is loaded, so a plug-in's own settings and the shapes of its weights go unchecked.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kgc_core.data.dataset import Dataset, positions
+from kgc_core.errors import KgcError
+from kgc_core.evaluation.ranking import scorer_for
+from kgc_core.models import MODELS
+from kgc_core.models.base import Model
+from kgc_core.runs import weights
+from kgc_core.runs.counts import read_counts, read_profiles
+from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
+from kgc_core.training.estimate import count_parameters
+from kgc_core.training.presets import PRESETS
+from kgc_core.training.settings import Training
+
+CONTROLS = "[\x00-\x09\x0b-\x1f\x7f-\x9f]"
+RERANKED_QUERIES = 24
+_LARGEST_FIGURE = 10**12
+_ROUNDING = 0.01  # of a query's largest score, since another machine ranked them
+
+
+def _damaged(folder: RunFolder, fault: str) -> KgcError:
+    return KgcError(f"The run {folder.name!r} is damaged: {fault}.")
+
+
+def is_built_in(folder: RunFolder) -> bool:
+    """Return whether the run's model is one of ours."""
+    return folder.record().model.casefold() in MODELS
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """Yield the keys and the plain values within nested JSON."""
+    if isinstance(value, dict):
+        yield from _leaves([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _has_controls(value: Any) -> bool:
+    return any(isinstance(leaf, str) and re.search(CONTROLS, leaf) for leaf in _leaves(value))
+
+
+def _check_record(folder: RunFolder) -> None:
+    """Settings must be just as they parse, since pages read them without parsing."""
+    record = folder.record()
+    with folder.reading(RECORD):
+        datetime.fromisoformat(record.created)
+        if record.preset not in PRESETS or not re.fullmatch(r"[\w.:-]{1,200}", record.model):
+            raise ValueError("no preset's or model's name")
+        if _has_controls(record.model_dump()):
+            raise ValueError("control characters")
+        if is_built_in(folder):
+            recipe = weights.recipe_of(folder)
+            always_stored, parsed = recipe.settings, recipe.all_settings
+        else:
+            shared = record.settings.keys() & Training.model_fields.keys()
+            training = Training(**{key: record.settings[key] for key in shared})
+            always_stored, parsed = training.model_dump(), dict(training)
+        for key in always_stored.keys() | (parsed.keys() & record.settings.keys()):
+            if record.settings[key] != parsed[key]:
+                raise ValueError(key)
+        json.dumps(record.settings, allow_nan=False)
+
+
+def _check_state(folder: RunFolder) -> None:
+    state = folder.stored_state()
+    with folder.reading(STATUS):
+        figures = [state.seconds, state.warm_seconds, state.best_epoch, state.queries]
+        shares = [state.mrr, state.progress]
+        for line in state.history:
+            figures.append(line.epoch)
+            shares += [line.valid_mrr, line.valid_hits10]
+        for values, most in ((figures, _LARGEST_FIGURE), (shares, 1 + 1e-9)):
+            if not all(value is None or 0 <= value <= most for value in values):
+                raise ValueError("out of range")
+        if not all(math.isfinite(line.loss) for line in state.history):
+            raise ValueError("a loss is not finite")
+        if _has_controls([state.hardware, state.advice]):
+            raise ValueError("control characters")
+
+
+def check_files(folder: RunFolder) -> None:
+    """Refuse a done run of which a file is damaged. This needs no dataset."""
+    _check_record(folder)
+    _check_state(folder)
+    if folder.has_weights:
+        weights.check_file(folder)
+    if folder.stored_state().mrr is None:
+        return
+    queries = len(read_counts(folder))
+    if (folder.path / PROFILES).exists() and read_profiles(folder)["query"].max() >= queries:
+        raise _damaged(folder, f"{PROFILES} holds other results")
+
+
+def _ranked_edges(folder: RunFolder, counts: pd.DataFrame, data: Dataset) -> Tensor:
+    """Return the edges (N, 3) that the counts are of, having checked that they are test's."""
+    test, known = data.graphs["test"], data.graphs["all"]
+    ids = {"head": data.entities.ids, "relation": data.relations.ids, "tail": data.entities.ids}
+    triples = torch.from_numpy(np.stack([positions(counts[c], ids[c]) for c in ids], 1))
+    wants_head = torch.tensor((counts["side"] == "head").to_numpy())
+    edges = torch.where(wants_head[:, None], test.turned(triples), triples)
+    keys = test.query_key(edges[:, 0], edges[:, 1])
+    sampled = len(edges) < len(test.edges)
+    if (
+        not len(test.edges)
+        or (triples < 0).any()
+        or not test.answers.contains(keys, edges[:, 2]).all()
+        or len(edges.unique(dim=0)) < len(edges)
+        or sampled != folder.stored_state().sampled
+        or (
+            counts["candidates"] != (len(data.entities) + 1 - known.answers.sizes(keys)).numpy()
+        ).any()
+    ):
+        raise _damaged(folder, f"{COUNTS} is not of this dataset's test queries")
+    return edges
+
+
+def _gives_counts(model: Model, data: Dataset, edges: Tensor, counts: pd.DataFrame) -> bool:
+    """Return whether the model ranks a few of the edges as the counts say, up to rounding."""
+    known = data.graphs["all"]
+    rows = np.unique(np.linspace(0, len(edges) - 1, RERANKED_QUERIES).astype(int))
+    score, wrong = scorer_for(model, edges[rows, 0]), 0
+    for row in rows:
+        entity, relation, answer = edges[row, :, None]
+        scores = score(entity, relation)[0]
+        margin, gaps = _ROUNDING * scores.abs().max(), scores - scores[answer]
+        gaps[known.answers.members(known.query_key(entity, relation))[1]] = -torch.inf
+        better, tied = counts[["better", "tied"]].to_numpy()[row]
+        if (gaps > margin).sum() > better or (gaps >= -margin).sum() < better + tied:
+            wrong += 1
+    return wrong <= len(rows) // 8
+
+
+def check_size(folder: RunFolder, data: Dataset) -> None:
+    """Refuse weights of another size than the settings give, before any model is built."""
+    with folder.reading(RECORD):
+        parameters = count_parameters(data, weights.recipe_of(folder))
+    if 2 * parameters > (folder.path / WEIGHTS).stat().st_size:
+        raise _damaged(folder, "its weights do not fit its settings")
+    if parameters != folder.record().parameters:
+        raise _damaged(folder, "its number of parameters does not fit its settings")
+
+
+def check_on_dataset(folder: RunFolder, data: Dataset) -> None:
+    """Refuse a run whose weights or counts are not of this dataset, or not of each other.
+
+    The dataset is as the run has it, and the run has passed `check_files`.
+    """
+    weights.check_data(folder, data)
+    model = None
+    if folder.has_weights and is_built_in(folder):
+        model = weights.load_model(folder, data, torch.device("cpu"))
+    if folder.stored_state().mrr is None:
+        if len(data.test):
+            raise _damaged(folder, f"{STATUS} lacks the results on test")
+        return
+    counts = read_counts(folder)
+    edges = _ranked_edges(folder, counts, data)
+    if model and not _gives_counts(model, data, edges, counts):
+        raise _damaged(folder, "its weights and its results are of different runs")
