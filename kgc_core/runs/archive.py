@@ -69,9 +69,8 @@ def _extract(name: str, archive: zipfile.ZipFile, scratch: Path) -> None:
         path = Path(archive.extract(member, scratch))
         if path.suffix == ".parquet":
             cells = read_parquet(f"{member.filename} in {name}", files.read_bytes(path)).cells
-            if any(
-                cells[column].str.contains(f"{integrity.CONTROLS}|\n").any() for column in cells
-            ):
+            controls = f"{integrity.CONTROLS}|\n"
+            if any(cells[column].str.contains(controls).any() for column in cells):
                 raise KgcError(f"{name} has names with control characters.")
 
 
@@ -109,11 +108,16 @@ def _same_file(one: Path, other: Path) -> bool:
 
 def _earlier_copies(folder: RunFolder) -> Iterator[RunFolder]:
     """Yield the received runs that are this one, though perhaps under other names."""
-    record = folder.record()
-    results = [file for file in _RUN_FILES if file != RECORD]
-    for other, known, _ in store.readable_runs():
-        same_recipe = known.received and (known.key, known.created) == (record.key, record.created)
-        if same_recipe and all(_same_file(folder.path / f, other.path / f) for f in results):
+    record, state = folder.record(), folder.stored_state()
+    for other, other_record, other_state in store.readable_runs():
+        if (
+            other_record.received
+            and (other_record.key, other_record.created) == (record.key, record.created)
+            and other_state == state
+            and all(
+                _same_file(folder.path / f, other.path / f) for f in (WEIGHTS, COUNTS, PROFILES)
+            )
+        ):
             yield other
 
 
