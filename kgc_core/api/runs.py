@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from io import BytesIO
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from kgc_core.analysis import exports
 from kgc_core.analysis.attention import attention_table
 from kgc_core.analysis.calibration import Reliability
 from kgc_core.analysis.comparison import Comparison, Result
-from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
+from kgc_core.analysis.completions import Query
 from kgc_core.api import facts
 from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError, lookup, plain_errors
@@ -23,13 +22,19 @@ from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By, summarise, wit
 from kgc_core.files import write_new
 from kgc_core.models.names import model_names
 from kgc_core.runs import archive, store, trash
-from kgc_core.runs.counts import read_counts
-from kgc_core.runs.folder import PROFILES, RunFolder
+from kgc_core.runs.counts import read_counts, read_profiles
+from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Record
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.settings import unstored
 
 EXPORTS = ("embeddings", "projector", "ranks", "tables", "run")
+
+
+@lru_cache(256)
+def _cached_verdict(folder: RunFolder, run_id: str) -> Verdict:
+    """Return a done run's verdict, which takes far longer than a query does."""
+    return against_frequency(read_counts(folder))
 
 
 class Run:
@@ -78,9 +83,7 @@ class Run:
 
     def profiles(self) -> pd.DataFrame:
         """For a few rows of `counts` (`query`): the sorted `score` at each of some `place`s."""
-        with self.folder.reading(PROFILES) as path:
-            table = pd.read_parquet(path, page_checksum_verification=True)
-            return table[["query", "place", "score", "answer_score"]]
+        return read_profiles(self.folder)
 
     def result(self) -> Result:
         return Result.of(self.folder)
@@ -106,10 +109,17 @@ class Run:
             return f"This run is not done ({self.status}), so these are its best weights so far."
         if not self.has_metrics:
             return "No facts were held out to test this run, so its quality is unmeasured."
-        return "" if (verdict := self.verdict()).better else verdict.text
+        try:
+            verdict = _cached_verdict(self.folder, self.record.id)
+        except KgcError as error:  # damaged results do not keep it from answering
+            return f"{error} So its quality is unknown."
+        return "" if verdict.better else verdict.text
 
     def _with_caveat(self, table: pd.DataFrame) -> pd.DataFrame:
-        table.attrs["notes"] += filter(None, [self.caveat()])
+        notes = table.attrs.setdefault("notes", [])
+        caveat = self.caveat()
+        if caveat:
+            notes.append(caveat)
         return table
 
     def ranks(self) -> pd.DataFrame:
@@ -173,8 +183,8 @@ class Run:
                 "metrics" if kind in ("ranks", "tables") else "weights that can be loaded here"
             )
             raise KgcError(f"The run {self.name!r} has no {lacking}, so no {kind} to export.")
-        root = Path(folder).expanduser()
-        return write_new({root / n: f for k in kinds or offered for n, f in offered[k].items()})
+        contents = {name: make for kind in kinds or offered for name, make in offered[kind].items()}
+        return write_new(Path(folder).expanduser(), contents)
 
     @plain_errors()
     def predict(
@@ -186,14 +196,12 @@ class Run:
         new_only: bool = False,
         plausible_only: bool = False,
     ) -> pd.DataFrame:
-        """Give two parts of a fact, and get candidates for the third, best first."""
-        if top is not None and not (isinstance(top, Integral) and top >= 1):
-            raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
-        trained = load_trained(self.folder)
-        query = Query.parse(trained.data, head, relation, tail)
-        answers = answers_table(trained.data, query, query_scores(trained, query))
-        answers = shortlist(trained.data, query, answers, new_only, plausible_only)
-        return answers[:top].reset_index(drop=True)
+        """Give two parts of a fact, and get candidates for the third, best first.
+
+        `attrs["notes"]` has any reason to doubt them, and says if candidates were left out.
+        """
+        parts = head, relation, tail
+        return self._with_caveat(facts.predict(self.folder, parts, top, new_only, plausible_only))
 
     @plain_errors()
     def explain(
@@ -201,7 +209,8 @@ class Run:
     ) -> pd.DataFrame:
         """ReInceptionE's or KBGAT's attention weights, for a relation with its head or its tail."""
         trained = load_trained(self.folder)
-        return attention_table(trained, Query.parse(trained.data, head, relation, tail))
+        query = Query.parse(trained.data, head, relation, tail)
+        return self._with_caveat(attention_table(trained, query))
 
     @plain_errors()
     def stop(self) -> None:
@@ -222,7 +231,10 @@ def load_run(name: str) -> Run:
 
 @plain_errors()
 def open_run(source: str | Path | Upload, name: str | None = None) -> Run:
-    """Add a run from the zip that someone exported, with its dataset."""
+    """Add a run from the zip that someone exported, with its dataset.
+
+    If that zip has been opened before, the run that it gave is returned.
+    """
     if isinstance(source, Upload):
         return Run(archive.unpack(source.name, BytesIO(source.content), name))
     return Run(archive.unpack(str(source), Path(source).expanduser(), name))

@@ -57,8 +57,10 @@ def build_parser() -> tuple[_Parser, list[str]]:
     settings = command("settings", "List a model's settings, with sources.", "dataset", "model")
     train = command("train", "Train a model, and rank the test split.", "dataset", "model")
     resume = command("resume", "Go on with a stopped or interrupted run.", "run")
+    command("stop", "Stop a running or queued run, to be resumed later.", "run", table=False)
     command("delete", "Move a run to the trash.", "run", table=False)
     command("restore", "Bring a run back from the trash.", "run", table=False)
+    command("empty-trash", "Remove the deleted runs for good.", table=False)
     evaluate = command("evaluate", "Show a run's test metrics.", "run")
     compare = command("compare", "Compare runs on one dataset, with intervals.", table=False)
     predict = command("predict", "Complete a fact, given two of its three parts.", "run")
@@ -69,7 +71,9 @@ def build_parser() -> tuple[_Parser, list[str]]:
         sub.add_argument("--preset", default="quick", help="quick (the default), paper or best")
     train.add_argument("--set", metavar="KEY=VALUE", help="see kgc settings", **_MANY)
     train.add_argument("--name", metavar="RUN", help="default: DATASET-MODEL, numbered if taken")
-    train.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the best there is")
+    train.add_argument(
+        "--device", help="cpu, cuda, cuda:N or mps; default: KGC_DEVICE, or the best"
+    )
     resume.add_argument("--device", help="default: the one it ran on, if this machine has it")
     compare.add_argument("runs", nargs="+", metavar="RUN")
     for sub in (evaluate, compare):
@@ -86,7 +90,11 @@ def build_parser() -> tuple[_Parser, list[str]]:
         for part in ("head", "relation", "tail"):
             sub.add_argument(f"--{part}", help="an id, or a name that only one bears")
         sub.add_argument("--top", type=int, default=10, metavar="K", help="rows (default: 10)")
-    predict.add_argument("--new-only", action="store_true", help="leave out facts in the data")
+    predict.add_argument(
+        "--new-only",
+        action="store_true",
+        help="leave out known facts, and loops where train has none",
+    )
     predict.add_argument(
         "--plausible-only", action="store_true", help="keep to types that training has there"
     )
@@ -172,7 +180,7 @@ def _share(export: _Parser, open_: _Parser) -> None:
 def _where(sub: _Parser) -> None:
     add = sub.add_argument_group("where the runs go").add_argument
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster; default: this computer")
-    add("--device", help="cpu, cuda:N or mps; default: every GPU, or else the CPU")
+    add("--device", help="cpu, cuda:N or mps; default: KGC_DEVICE, every GPU, or the CPU")
     add("--workers", type=int, metavar="N", help="runs at a time; default: one a GPU or core")
     add("--threads", type=int, default=1, metavar="N", help="CPU threads a run (default: 1)")
 

@@ -1,6 +1,5 @@
 """The commands that take a user's files in, and hand new facts and runs out."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,13 +13,14 @@ from tqdm import tqdm
 from kgc_core import access, api
 from kgc_core.analysis.plausibility import OnProgress
 from kgc_core.analysis.tables import WRITERS, records
+from kgc_core.api import facts
 from kgc_core.api.datasets import keep_import
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.data.dataset import COLUMNS, SPLITS
 from kgc_core.data.importing.reading import Reading
 from kgc_core.errors import KgcError
 from kgc_core.files import check_free, write_new
-from kgc_core.runs import datasets
+from kgc_core.runs import datasets, store
 
 PREVIEW_ROWS = 5
 
@@ -32,11 +32,12 @@ def _reading(args: Namespace) -> dict[str, Any]:
 def _check_output(path: Path | None) -> None:
     if path and path.suffix[1:].lower() not in WRITERS:
         raise KgcError(f"End the name {path} with one of .{', .'.join(WRITERS)}.")
-    check_free([path] if path else [])
+    if path:
+        check_free(path)
 
 
 def _save(table: pd.DataFrame, path: Path) -> None:
-    write_new({path: lambda: WRITERS[path.suffix[1:].lower()](table)})
+    write_new(path.parent, {path.name: lambda: WRITERS[path.suffix[1:].lower()](table)})
     remark(f"Wrote {len(table):,} rows to {path}.")
 
 
@@ -47,7 +48,6 @@ def _deliver(table: pd.DataFrame, for_people: pd.DataFrame, args: Namespace) -> 
         print_csv(table)
     else:
         print_table(table if args.json else for_people, args.json)
-    sys.stdout.flush()
     remark(*table.attrs["notes"])
 
 
@@ -94,7 +94,7 @@ def discover(args: Namespace) -> None:
     run = api.load_run(args.run)
     inherited = ""
     if args.all_facts:
-        run.discover(args.relation, args.entity, args.top, queries=1)  # fail before training
+        facts.check_search(run.folder, args.relation, args.entity, args.top, args.queries)
         if run.has_metrics and (caveat := run.caveat()):
             inherited = f"About {run.name}: {caveat}"
         run = api.train_on_all_facts(run)
@@ -140,6 +140,10 @@ def export(args: Namespace) -> None:
 
 
 def open_(args: Namespace) -> None:
+    earlier = store.all_folders()
     run = api.open_run(args.file, args.name)
-    results = " Its results are as the sender measured them." * run.has_metrics
+    if run.folder in earlier:
+        print(f"This run is here already, as {run.name}.")
+        return
+    results = " Its results are as the sender measured them." if run.has_metrics else ""
     print(f"Opened as {run.name}, on {run.dataset}.{results}")
