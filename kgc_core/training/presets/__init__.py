@@ -5,7 +5,7 @@ and `datasets` narrow where it applies, as do `from_facts` and `below_facts` (tr
 `from_entities`, and `from_density` and `below_density` (training facts for each entity).
 `most_seen` is no setting: it bounds facts times epochs, unless there is a time budget.
 The model `transe-start` stands for TransE where another model starts from it.
-`best` changes `quick`. So does each preset of a plug-in, whose class holds the values.
+`best` lists only how it differs from `quick`, as do the presets in a plug-in's class.
 """
 
 import math
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgc_core.data.dataset import Dataset
-from kgc_core.errors import lookup
+from kgc_core.errors import KgcError, lookup
 from kgc_core.models import MODELS
 from kgc_core.models.base import PRESETS as PRESETS
 from kgc_core.models.names import model_class, model_name
@@ -26,6 +26,8 @@ from kgc_core.training.settings import Recipe, as_text, fields_of
 
 WARM_SHARE = 0.25
 _FOLLOW_SIZE = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample", "test_sample")
+#: Settings that only some values of others allow, such as a start that needs four channels.
+_GIVE_WAY = ("length_penalty", "filter_init")
 
 
 class Sourced(NamedTuple):
@@ -87,13 +89,25 @@ def what_was_chosen(preset: str, model: str, data: Dataset, settings: Mapping[st
     return f"For {size}, quick chose {', '.join(chosen)}." if chosen else ""
 
 
+def _changed(model: str, values: Mapping[str, Any], changes: Mapping[str, Any]) -> Recipe:
+    """Return the recipe with these changes. A preset's value that they rule out is dropped."""
+    errors = []
+    for dropped in ([], *([key] for key in _GIVE_WAY), _GIVE_WAY):
+        kept = {key: value for key, value in values.items() if key not in dropped}
+        try:
+            return Recipe.parse(model, kept | dict(changes))
+        except KgcError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
 def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) -> Recipe:
     """The preset with the user's changes, and the TransE run to start from, if one is wanted."""
     model, preset = model_name(model), lookup("preset", preset, PRESETS)
 
     def with_budget(minutes: float) -> Recipe:
         values = preset_values(preset, model, data, minutes)
-        return Recipe.parse(model, {k: value for k, (value, _) in values.items()} | dict(changes))
+        return _changed(model, {key: value for key, (value, _) in values.items()}, changes)
 
     recipe = with_budget(with_budget(0).training.minutes)
     if not (recipe.warm and recipe.warm.warm_epochs):

@@ -1,0 +1,74 @@
+"""`quick` for the papers' models, from 50,000 facts."""
+
+import os
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import kgc_core as kgc
+from kgc_core.data.dataset import COLUMNS, Dataset
+from kgc_core.training.presets import resolve
+from tests.helpers import random_graph
+
+PAPERS_MODELS = ["convkb", "mf-convkb", "dp-convkb", "inceptione", "reinceptione"]
+
+
+def large(entities):
+    facts = pd.DataFrame(random_graph(entities, 20, 60_000).triples.numpy(), columns=COLUMNS)
+    facts = facts.astype("str")
+    return Dataset("any", facts[2000:], facts[:1000], facts[1000:2000])
+
+
+@pytest.fixture(scope="module", params=[2000, 20_000], ids=["dense", "sparse"])
+def data(request):
+    return large(request.param)
+
+
+@pytest.mark.parametrize("model", PAPERS_MODELS)
+def test_it_goes_by_rule_and_uses_nothing_of_how_a_benchmark_was_split(data, model):
+    recipe = resolve(data, model, "quick", {})
+    for name in ("fb15k-237", "wn18rr"):
+        assert resolve(replace(data, name=name), model, "quick", {}) == recipe
+    assert recipe.training.linked_negative == recipe.start.training.linked_negative == 0
+    assert (recipe.start.options.norm, recipe.start.training.loss) == (2, "softmax")
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"negatives": 16},
+        {"softmax_sample": 0},
+        {"channels": 1},
+        {"layer_norm": True},
+        {"layer_norm": False},
+        {"channels": 1, "negatives": 16},
+    ],
+)
+def test_a_value_of_the_preset_gives_way_to_a_change_that_rules_it_out(data, changes):
+    assert resolve(data, "reinceptione", "quick", changes).all_settings.items() >= changes.items()
+
+
+def test_only_that_value_gives_way_and_never_the_users_own(data):
+    assert resolve(data, "inceptione", "quick", {"negatives": 16}).options.filter_init != "normal"
+    assert resolve(data, "inceptione", "quick", {"channels": 1}).training.length_penalty > 0
+    with pytest.raises(kgc.KgcError, match="length_penalty can be above 0 only"):
+        resolve(data, "inceptione", "quick", {"negatives": 16, "length_penalty": 1})
+
+
+LONG = pytest.mark.skipif(not os.environ.get("KGC_TEST_LONG"), reason="takes a minute")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "model", "least"),
+    [
+        ("fb15k-237", "mf-convkb", 0.31),
+        pytest.param("fb15k-237", "convkb", 0.31, marks=LONG),
+        pytest.param("wn18rr", "mf-convkb", 0.37, marks=LONG),
+        pytest.param("wn18rr", "convkb", 0.37, marks=LONG),
+    ],
+)
+def test_its_accuracy_on_the_benchmarks(benchmarks, dataset, model, least):
+    result = kgc.train(dataset, model, progress=False).evaluate().iloc[0]
+    assert result["queries"] == 2 * len(kgc.load_dataset(dataset).test)
+    assert result["mrr"] >= least
