@@ -50,6 +50,7 @@ def build_parser() -> tuple[_Parser, list[str]]:
     app.epilog = "Other flags, such as --server.headless true, go to streamlit run."
     command("datasets", "List the datasets.")
     command("models", "List the models.")
+    command("doctor", "Say which device will be used, and how to get the GPU.", table=False)
     check = command("check-model", "Run the conformance checks on a model of yours.", "model")
     check.add_argument("--set", metavar="KEY=VALUE", help="its options; default: dim=12", **_MANY)
     command("runs", "List your runs and the shipped ones.")
@@ -74,7 +75,7 @@ def build_parser() -> tuple[_Parser, list[str]]:
     train.add_argument(
         "--device", help="cpu, cuda, cuda:N or mps; default: KGC_DEVICE, or the best"
     )
-    resume.add_argument("--device", help="default: the one it ran on, if this machine has it")
+    resume.add_argument("--device", help="default: KGC_DEVICE, or the one it ran on")
     compare.add_argument("runs", nargs="+", metavar="RUN")
     for sub in (evaluate, compare):
         sub.add_argument("--by", help="relation, category, side, degree or answer_degree", **_MANY)

@@ -22,10 +22,15 @@ from kgc_core.models.names import chosen_by_user, describe, model_names
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE
+from kgc_core.training.doctor import diagnosis
 from kgc_core.training.presets import PRESETS, preset_values, what_was_chosen
 from kgc_core.training.settings import as_text, fields_of
 
 STOP_SECONDS = 60
+
+
+def doctor(args: Namespace) -> None:
+    print("\n".join(diagnosis()))
 
 
 def datasets(args: Namespace) -> None:

@@ -18,10 +18,11 @@ from kgc_core.evaluation.ranking import rank_model, sample_queries
 from kgc_core.evaluation.report import rank_test_split
 from kgc_core.files import replace_file
 from kgc_core.kernels import checks
+from kgc_core.locks import BusyError
 from kgc_core.models.base import Model
 from kgc_core.runs import store, weights
 from kgc_core.runs.counts import as_parquet
-from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, BusyError, RunFolder
+from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, RunFolder
 from kgc_core.runs.new_process import finish_in_new_process
 from kgc_core.runs.progress import Listener, Progress, StopRequested
 from kgc_core.runs.records import Record, State, duration, run_key

@@ -1,6 +1,7 @@
 """One run's folder: its records, its lock, and what may be done to it in each status."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -115,8 +116,13 @@ class RunFolder:
         return (self.path / STOP).exists()
 
     def reopen(self, device: str | None = None) -> None:
-        """Mark an unfinished run as queued again. The caller holds the lock."""
+        """Mark an unfinished run as queued again. The caller holds the lock.
+
+        It keeps its device, unless another is given or KGC_DEVICE is there to choose.
+        """
         state = self.stored_state()
+        if not device and os.environ.get("KGC_DEVICE"):
+            device = "auto"
         if state.status == "done":
             raise KgcError(f"The run {self.name!r} is already done.")
         for leftover in (self.path / STOP, *self.path.glob(".*.tmp")):

@@ -13,7 +13,7 @@ from torch import Tensor
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import exact
-from kgc_core.files import replace_file
+from kgc_core.files import replace_file, retrying
 from kgc_core.models.base import Model
 from kgc_core.runs.folder import RECORD, RESUME, WEIGHTS, RunFolder
 from kgc_core.training.devices import seeded
@@ -31,7 +31,7 @@ def _write(path: Path, tensors: Mapping[str, Tensor], **notes: object) -> None:
 
 
 def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    with safe_open(path, "pt") as file:
+    with retrying(lambda: safe_open(path, "pt")) as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         notes = file.metadata()
     if json.loads(notes["checksum"]) != _checksum(tensors):

@@ -9,6 +9,7 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import api, memory
+from kgc_core.cli import main
 from kgc_core.errors import plain_errors
 from kgc_core.runs.folder import LOG
 from kgc_core.runs.trained import load_trained
@@ -179,6 +180,11 @@ def test_the_doctor_on_a_mac_and_with_variables(machine, driver, monkeypatch):
     *_, used, how = doctor.diagnosis()
     assert used.startswith("Will use: nothing. KGC_DEVICE is 'cuda'.")
     assert "CUDA_VISIBLE_DEVICES is ''" in how
+
+
+def test_the_command_prints_the_diagnosis(capsys):
+    assert main(["doctor"]) == 0
+    assert f"\nWill use: {choose_device()}" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")

@@ -19,6 +19,7 @@ from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.start import prepare
 from kgc_core.jobs.sweeps.workers import Where, _starts_first
 from kgc_core.runs import sweeps
+from kgc_core.training import devices
 from kgc_core.training.estimate import memory_needed
 from kgc_core.training.presets import resolve
 from tests.helpers import TINY, as_flags, own_dataset, train_tiny
@@ -254,8 +255,8 @@ def test_a_damaged_sweep_is_listed_and_can_be_forgotten_while_its_runs_stay():
 
 def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):
     assert Where(device="cpu").local_devices(10**15) == ["cpu"]
-    gpus = ["cuda", "cuda:0", "cuda:1", "cuda:2"]
-    monkeypatch.setattr(workers, "available_devices", lambda: [*gpus, "cpu"])
+    monkeypatch.setattr(devices, "cuda_devices", lambda: [f"cuda:{index}" for index in range(4)])
+    monkeypatch.setattr(devices, "trial_fault", lambda name: "too old" if name == "cuda:3" else "")
     monkeypatch.setattr(workers, "choose_device", lambda name: torch.device(name or "cuda"))
     assert Where().local_devices(0) == ["cuda:0", "cuda:1", "cuda:2"]
     assert Where(workers=4).local_devices(0) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]

@@ -17,7 +17,7 @@ from kgc_core.jobs.sweeps.local import LocalPool
 from kgc_core.jobs.sweeps.task import Lead, Planned, Results
 from kgc_core.memory import free_memory
 from kgc_core.runs import sweeps
-from kgc_core.training.devices import available_devices, choose_device
+from kgc_core.training.devices import choose_device, working_gpus
 
 PROCESS_BYTES = 10**9  # Python, torch and a dataset
 
@@ -41,14 +41,14 @@ class Where:
             choose_device(self.device)
 
     def local_devices(self, bytes_each: int) -> list[str]:
-        """One for each process: every GPU, or the CPU as often as cores and memory allow.
+        """One for each process: every working GPU, or the CPU as often as cores and memory allow.
 
         With no device named, the kind is the one that a single run would get.
         """
         device = choose_device(self.device)
         devices = [str(device)]
         if device.type == "cuda" and device.index is None:
-            devices = [name for name in available_devices() if name.startswith("cuda:")]
+            devices = working_gpus()
         elif device.type == "cpu":
             cores = loky.cpu_count(only_physical_cores=True) // self.threads
             devices *= max(1, min(cores, free_memory(device) // (PROCESS_BYTES + bytes_each)))
