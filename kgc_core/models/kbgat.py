@@ -150,4 +150,5 @@ class KBGAT(ConvKB):
             return context
         visible = torch.ones_like(context.weights, dtype=torch.bool)
         visible[context.rows[list(places)]] = False
-        return self._encode(visible)
+        rows = context.rows[visible[context.rows]]
+        return self._encode(visible)._replace(rows=rows, edges=self.graph.edges[rows])
