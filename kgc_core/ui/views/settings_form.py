@@ -36,8 +36,9 @@ def changed(values: Mapping[str, Any], presets: Mapping[str, Sourced]) -> dict[s
 
 
 def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
-    """Draws the form, and returns what the user changed."""
-    fields, values = fields_of(model), {}
+    """Draws a widget for each setting in `presets`, and returns what the user changed."""
+    fields = {name: field for name, field in fields_of(model).items() if name in presets}
+    values = {}
 
     def draw(names: list[str], per_row: int) -> None:
         for start in range(0, len(names), per_row):
