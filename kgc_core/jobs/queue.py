@@ -19,6 +19,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from kgc_core import access, files
+from kgc_core.errors import KgcError
+from kgc_core.runs.folder import RunFolder
 
 
 def _python(module: str, *arguments: str) -> dict[str, Any]:
@@ -55,6 +57,11 @@ class Queue:
         files.write_json(self.path / f"{time.time_ns()}.{key}.json", job)
         self.wake()
 
+    def withdraw(self, key: str) -> None:
+        """Remove the jobs with this key."""
+        for ticket in self.tickets(key):
+            ticket.unlink(missing_ok=True)
+
     def _failure(self, key: str) -> Path:
         return self.path / f"{key}.failed"
 
@@ -90,7 +97,23 @@ class Queue:
             while self.tickets():
                 with self._lock("dispatcher").acquire(2):
                     while tickets := self.tickets():
-                        self._run(tickets[0])
+                        if self._is_wanted(tickets[0]):
+                            self._run(tickets[0])
+                        tickets[0].unlink(missing_ok=True)
+
+    def _is_wanted(self, ticket: Path) -> bool:
+        """Whether a job still has work to do. A worker would take seconds to start and find out.
+
+        A training has none if its run was stopped, finished or deleted while it waited.
+        """
+        if self != TRAINING:
+            return True
+        try:
+            job = json.loads(ticket.read_bytes())
+            folder = RunFolder(files.runs_dir() / job["run"])
+            return folder.record().id == job["id"] and folder.stored_state().status == "queued"
+        except (KgcError, OSError, ValueError):
+            return False
 
     def _run(self, ticket: Path) -> None:
         worker = subprocess.run(
@@ -98,13 +121,16 @@ class Queue:
         )
         if worker.returncode:
             self.fail(ticket, f"The job's process ended early (exit code {worker.returncode}).")
-        ticket.unlink(missing_ok=True)
 
     @contextmanager
     def turn(self, ticket: Path) -> Iterator[dict[str, str] | None]:
-        """A worker's job, once the worker of a dead dispatcher has ended; None if that did it."""
+        """A worker's job, once the worker of a dead dispatcher has ended; None if it is gone."""
         with self._lock("worker"):
-            yield json.loads(ticket.read_bytes()) if ticket.exists() else None
+            try:
+                job = json.loads(ticket.read_bytes())
+            except FileNotFoundError:
+                job = None
+            yield job
             ticket.unlink(missing_ok=True)
 
 

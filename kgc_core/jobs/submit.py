@@ -50,8 +50,10 @@ def submit_training(
 
 @plain_errors()
 def submit_resume(folder: RunFolder) -> None:
+    """Put a stopped, interrupted or failed run at the end of the queue."""
     if folder.state().status not in ACTIVE:
         with folder.claim():
+            TRAINING.withdraw(folder.record().id)
             folder.reopen()
             _queue_training(folder)
 

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -72,6 +73,34 @@ def test_stopped_and_deleted_runs_leave_the_queue_and_a_namesake_is_not_mistaken
     assert (stopped.state().status, again.state().status) == ("stopped", "queued")
     work(TRAINING, current.name)
     assert (again.state().status, TRAINING.tickets()) == ("done", [])
+
+
+def test_no_worker_starts_for_a_stopped_or_deleted_run_and_a_resumed_one_goes_last(
+    world, monkeypatch
+):
+    monkeypatch.setattr(Queue, "wake", lambda self: None)
+    resumed, stopped, deleted, _ = (
+        submit(world, name, seed=seed)
+        for seed, name in enumerate(["resumed", "stopped", "deleted", "waiting"])
+    )
+    resumed.stop()
+    stopped.stop()
+    kgc.Run(deleted).delete()
+    submit_resume(resumed)
+    started = []
+
+    def start_worker(self, ticket):
+        started.append(json.loads(ticket.read_bytes())["run"])
+        ticket.unlink()
+
+    monkeypatch.setattr(Queue, "_run", start_worker)
+    TRAINING.serve()
+    assert (started, TRAINING.tickets()) == (["waiting", "resumed"], [])
+
+
+def test_the_dispatcher_needs_no_torch():
+    script = "import sys, kgc_core.jobs.queue; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
