@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 # Streamlit finds icons, emoji, links and arrows even in escaped text. An invisible word joiner
@@ -10,6 +11,7 @@ _JOINER = "\u2060"
 _SHORTCUTS = re.compile(
     r"(?<=:)(?=[\w+-]+:|material/|//)|(?<=www)(?=\.)|(?<=\w)(?=@)|(?<=[-<>~])(?=[->=])"
 )
+_WORD_GAP = re.compile(r"[\s_/-]+")
 
 
 def code(name: str) -> str:
@@ -24,17 +26,65 @@ def prose(message: str) -> str:
     return re.sub(r"([\\`*_\[\]$<>#~|:!&])", r"\\\1", _SHORTCUTS.sub(_JOINER, message))
 
 
-def _shortened(name: str, width: int | None) -> str:
-    if not width or len(name) <= width:
+def _beginning(name: str, width: int) -> str:
+    """The start of a name in `width` characters, cut between words if that keeps half of them."""
+    if len(name) <= width:
         return name
-    return f"…{name[1 - width :]}" if name.startswith("/") else f"{name[: width - 1]}…"
+    breaks = [gap.start() for gap in _WORD_GAP.finditer(name[:width])]
+    end = breaks[-1] if breaks and breaks[-1] >= width // 2 else width - 1
+    return f"{name[:end]}…"
+
+
+def _path_abbreviations(path: str, width: int) -> list[str]:
+    """A Freebase path's last segments, then its very last with each earlier one in turn."""
+    *earlier, last = path.replace("./", "/").removeprefix("/").split("/")
+    endings = [f"…{path[slash.start() :]}" for slash in re.finditer("/", path)]
+    end = next((text for text in endings if len(text) <= width), None)
+    end = end or f"…/{_beginning(last, width - 2)}"
+    return [end, *(f"{segment}/…/{last}" for segment in reversed(earlier))]
+
+
+def _abbreviations(name: str, width: int) -> list[str]:
+    """Ways to write a long name, from one that fits `width` to the whole name."""
+    if name.startswith("/"):
+        return [*_path_abbreviations(name, width), name]
+    endings = [f"…{name[gap.end() :]}" for gap in _WORD_GAP.finditer(name)]
+    fitting = [text for text in endings if len(text) <= width]
+    longer = [text for text in endings if len(text) > width]
+    return [_beginning(name, width), *fitting[:1], *reversed(longer), name]
+
+
+def short_names(names: Iterable[str], width: int) -> list[str]:
+    """The names cut to `width`, between words. Different names never come out the same.
+
+    Those that would are given by their ends instead, and made as much longer as it takes.
+    """
+    names = list(names)
+    options = {name: _abbreviations(name, width) for name in names if len(name) > width}
+    while True:
+        uses = Counter(texts[0] for texts in options.values())
+        clashing = [texts for texts in options.values() if uses[texts[0]] > 1 and len(texts) > 1]
+        if not clashing:
+            return [options[name][0] if name in options else name for name in names]
+        for texts in clashing:
+            del texts[0]
+
+
+def path_ends(relations: Iterable[str], width: int = 20) -> list[str]:
+    """The relations with Freebase's long paths cut to their ends. Other names stay whole."""
+    relations = list(relations)
+    paths = [name for name in relations if name.startswith("/")]
+    ends = dict(zip(paths, short_names(paths, width), strict=True))
+    return [ends.get(name, name) for name in relations]
 
 
 def path_end(relation: str) -> str:
-    """A whole Freebase path would fill a narrow table or a legend. Other names stay whole."""
-    return _shortened(relation, 20) if relation.startswith("/") else relation
+    """`path_ends` for one relation."""
+    return path_ends([relation])[0]
 
 
 def chart_text(names: Iterable[str], width: int | None = None) -> list[str]:
-    """Names for Plotly, cut to `width`. A Freebase path keeps its end, where those differ."""
-    return [html.escape(_shortened(name, width), quote=False) for name in names]
+    """Names for Plotly, which reads HTML. With a `width`, they are `short_names`."""
+    if width:
+        names = short_names(names, width)
+    return [html.escape(name, quote=False) for name in names]
