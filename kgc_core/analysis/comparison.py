@@ -1,7 +1,5 @@
 """Several runs side by side, on the queries that all of them ranked."""
 
-import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -9,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kgc_core.analysis.recipes import group_runs
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
@@ -17,6 +16,7 @@ from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, pe
 from kgc_core.runs.counts import read_counts
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import Record, State
+from kgc_core.words import counted
 
 MICRO, MACRO = "(micro mean)", "(macro mean)"
 NOISE, TOO_FEW = "noise", "too few facts"
@@ -54,13 +54,32 @@ def _on_shared_queries(results: Sequence[Result]) -> dict[str, pd.DataFrame]:
 
 
 def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
-    """Runs that differ in nothing but their seed, under a name for their mean."""
-    groups: dict[str, dict[Any, str]] = defaultdict(dict)
-    for name, record, _, _ in results:
-        rest = [record.fingerprint, record.model, record.settings | {"seed": None}]
-        groups[json.dumps(rest, sort_keys=True)].setdefault(record.settings.get("seed"), name)
-    seeded = (list(runs.values()) for runs in groups.values() if len(runs) > 1)
-    return {f"{runs[0]} (mean of {len(runs)} seeds)": runs for runs in seeded}
+    """Runs that differ in nothing but their seed, under a name for their mean.
+
+    Of several runs with one seed, the first counts.
+    """
+    records = {result.name: result.record for result in results}
+    means = {}
+    for group in group_runs(records, apart_from=["seed"]):
+        by_seed: dict[Any, str] = {}
+        for name in group:
+            by_seed.setdefault(records[name].settings.get("seed"), name)
+        if len(by_seed) > 1:
+            means[f"{group[0]} (mean of {len(by_seed)} seeds)"] = list(by_seed.values())
+    return means
+
+
+def is_clear(low: float, high: float) -> bool:
+    """Whether a difference's interval leaves out zero. Every verdict goes by this."""
+    return bool(low > 0 or high < 0)
+
+
+def decimals_for(low: float, high: float, fewest: int) -> int:
+    """How many decimals an interval needs, so that a clear one does not seem to end at zero."""
+    decimals = fewest
+    while is_clear(low, high) and 0 in (round(low, decimals), round(high, decimals)):
+        decimals += 1
+    return decimals
 
 
 def tie_caveats(ties: str) -> list[str]:
@@ -95,11 +114,13 @@ class Comparison:
     @property
     def caveats(self) -> list[str]:
         """Whatever makes these figures other than those of one protocol on a whole test set."""
-        results, caveats = self.results.values(), [OWN_CAVEAT] * self.remove_own
+        results = self.results.values()
+        caveats = [OWN_CAVEAT] if self.remove_own else []
         if any(r.state.sampled or len(r.counts) > len(self.queries) for r in results):
             caveats.append(
                 "Not every run here ranked the same whole test set. "
-                f"All figures are for the {len(self.queries):,} queries that they share."
+                f"All figures are for the {counted(len(self.queries), 'query', 'queries')} "
+                "that they share."
             )
         candidates = {c["candidates"].to_numpy(np.int64).tobytes() for c in self._counts.values()}
         protocols = {(r.record.fingerprint, r.state.split) for r in results}
@@ -116,6 +137,10 @@ class Comparison:
         means = {run: entry for entry, runs in self.entries.items() for run in runs}
         sides = list(dict.fromkeys(means.values()))
         return sides if len(sides) > 1 else list(self.results)
+
+    def side_of(self, run: str) -> str:
+        """The entry that stands for a run: the mean over its seeds, if there is one."""
+        return [entry for entry, runs in self.entries.items() if run in runs][-1]
 
     def _values(self, entry: str, ties: str) -> np.ndarray:
         """(seeds, queries, metrics)"""
@@ -194,7 +219,7 @@ class Comparison:
         overall, rows = bounds(np.arange(len(gap))), []
         for labels, members in self._groups(by):
             low, high = bounds(members) if labels else overall
-            mean, clear = gap[members].mean(), bool(low > 0 or high < 0)
+            mean, clear = gap[members].mean(), is_clear(low, high)
             winner = first if sign * mean > 0 else second
             rows.append(
                 {

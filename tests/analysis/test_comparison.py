@@ -111,3 +111,30 @@ def test_another_protocol_is_flagged_and_nothing_in_common_is_refused():
     umls = fewer._replace(record=fewer.record.model_copy(update={"dataset": "umls"}))
     with pytest.raises(kgc.KgcError, match="umls and world"):
         Comparison([result(), umls])
+
+
+def seed_one(start=(), model="convkb", **settings):
+    """The shipped ConvKB's second seed, perhaps with another recipe."""
+    real = kgc.load_run(SEEDS[1]).result()
+    old = real.record
+    changes = {
+        "model": model,
+        "settings": old.settings | settings,
+        "start": old.start | {"settings": old.start["settings"] | dict(start)},
+    }
+    return real._replace(record=old.model_copy(update=changes))
+
+
+@pytest.mark.parametrize(
+    ("changes", "alike"),
+    [
+        ({"layer_rate": 1.0}, True),  # a default, which the other run does not store
+        ({"warm_preset": "quick"}, True),  # another way to ask for the same start
+        ({"model": "mf-convkb"}, True),
+        ({"layer_rate": 2.0}, False),
+        ({"start": {"lr": 0.5}}, False),
+    ],
+)
+def test_seeds_are_grouped_by_what_they_were_trained_with(changes, alike):
+    comparison = Comparison([kgc.load_run(SEEDS[0]).result(), seed_one(**changes)])
+    assert ("world-convkb (mean of 2 seeds)" in comparison.entries) == alike
