@@ -10,6 +10,7 @@ from kgc_core.ui import shell, url, widgets
 from kgc_core.ui.charts import sweeps as charts
 from kgc_core.ui.charts.style import METRIC_NAMES
 from kgc_core.ui.text import code, prose
+from kgc_core.words import counted
 
 MOST_CHARTED = 20
 EXAMPLES = """\
@@ -18,8 +19,9 @@ kgc tune world complex --trials 20"""
 
 
 def progress_line(statuses: pd.Series, what: str) -> str:
-    counts = statuses.value_counts()
-    return f"{len(statuses):,} {what}: " + ", ".join(f"{n:,} {s}" for s, n in counts.items()) + "."
+    """A sentence on how many runs or trials have each status."""
+    parts = [f"{count:,} {status}" for status, count in statuses.value_counts().items()]
+    return f"{counted(len(statuses), what)}: {', '.join(parts)}."
 
 
 def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid: str, metric: str) -> None:
@@ -40,12 +42,16 @@ def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid: str, metric: s
 
 
 def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, metric: str) -> None:
-    shown = with_spread(table, sweep.metric, [metric]).drop(columns=["chosen"] * (len(table) == 1))
+    shown = with_spread(table, sweep.metric, [metric])
+    if len(table) == 1 or table["chosen"].all():  # nothing had a rival
+        shown = shown.drop(columns="chosen")
     names: dict[str, Any] = {f"valid {sweep.metric}": f"Valid {METRIC_NAMES[sweep.metric]}"}
     names[f"test {metric}"] = f"Test {METRIC_NAMES[metric]}"
     row = widgets.table(shown, "sweep-table", clickable=True, download=table, **names)
-    sampled = " Some test figures are from a sample of the queries." * bool(table["sampled"].any())
-    st.caption(f"Mean ± standard deviation over seeds. Click a row to open its runs.{sampled}")
+    note = "Mean ± standard deviation over seeds. Click a row to open its runs."
+    if table["sampled"].any():
+        note += " Some test figures are from a sample of the queries."
+    st.caption(note)
     if row is not None:
         runs = by_run.merge(table.iloc[[row]][CONFIGURATION]).dropna(subset="run")
         tested, dataset = runs.dropna(subset="mrr")["run"], table["dataset"].iloc[row]
@@ -58,7 +64,7 @@ def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, met
 def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
     by_run = sweep.runs()
     st.markdown(
-        f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'runs')}"
+        f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'run')}"
     )
     if sweep.record.whose != "any":  # its rows are no rivals, and validate on different samples
         shell.link("Papers", "See its tables and findings", source=sweep.name)
@@ -78,7 +84,7 @@ def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
 def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
     trials, spec, points = sweep.trials(), sweep.record.spec, sweep.record.trials
     task = f"{code(spec['model'])} on {code(spec['dataset'])}"
-    st.markdown(f"A search for {task}. {progress_line(trials['status'], 'trials')}")
+    st.markdown(f"A search for {task}. {progress_line(trials['status'], 'trial')}")
     if best := sweep.record.best_trial:
         left, right = st.columns(2, gap="large")
         with left:

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from kgc_core.analysis.recipes import FAMILY
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.runs.sweeps import Point
 from kgc_core.training.settings import as_text, train_command
 
-TASK = ["dataset", "model"]
-CONFIGURATION = [*TASK, "settings"]
+CONFIGURATION = ["dataset", "model", "settings"]
 
 
 def label(settings: Mapping[str, Any]) -> str:
@@ -22,6 +22,7 @@ def over_seeds(by_run: pd.DataFrame) -> pd.DataFrame:
     """A row for each configuration, with means and standard deviations over its finished seeds.
 
     For each dataset and model, the best on valid is `chosen`, of those with the most seeds done.
+    Where the filters are varied, ConvKB's mixes compete with MF-ConvKB's.
     """
     figures = ["valid", *METRICS]
     done = by_run["status"] == "done"
@@ -32,7 +33,9 @@ def over_seeds(by_run: pd.DataFrame) -> pd.DataFrame:
         columns |= {name: groups[name].mean(), f"{name}_sd": groups[name].std()}
     table = pd.DataFrame(columns | {"sampled": groups["sampled"].any()}).reset_index()
     best_first = table.sort_values(["seeds", "valid"], ascending=False, kind="stable")
-    best = best_first.dropna(subset="valid").drop_duplicates(TASK)
+    is_mix = table["model"].isin(FAMILY) & table["settings"].str.contains("filters=")
+    rivals = best_first.assign(model=table["model"].mask(is_mix, FAMILY[-1]))
+    best = rivals.dropna(subset="valid").drop_duplicates(["dataset", "model"])
     return table.assign(chosen=table.index.isin(best.index))
 
 
@@ -47,7 +50,7 @@ def with_spread(
         return [" ± ".join(format(x, digits) for x in pair if pd.notna(x)) for pair in pairs]
 
     seeds = [
-        f"{n}" + f" of {of}" * (n < of)
+        f"{n} of {of}" if n < of else f"{n}"
         for n, of in zip(table["seeds"], table["planned"], strict=True)
     ]
     figures = {f"valid {valid}": text("valid")} | {f"test {name}": text(name) for name in tested}

@@ -40,7 +40,7 @@ def configurations(
         )
         chosen = table[table["chosen"]]
         stars = go.Scatter(
-            name="The model's best on valid",
+            name="Chosen on valid",
             x=chosen[column],
             y=chosen.index,
             marker=_STAR,
