@@ -8,6 +8,7 @@ from kgc_core.analysis.papers.wording import Section, ours, title
 from kgc_core.evaluation.published import published_examples, published_links
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import papers as charts
+from kgc_core.words import in_words
 
 VIEWS = {
     "links": "Main table",
@@ -57,6 +58,17 @@ def bars(part: str, section: Section) -> None:
         figure = charts.grouped_bars(mrr.replace("", "nan").astype(float))
         with widgets.wide(chart := "-".join(re.findall(r"\w+", name.lower()))):
             widgets.chart(figure, chart)
+
+
+def finding(section: Section) -> None:
+    """The finding in a plain box, since it may as well be a failure as a success."""
+    with st.container(border=True, key="finding"):
+        if section.not_reproduced:
+            st.markdown(
+                ":orange-badge[:material/warning: Not reproduced] Our runs fall short of the "
+                f"published MRR of {in_words(section.not_reproduced)}."
+            )
+        st.markdown(section.finding)
 
 
 def tables(part: str, section: Section) -> None:
@@ -110,7 +122,7 @@ with shell.page(
     left, right = st.columns([2, 3], gap="large") if part in BESIDE else (st.container(),) * 2
     with left:
         if section.finding:
-            st.success(section.finding, icon=":material/fact_check:")
+            finding(section)
         st.markdown(report.about(work, part))
         onwards(work, dataset, part)
     with right:

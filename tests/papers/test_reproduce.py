@@ -133,6 +133,24 @@ def test_the_finding_on_ties_follows_the_counts(shipped, tied, words, monkeypatc
     assert words in questions.ties(shipped, "fb15k-237").finding
 
 
+@pytest.mark.parametrize(
+    ("gap", "filters_do", "attention_does", "shown"),
+    [
+        ((0.004, 0.0003, 0.008), "do better", "adds 0.004", "(+0.0003 to +0.0080)"),
+        ((-0.004, -0.008, -0.0003), "do worse", "costs 0.004", "(-0.0080 to -0.0003)"),
+        ((0.004, -0.0003, 0.008), "make no clear", "makes no clear", "(+0.000 to +0.008)"),
+    ],
+)
+def test_all_findings_judge_an_interval_alike(
+    shipped, monkeypatch, gap, filters_do, attention_does, shown
+):
+    monkeypatch.setattr(shipped, "gap", lambda *_: gap)
+    on_filters = questions.filters(shipped, "wn18rr").finding
+    assert f"three shapes {filters_do}" in on_filters
+    assert shown in on_filters
+    assert f"Having both {attention_does}" in questions.attention(shipped, "wn18rr").finding
+
+
 def test_published_figures_stay_out_of_our_column(shipped):
     (table,) = questions.links(shipped, "fb15k-237").tables.values()
     table = table.set_index("Model")

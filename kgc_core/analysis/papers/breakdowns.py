@@ -11,6 +11,7 @@ from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.evaluation.published import published_categories, published_examples
 from kgc_core.runs.trained import load_trained
+from kgc_core.words import counted
 
 MIAOS, XIES = ("dp-convkb", "convkb"), ("conve", "inceptione", "reinceptione")
 SHOWN = 5
@@ -80,7 +81,7 @@ def relations(work: Reproduction, dataset: str) -> Section:
     ahead = (deep["mrr"] > plain["mrr"].reindex(deep.index)).sum()
     finding = (
         f"On the {deep['queries'].sum():,.0f} queries that DP-ConvKB ranked, its MRR is above "
-        f"ConvKB's for {ahead} of {len(deep)} relations."
+        f"ConvKB's for {ahead} of {counted(len(deep), 'relation')}."
     )
     return Section(finding, tables | runs)
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from kgc_core.analysis.comparison import is_clear
 from kgc_core.analysis.filters import network_size
 from kgc_core.analysis.papers.experiments import AT_PAPER_SETTINGS, ATTENTIONS, FILTERS, MODELS
 from kgc_core.analysis.papers.reproduction import Reproduction
@@ -9,13 +10,13 @@ from kgc_core.analysis.papers.wording import (
     MEASURED,
     Section,
     gap_text,
-    in_words,
     measured_with,
     ours,
     span,
     three,
 )
 from kgc_core.evaluation.published import RE_EVALUATIONS, Figures, published_links
+from kgc_core.words import in_words
 
 #: A smaller change in MRR is called none.
 SLIGHT = 0.01
@@ -42,13 +43,12 @@ def links(work: Reproduction, dataset: str) -> Section:
         if not name.islower() and three(figures):
             rows.append([name, "", three(figures), "", "", "Published only"])
     columns = ["Model", "Published: Miao", "Published: Xie", "Re-evaluated", "Ours", MEASURED]
-    finding = ""
+    finding, missed = "", []
     if mrr:
 
         def figure(model: str) -> str:
-            return (
-                f"{mrr[model]:.3f}" + " on a sample" * work.results(dataset, model)[0].state.sampled
-            )
+            sampled = work.results(dataset, model)[0].state.sampled
+            return f"{mrr[model]:.3f} on a sample" if sampled else f"{mrr[model]:.3f}"
 
         best = max(mrr, key=mrr.__getitem__)
         finding = f"The highest MRR of our runs is {MODELS[best]}'s, {figure(best)}."
@@ -56,11 +56,14 @@ def links(work: Reproduction, dataset: str) -> Section:
         for model in (model for model, paper in claims.items() if model in mrr and model in paper):
             published = claims[model][model].mrr
             finding += f" {MODELS[model]} reaches {figure(model)} (published: {published:.3f})."
-    return Section(finding, {"MRR / MR / Hits@10": pd.DataFrame(rows, columns=columns)})
+            if work.interval(dataset, model)[1] < published:
+                missed.append(MODELS[model])
+    table = pd.DataFrame(rows, columns=columns)
+    return Section(finding, {"MRR / MR / Hits@10": table}, tuple(missed))
 
 
 def ties(work: Reproduction, dataset: str) -> Section:
-    miao, rows, said = published_links("miao", dataset), [], []
+    miao, rows, said, missed = published_links("miao", dataset), [], [], []
     for row, model in AT_PAPER_SETTINGS.items():
         published = f"{miao[model].mrr:.3f}" if model in miao else ""
         line = {"Model": MODELS[model], "Published: Miao": published}
@@ -82,8 +85,10 @@ def ties(work: Reproduction, dataset: str) -> Section:
             text += f", and the rule makes no difference: its MRR is {fair:.3f}."
         else:
             text += f", and putting the answer first lifts its MRR from {fair:.3f} to {top:.3f}."
+        low, high = work.interval(dataset, row, "top")
+        if model in miao and high < miao[model].mrr:
+            missed.append(MODELS[model])
         if model == "dp-convkb" and model in miao:
-            low, high = work.interval(dataset, row, "top")
             if high < miao[model].mrr:
                 text += (
                     f" Even under `top` ({span(low, high)}) it is far from the published "
@@ -92,11 +97,15 @@ def ties(work: Reproduction, dataset: str) -> Section:
             elif top - fair >= SLIGHT:
                 text += f" That is in reach of the published {published}, so ties could explain it."
         said.append(text)
-    return Section(" ".join(said), {"MRR under each tie rule": pd.DataFrame(rows)})
+    return Section(" ".join(said), {"MRR under each tie rule": pd.DataFrame(rows)}, tuple(missed))
 
 
 def _verdict(gap: tuple[float, float, float]) -> str:
-    return "do better" if gap[1] > 0 else "do worse" if gap[2] < 0 else "make no clear difference"
+    """What several filter shapes do, given their gap and its interval."""
+    difference, low, high = gap
+    if not is_clear(low, high):
+        return "make no clear difference"
+    return "do better" if difference > 0 else "do worse"
 
 
 def filters(work: Reproduction, dataset: str) -> Section:
@@ -130,9 +139,11 @@ def filters(work: Reproduction, dataset: str) -> Section:
 
 
 def _change(gap: tuple[float, float, float]) -> str:
-    if round(gap[1], 3) > 0 or round(gap[2], 3) < 0:
-        return f"{'adds' if gap[0] > 0 else 'costs'} {abs(gap[0]):.3f}"
-    return "makes no clear difference"
+    """What an attention does, given its gap and its interval."""
+    difference, low, high = gap
+    if not is_clear(low, high):
+        return "makes no clear difference"
+    return f"{'adds' if difference > 0 else 'costs'} {abs(difference):.3f}"
 
 
 def attention(work: Reproduction, dataset: str) -> Section:
@@ -178,7 +189,7 @@ def own(work: Reproduction, dataset: str) -> Section:
         rows.append([name, *line, measured_with(work, dataset, model, "own", model)])
     columns = ["Ours", "Ours, own entity removed", "Gain", "Own entity above the answer"]
     xies = [f"{gains[m]:.3f} to {m}" for m in ("ReInceptionE", "InceptionE") if m in gains]
-    finding = f"It adds {in_words(xies)}. " * bool(xies)
+    finding = f"It adds {in_words(xies)}. " if xies else ""
     if gains:
         most = max(gains, key=gains.__getitem__)
         finding += f"The largest gain is {most}'s, {gains[most]:.3f}."

@@ -89,7 +89,7 @@ def markdown(work: Reproduction, parts: Iterable[str] = PARTS) -> str:
     for part in parts:
         blocks += [f"## {PARTS[part]}", about(work, part)]
         for dataset in work.datasets:
-            finding, tables = SECTIONS[part](work, dataset)
+            finding, tables, _ = SECTIONS[part](work, dataset)
             blocks += [f"### {title(dataset)}", finding] if finding or tables else []
             for name, table in tables.items():
                 blocks += [f"{name}:", markdown_table(table)]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from kgc_core.analysis.comparison import Comparison, Result
 from kgc_core.analysis.papers import experiments
+from kgc_core.analysis.recipes import settings_of
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.intervals import interval
@@ -15,7 +16,6 @@ from kgc_core.evaluation.metrics import METRICS, By, per_query, summarise, witho
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.sweeps import SweepRecord
-from kgc_core.training.settings import unstored
 
 
 def reproductions() -> dict[str, SweepRecord]:
@@ -92,8 +92,8 @@ class Reproduction:
         if not self.done(dataset, row, other):
             return False
         records = (self.results(dataset, name)[0].record for name in (row, other))
-        one, two = (unstored(record.model) | record.settings for record in records)
-        shared = one.keys() & two.keys() - {"seed", "filters"}
+        one, two = (settings_of(record, apart_from=["seed", "filters"]) for record in records)
+        shared = one.keys() & two.keys()
         return all(one[key] == two[key] for key in shared if not key.endswith("_attention"))
 
     def gap(self, dataset: str, row: str, other: str) -> tuple[float, float, float]:

@@ -5,19 +5,25 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from kgc_core.analysis.comparison import decimals_for
 from kgc_core.analysis.papers.experiments import DATASETS
 from kgc_core.analysis.papers.reproduction import Reproduction
 from kgc_core.evaluation.published import Figures
 from kgc_core.training.settings import as_text
+from kgc_core.words import counted
 
 MEASURED = "Measured with"
 
 
 class Section(NamedTuple):
-    """What one part says of one dataset, in Markdown. Its tables hold text, under their titles."""
+    """What one part says of one dataset, in Markdown. Its tables hold text, under their titles.
+
+    `not_reproduced` names the models whose published MRR our runs clearly fall short of.
+    """
 
     finding: str
     tables: dict[str, pd.DataFrame]
+    not_reproduced: tuple[str, ...] = ()
 
 
 def title(dataset: str) -> str:
@@ -44,7 +50,10 @@ def span(low: float, high: float, form: str = ".3f") -> str:
 
 
 def gap_text(gap: tuple[float, float, float]) -> str:
-    return f"{gap[0]:+z.3f} ({span(*gap[1:], '+z.3f')})"
+    """A difference and its interval."""
+    difference, low, high = gap
+    form = f"+z.{decimals_for(low, high, 3)}f"
+    return f"{difference:{form}} ({span(low, high, form)})"
 
 
 def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: str) -> str:
@@ -55,9 +64,10 @@ def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: 
     size = f"dim {record.settings['dim']}"
     for name in ("filters", "channels"):
         size += f", {as_text(record.settings[name])} {name}" if name in record.settings else ""
-    epochs = f"{len(state.history)} epoch{'s' * (len(state.history) > 1)}"
+    epochs = counted(len(state.history), "epoch")
     epochs += f" after {record.start['settings']['epochs']} of TransE" if record.start else ""
-    epochs += ", with linked entities as negatives" * bool(record.settings.get("linked_negative"))
+    if record.settings.get("linked_negative"):
+        epochs += ", with linked entities as negatives"
     seeds = (
         f"{len(results)} seeds (sd {work.spread(dataset, row):.3f})" if results[1:] else "1 seed"
     )
@@ -68,7 +78,3 @@ def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: 
     return "; ".join(
         [f"{size}, {record.parameters / 1e6:.3g}M weights", epochs, seeds, hardware, ranked]
     )
-
-
-def in_words(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
