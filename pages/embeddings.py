@@ -9,12 +9,13 @@ from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.queue import MAPS
 from kgc_core.jobs.submit import map_key, submit_map
-from kgc_core.ui import caches, pickers, shell, url, widgets
+from kgc_core.ui import caches, lasso, pickers, shell, url, widgets
 from kgc_core.ui.charts.embeddings import MOST_WITHOUT_WEBGL, vector_map
 from kgc_core.ui.text import prose
 from kgc_core.ui.views import answers
 
 ANSWERS_MARKED = 10
+TOOLS_IN_3D = ["orbitRotation", "pan3d", "zoom3d", "resetCameraDefault3d"]
 
 
 @st.fragment(run_every=2)
@@ -91,10 +92,10 @@ def point_out(run: Run, data: Dataset, of: str) -> tuple[int, list[int]]:
     return entity, answers.scores(run, query).argsort(descending=True)[:ANSWERS_MARKED].tolist()
 
 
-def listing(title: str, table: pd.DataFrame, name: str, of: str, typed: bool) -> None:
-    st.markdown(title)
-    columns = ["name", *["type"] * typed, *table.columns.intersection(["cosine"])]
-    columns += ["degree", "cluster", "error"] * ("cosine" not in table)
+def listing(table: pd.DataFrame, name: str, of: str, typed: bool) -> None:
+    """A table of points. A click on an entity points it out."""
+    columns = ["name", "type"] if typed else ["name"]
+    columns += ["cosine"] if "cosine" in table else ["degree", "cluster", "error"]
     row = widgets.table(table[columns], name, rows=7, clickable=of == "entities", download=table)
     if row is not None:
         url.put({"entity": table["id"].iloc[row]})
@@ -140,20 +141,22 @@ with shell.page(
             drawn = table.loc[kept.union(pd.Index([marked, *top]))]
             note += f" A random {len(drawn):,} of {len(table):,} points are drawn."
         figure, layers = vector_map(drawn, colour_by, marked, top)
-        view = [run.record.id, method, settings.name, colour_by, sampled, marked, top, note]
-        selected = widgets.map_chart(figure, "map", f"map-{view}" if axes == 2 else None)
+        if axes == 2:
+            placing = str([run.record.id, settings.name, note])
+            selected = lasso.chart(figure, layers, placing, str([colour_by, marked, top]))
+        else:
+            selected = []
+            widgets.plot(figure, "map", TOOLS_IN_3D)
         st.caption(note)
     with right:
-        if rows := sorted({layers[layer][index] for layer, index in selected}):
-            listing(
-                f"**{len(rows):,} selected.** Double-click the map to clear.",
-                table.loc[rows],
-                "selection",
-                of,
-                typed,
-            )
+        if selected:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**{len(selected):,} selected.**")
+                st.button("Clear the lasso", type="tertiary", on_click=lasso.clear)
+            listing(table.loc[selected], "selection", of, typed)
         elif top:
-            listing("**Top answers,** ringed on the map", table.loc[top], "answers", of, typed)
+            st.markdown("**Top answers,** ringed on the map")
+            listing(table.loc[top], "answers", of, typed)
         nearest = points.nearest(caches.directions(run, of), marked, 20)
-        title = "**Nearest** in the full space, which a map can only hint at"
-        listing(title, table.loc[nearest.index].assign(cosine=nearest), "nearest", of, typed)
+        st.markdown("**Nearest** in the full space, which a map can only hint at")
+        listing(table.loc[nearest.index].assign(cosine=nearest), "nearest", of, typed)

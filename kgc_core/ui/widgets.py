@@ -1,6 +1,8 @@
 """Charts and tables, drawn the same way on every page. A `name` is also that of the download."""
 
+import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -8,12 +10,14 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from kgc_core.analysis.comparison import decimals_for
 from kgc_core.analysis.tables import WRITERS
 from kgc_core.ui import url
-from kgc_core.ui.charts.style import METRIC_NAMES
-from kgc_core.ui.text import prose
+from kgc_core.ui.charts.style import METRIC_NAMES, widen_targets
+from kgc_core.ui.text import code, prose
 
 MOST_ROWS = 2000
+_POINTER_SCRIPT = Path(__file__).with_name("pointer.js").read_text("utf-8")
 _HELP = {
     "mrr": "Mean of 1 / rank of the true answer. 1 is perfect.",
     "mr": "Mean rank of the true answer. Lower is better.",
@@ -27,45 +31,48 @@ def number(label: str, layout: str = "%.3f", help: str | None = None, **more: An
     return st.column_config.NumberColumn(label, format=layout, help=help, **more)
 
 
-def _plot(figure: go.Figure, name: str, tools: list[str], **more: Any) -> Any:
+def plot(figure: go.Figure, name: str, tools: list[str], **more: Any) -> None:
+    """Draw a figure with a download button and these tools. Keywords go to `st.plotly_chart`."""
     config = {
         "displaylogo": False,
         "modeBarButtons": [["toImage", *tools]],
         "toImageButtonOptions": {"filename": name, "scale": 2},
     }
-    return st.plotly_chart(figure, config=config, alt=name.replace("-", " ").capitalize(), **more)
+    st.plotly_chart(figure, config=config, alt=name.replace("-", " ").capitalize(), **more)
 
 
 def chart(figure: go.Figure, name: str, on_click: Callable[[Any], None] | None = None) -> None:
-    """`on_click` gets the `customdata` of the point that was clicked."""
-    if on_click is None:
-        _plot(figure, name, [])
-        return
+    """Draw a chart. `on_click` gets the `customdata` of the point that was clicked or tapped."""
     clicks = st.session_state.get(f"clicks-{name}", 0)
     key = f"{name}-{clicks}"  # a new chart after each click, so that nothing stays selected
 
     def clicked() -> None:
         st.session_state[f"clicks-{name}"] = clicks + 1
-        for point in st.session_state[key]["selection"]["points"][:1]:
-            if "customdata" in point:
-                on_click(point["customdata"])
+        points = st.session_state[key]["selection"]["points"]
+        if on_click and points and "customdata" in points[0]:
+            on_click(points[0]["customdata"])
 
-    _plot(figure, name, [], key=key, on_select=clicked, selection_mode="points")
+    with st.container(gap=None, key=f"chart-{name}"):
+        st.html(f"<script>{_POINTER_SCRIPT}</script>", unsafe_allow_javascript=True)
+        if on_click is None:
+            plot(figure, name, [])
+        else:
+            widen_targets(figure)
+            plot(figure, name, [], key=key, on_select=clicked, selection_mode="points")
+
+
+def chart_by_width(
+    roomy: go.Figure, narrow: go.Figure, name: str, on_click: Callable[[Any], None]
+) -> None:
+    """Draw whichever of two forms of a chart suits the width that it gets in the browser."""
+    with st.container(gap=None, key=f"by-width-{name}"):
+        chart(roomy, name, on_click)
+        chart(narrow, f"{name}-narrow", on_click)
 
 
 def wide(name: str) -> DeltaGenerator:
     """A place for a chart that a phone scrolls sideways, since it cannot be squeezed."""
     return st.container(key=f"wide-{name}")
-
-
-def map_chart(figure: go.Figure, name: str, key: str | None) -> list[tuple[int, int]]:
-    """A chart to zoom in. With a key, it returns the trace and index of each selected point."""
-    if key is None:
-        _plot(figure, name, ["orbitRotation", "pan3d", "zoom3d", "resetCameraDefault3d"])
-        return []
-    tools = ["lasso2d", "zoom2d", "pan2d", "resetScale2d"]
-    event = _plot(figure, name, tools, key=key, on_select="rerun")
-    return [(point["curve_number"], point["point_index"]) for point in event["selection"]["points"]]
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, Any]:
@@ -144,10 +151,23 @@ def metric_choice() -> str:
 
 
 def interval_text(table: pd.DataFrame, figure: str, digits: int = 3) -> list[str]:
-    bounds = zip(table[f"{figure}_low"], table[f"{figure}_high"], strict=True)
-    return [
-        "" if pd.isna(low) else f"{low:,.{digits}f} to {high:,.{digits}f}" for low, high in bounds
-    ]
+    """Each row's interval for this figure, as "low to high", or an empty text if it has none."""
+    texts = []
+    for low, high in zip(table[f"{figure}_low"], table[f"{figure}_high"], strict=True):
+        form = f"z,.{decimals_for(low, high, digits)}f"
+        texts.append("" if pd.isna(low) else f"{low:{form}} to {high:{form}}")
+    return texts
+
+
+def _found(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose relation contains what is typed into a search box."""
+    look: dict[str, Any] = {"type": "search", "label_visibility": "collapsed", "width": 220}
+    text = url.text("Find", "find", resets=["page"], placeholder="Find a relation", **look).strip()
+    names = table.get("relation_name", table["relation"])
+    found = table[names.str.contains(text, case=False, regex=False)]
+    if found.empty:
+        st.info(f"No tested relation has {code(text)} in its name.")
+    return found
 
 
 def page_of(table: pd.DataFrame, rows: int, search: bool = False) -> pd.DataFrame:
@@ -156,15 +176,6 @@ def page_of(table: pd.DataFrame, rows: int, search: bool = False) -> pd.DataFram
         return table
     with st.container(horizontal=True, vertical_alignment="center"):
         if search:
-            options: dict[str, Any] = {
-                "type": "search",
-                "label_visibility": "collapsed",
-                "width": 220,
-            }
-            text = url.text(
-                "Find", "find", resets=["page"], placeholder="Find a relation", **options
-            )
-            names = table.get("relation_name", table["relation"])
-            table = table[names.str.contains(text.strip(), case=False, regex=False)]
-        page = url.pager("page", max(1, -(-len(table) // rows)))
+            table = _found(table)
+        page = url.pager("page", max(1, math.ceil(len(table) / rows)))
     return table[page * rows :][:rows]

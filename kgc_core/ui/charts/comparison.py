@@ -11,6 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from kgc_core.analysis.comparison import NOISE
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.ui.charts.style import (
     FAINT,
@@ -51,25 +52,25 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
     cells = go.Heatmap(
         z=values.to_numpy(), showscale=False, xgap=2, ygap=2, hoverinfo="skip", **heat
     )
-    numbers = go.Scatter(  # a heat map itself cannot be clicked
+    columns = chart_text(values.columns)
+    numbers = go.Scatter(
         x=x,
         y=y,
         text=np.ravel(text).tolist(),
         mode="markers+text",
         textfont_color="black",
-        marker={"symbol": "square", "size": 26, "opacity": 0},
+        marker_opacity=0,
         customdata=[[values.columns[i], values.index[j]] for i, j in zip(x, y, strict=True)],
-        hovertext=[
-            f"{rows[j]}<br>{chart_text([values.columns[i]])[0]}" for i, j in zip(x, y, strict=True)
-        ],
+        hovertext=[f"{rows[j]}<br>{columns[i]}" for i, j in zip(x, y, strict=True)],
         hoverinfo="text",
     )
     xaxis = columns_axis(chart_text(values.columns, 34))
     xaxis |= {"side": "top", "autotickangles": [0, -40, -90]}
     xaxis |= {"ticklabeloverflow": "allow"}  # or slanted names at the edge are dropped
-    return styled(
-        go.Figure([cells, numbers]), 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows)
-    )
+    # A heat map cannot be selected. The nearest number, at any distance, stands for its cell.
+    nearest = {"hovermode": "closest", "hoverdistance": -1}
+    figure = go.Figure([cells, numbers])
+    return styled(figure, 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows), **nearest)
 
 
 def relation_rows(table: pd.DataFrame, width: int = 30) -> list[str]:
@@ -101,25 +102,38 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
     """Bars for each category, with head queries above and tail queries below."""
     titles = ["Predicting the head", "Predicting the tail"]
     figure = make_subplots(2, 1, shared_yaxes="all", subplot_titles=titles, vertical_spacing=0.26)
-    for place, side in enumerate(["head", "tail"], 1):
+    tallest = table.loc[table["run"].isin(colours), metric].max()
+    for panel, side in enumerate(["head", "tail"], 1):
         for run, colour in colours.items():
             rows = table[(table["run"] == run) & (table["side"] == side)]
             rows = rows.set_index("category").reindex(CATEGORIES)
-            figure.add_bar(
-                name=chart_text([run])[0],
-                x=[f"{name}<br><i>n={n:,.0f}</i>" for name, n in rows["queries"].fillna(0).items()],
+            sizes = rows["queries"].fillna(0)
+            shared = {
+                "name": chart_text([run])[0],
+                "x": [f"{name}<br><i>n={n:,.0f}</i>" for name, n in sizes.items()],
+                "legendgroup": run,
+                "offsetgroup": run,
+            }
+            bars = go.Bar(
                 y=rows[metric],
                 error_y=_whiskers(rows, metric) | {"thickness": 1},
                 marker_color=colour,
-                legendgroup=run,
-                showlegend=place == 1,
-                customdata=[[run, category, side] for category in CATEGORIES],
-                hovertemplate=f"%{{y:{digits(metric)}}}",
-                row=place,
-                col=1,
+                showlegend=panel == 1,
+                hoverinfo="skip",
+                **shared,
             )
+            targets = go.Bar(  # unseen and of full height, so that a low bar can be clicked too
+                y=np.where(sizes > 0, tallest, np.nan),
+                marker={"color": colour, "opacity": 0},
+                showlegend=False,
+                customdata=[[run, category, side] for category in CATEGORIES],
+                hovertext=[format(value, digits(metric)) for value in rows[metric]],
+                hovertemplate="%{hovertext}",
+                **shared,
+            )
+            figure.add_traces([bars, targets], rows=panel, cols=1)
     figure.update_xaxes(type="category").update_yaxes(title=METRIC_NAMES[metric])
-    return styled(figure, 470, legend={"y": 1.08, "tracegroupgap": 0})
+    return styled(figure, 470, legend={"y": 1.08, "tracegroupgap": 0}, hovermode="closest")
 
 
 def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, str]) -> go.Figure:
@@ -155,13 +169,17 @@ def paired(
     """A gap and its interval in each row: hollow where it is noise, a diamond where it flips."""
     figure = go.Figure()
     table = table.reset_index(drop=True)
+    short = dict(zip(colours, chart_text(colours, 40), strict=True))
     for (better, flips), part in table.groupby(["better", "flips"]):
         colour = colours.get(str(better), GREY)
-        name = chart_text([str(better)], 40)[0] + " is better" * (better in colours)
-        unclear = "circle-open" if better == "noise" else "square-open"
-        symbol = "diamond" if flips else "circle" if better in colours else unclear
+        if better not in colours:
+            name, symbol = better, "circle-open" if better == NOISE else "square-open"
+        elif flips:
+            name, symbol = f"{short[str(better)]} is better: the order flips", "diamond"
+        else:
+            name, symbol = f"{short[str(better)]} is better", "circle"
         figure.add_scatter(
-            name=name + ": the order flips" * bool(flips),
+            name=name,
             x=part["difference"],
             y=part.index,
             error_x=_whiskers(part, "difference", colour),
@@ -172,6 +190,7 @@ def paired(
         )
     figure.add_vline(0, line={"color": GREY, "width": 1})
     title = f"{METRIC_NAMES[metric]}: first run less second"
-    layout = {"xaxis": {"title": title, "side": "top"}, "yaxis": rows_axis(rows)}
+    layout: dict[str, Any] = {"xaxis": {"title": title, "side": "top"}, "yaxis": rows_axis(rows)}
     legend = {"x": 1, "xanchor": "right", "y": 0, "yanchor": "top"}
-    return styled(figure, 150 + 25 * len(rows), legend=legend, showlegend=True, **layout)
+    layout |= {"legend": legend, "showlegend": True, "hovermode": "y", "hoverdistance": 10}
+    return styled(figure, 150 + 25 * len(rows), **layout)

@@ -37,6 +37,7 @@ METRIC_NAMES = {
     "hits@10": "Hits@10",
 }
 _TEXT = 14
+_FINGER_PIXELS = 40
 
 
 def digits(metric: str, places: int = 3) -> str:
@@ -80,10 +81,25 @@ def columns_axis(labels: Iterable[str]) -> dict[str, Any]:
 
 
 def styled(figure: go.Figure, height: int, **layout: Any) -> go.Figure:
-    """A chart that a finger scrolls past, where it would otherwise zoom."""
+    """The figure with the app's fonts, margins and legend, and with axes that do not zoom."""
     axis = {"tickfont_size": _TEXT, "title_font_size": _TEXT, "fixedrange": True}
     figure.update_xaxes(**axis).update_yaxes(**axis)
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font_size": _TEXT}
     margin = {"l": 10, "r": 10, "t": 30, "b": 10}
     figure.update_layout(height=height, margin=margin, legend=legend, font_size=_TEXT)
     return figure.update_layout(hoverlabel_font_size=_TEXT, **layout)
+
+
+def widen_targets(figure: go.Figure) -> None:
+    """Let a bar's whole row or column take a click, and a point all that is a finger's width away.
+
+    A bar of length zero could not be clicked otherwise. A figure that sets its own `hovermode` is
+    left as it is.
+    """
+    if figure.layout.hovermode:
+        return
+    bars = [trace for trace in figure.data if trace.type == "bar"]
+    if bars:
+        figure.update_layout(hovermode="y" if bars[0].orientation == "h" else "x")
+    else:
+        figure.update_layout(hoverdistance=_FINGER_PIXELS)
