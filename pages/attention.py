@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -12,8 +13,9 @@ from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention as charts
 from kgc_core.ui.charts import network
 from kgc_core.ui.charts.style import GREEN, ORANGE
-from kgc_core.ui.text import code, path_end
+from kgc_core.ui.text import code, path_ends
 from kgc_core.ui.views import answers
+from kgc_core.words import counted
 
 VIEWS = {
     "neighbours": "Neighbours",
@@ -34,82 +36,100 @@ def neighbourhood(run: Run, query: Query) -> Neighbourhood:
 
 
 def toggle(point: list[str]) -> None:
+    """Hide the neighbour that was clicked, or bring it back."""
     hidden = set(url.params().get("hide", [])) ^ {point[0]}
-    url.put({"view": "what-if", "hide": sorted(hidden) or None})
+    url.put({"hide": sorted(hidden) or None})
 
 
 def entity_label(data: Dataset, query: Query) -> str:
     return next(data.entities.labels[index] for index in query[::2] if index is not None)
 
 
+def short_labels(table: pd.DataFrame) -> list[str]:
+    return charts.neighbour_labels(table.assign(relation_name=path_ends(table["relation_name"])))
+
+
+def hidden_choice(near: Neighbourhood) -> list[int]:
+    """The places of the hidden neighbours, from a widget that offers the heaviest ones."""
+    in_link = near.table.index.astype(str).isin(url.params().get("hide", []))
+    offered = near.table[(np.arange(len(near.table)) < OFFERED) | in_link]
+    labels = pd.Series(short_labels(offered), offered.index.astype(str))
+    labels = labels.where(~labels.duplicated(False), labels + " #" + labels.index)
+    options = dict(zip(labels.index, labels, strict=True))
+    hint = "None: click one, or choose here"
+    chosen = url.choices("Hidden neighbours", "hide", options, placeholder=hint)
+    return [int(place) for place in chosen]
+
+
 def neighbours(run: Run, data: Dataset, query: Query) -> None:
     near = neighbourhood(run, query)
     left, right = st.columns([3, 2], gap="large")
-    with left:
-        some = f"The heaviest {DRAWN} of {len(near.table):,}. " * (len(near.table) > DRAWN)
-        st.markdown(f"{some}A thicker arrow gets more attention. Click a neighbour to hide it.")
-        figure = network.attention(near.table[:DRAWN], entity_label(data, query))
-        widgets.chart(figure, "attention-graph", toggle)
     with right:
-        relations = [path_end(name) for name in near.table["relation_name"]]
-        labels = charts.neighbour_labels(near.table.assign(relation_name=relations))
-        table = near.table[["weight"]].assign(neighbour=labels)
-        widgets.table(table, "neighbours", rows=7, download=near.table, neighbour="Top neighbours")
-        top = near.answers()[:5]
+        hidden = hidden_choice(near)
+        table = near.table_without(hidden)
+        shown = table[["weight"]].assign(neighbour=short_labels(table))
+        if hidden:
+            shown.insert(1, "hidden", table["hidden"])
+        widgets.table(shown, "neighbours", rows=5, download=table, neighbour="Top neighbours")
+        top = near.answers(hidden)[:5]
         marks = top["split"].map({"": "", "train": " ●", "valid": " ★", "test": " ★"})
         names = ", ".join(code(name) + mark for name, mark in zip(top["name"], marks, strict=True))
-        st.markdown(f"**Top predictions:** {names}")
+        without = f" without {counted(len(hidden), 'neighbour')}" if hidden else ""
+        st.markdown(f"**Top predictions{without}:** {names}")
         st.caption(answers.LEGEND)
+    with left:
+        some = f"The heaviest {DRAWN} of {len(table):,}. " if len(table) > DRAWN else ""
+        st.markdown(
+            f"{some}A thicker arrow gets more attention. Click a neighbour to hide it, and again "
+            "to bring it back."
+        )
+        drawn, centre = table[:DRAWN], entity_label(data, query)
+        ring, fan = network.attention_ring(drawn, centre), network.attention_fan(drawn, centre)
+        widgets.chart_by_width(ring, fan, "attention-graph", toggle)
+
+
+def moved(places: int) -> str:
+    """How far an answer rose or fell."""
+    if places == 0:
+        return ""
+    return f"{'▲' if places > 0 else '▼'} {abs(places):,}"
+
+
+def answers_without(near: Neighbourhood, data: Dataset, hidden: list[int]) -> None:
+    """The top answers, with their probabilities before and after hiding."""
+    before, after = near.answers(), near.answers(hidden)[:OFFERED]
+    rises = before.index.get_indexer(after.index) - np.arange(len(after))
+    table = pd.DataFrame(
+        {
+            "answer": data.entities.labels[after.index],
+            "moved": [moved(places) for places in rises],
+            "before": before["probability"][after.index].to_numpy(),
+            "now": after["probability"].to_numpy(),
+            "known": after["split"].map(answers.SPLIT_MARKS).to_numpy(),
+        }
+    )
+    shares = {name: widgets.number(name.capitalize(), "percent") for name in ("before", "now")}
+    widgets.table(table, "answers-without", rows=10, **shares)
 
 
 def what_if(run: Run, data: Dataset, query: Query) -> None:
     near = neighbourhood(run, query)
-    before = near.answers()
     left, right = st.columns([5, 4], gap="large")
     with right:
-        named = [int(p) for p in url.params().get("hide", []) if p.isascii() and p.isdecimal()]
-        offered = near.table[
-            (near.table["weight"].rank(ascending=False, method="first") <= OFFERED)
-            | near.table.index.isin(named)
-        ]
-        labels = pd.Series(charts.neighbour_labels(offered), offered.index.astype(str))
-        labels = labels.where(~labels.duplicated(False), labels + " #" + labels.index)
-        hidden = url.choices(
-            "Hidden neighbours",
-            "hide",
-            dict(zip(labels.index, labels, strict=True)),
-            placeholder="None: click a bar, or choose here",
-        )
-        after = near.answers([int(place) for place in hidden])
-        table = pd.DataFrame(
-            {
-                "answer": data.entities.labels[after.index[:OFFERED]],
-                "moved": (before.index.get_indexer(after.index) - range(len(after)))[:OFFERED],
-                "before": before["probability"][after.index[:OFFERED]].to_numpy(),
-                "now": after["probability"].to_numpy()[:OFFERED],
-                "known": after["split"].map(answers.SPLIT_MARKS).to_numpy()[:OFFERED],
-            }
-        )
-        table["moved"] = [
-            f"{'▲' if n > 0 else '▼'} {abs(n):,}" if n else "" for n in table["moved"]
-        ]
-        shares = {
-            column: widgets.number(column.capitalize(), "percent") for column in ("before", "now")
-        }
-        widgets.table(table, "answers-without", rows=7, **shares)
+        hidden = hidden_choice(near)
+        answers_without(near, data, hidden)
     with left:
         answer = pickers.answer(
             data, query, answers.notable_answer(data, query, answers.scores(run, query))
         )
+        st.markdown(
+            f"The effect is the percentage points of probability that "
+            f"{code(data.entities.labels[answer])} loses when that neighbour alone is hidden. "
+            "A heavy neighbour need not be a helpful one."
+        )
         with st.spinner("Hiding each neighbour in turn…"):
             effects = caches.effects(near, answer, tuple(near.table.index[:DRAWN]))
-        with widgets.wide("effects"):
-            widgets.chart(charts.effects(effects), "weight-and-effect", toggle)
-    st.markdown(
-        f"The effect is the percentage points of probability that "
-        f"{code(data.entities.labels[answer])} loses when that neighbour alone is hidden. "
-        "A heavy neighbour need not be a helpful one."
-    )
+        widgets.chart(charts.effects(effects, hidden), "weight-and-effect", toggle)
     with st.expander("As a table"):
         widgets.table(
             effects.drop(columns=["entity", "relation"]),
@@ -167,7 +187,8 @@ def global_attention(run: Run, data: Dataset, query: Query) -> None:
             if rows.empty:
                 st.info(f"This relation has no {kind} in training.")
                 continue
-            st.markdown(f"**{len(rows):,} {kind}.** An even share would be {1 / len(rows):.2%}.")
+            how_many = counted(len(rows), kind.removesuffix("s"))
+            st.markdown(f"**{how_many}.** An even share would be {1 / len(rows):.2%}.")
             widgets.chart(charts.weights(rows, colour), f"attention-to-{kind}")
             with st.expander("As a table"):
                 widgets.table(

@@ -6,7 +6,8 @@ from kgc_core.data.dataset import SPLITS, Dataset
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import dataset as charts
 from kgc_core.ui.charts import network
-from kgc_core.ui.text import path_end, prose
+from kgc_core.ui.text import path_ends, prose
+from kgc_core.words import counted
 
 VIEWS = {
     "categories": "Categories",
@@ -41,12 +42,14 @@ def categories(data: Dataset) -> None:
     with right:
         widgets.chart(charts.cardinalities(relations), "heads-and-tails", show_facts)
     table = relations.sort_values("train", ascending=False)
+    labels = dict(zip(data.relations.ids, data.relations.labels, strict=True))
+    inverse = table["inverse"].map(labels)
     row = widgets.table(
-        table.drop(columns="relation"),
+        table.drop(columns="relation").assign(inverse=inverse),
         "relations",
         rows=11,
         clickable=True,
-        download=table,
+        download=table.assign(inverse_name=inverse),
         name="Relation",
         heads_per_tail=widgets.number("Heads per tail", "%.2f"),
         tails_per_head=widgets.number("Tails per head", "%.2f"),
@@ -64,10 +67,13 @@ def splits(data: Dataset) -> None:
         return
     table = caches.relation_table(data).sort_values("train", ascending=False)
     table = table.assign(**{f"{s}_share": table[s] / table[s].sum() for s in ("train", "test")})
-    st.markdown(
-        f"The two commonest relations make up **{table['test_share'].nlargest(2).sum():.0%}** "
-        "of the test, so a model's overall figure leans on them. Click a bar for the facts."
-    )
+    lead = ""
+    if len(table) > 2:
+        lead = (
+            f"The two commonest relations make up **{table['test_share'].nlargest(2).sum():.0%}** "
+            "of the test, so a model's overall figure leans on them. "
+        )
+    st.markdown(f"{lead}Click a bar for the facts.")
     place = st.container()
     shown = widgets.page_of(table, RELATIONS_A_PAGE)
     with place:
@@ -79,9 +85,10 @@ def splits(data: Dataset) -> None:
 def degrees(data: Dataset) -> None:
     summary, entities = statistics.summary(data), caches.entity_table(data)
     st.markdown(
-        f"Half the entities are in **{summary['median_degree']:g}** training facts or fewer, the "
-        f"largest hub is in **{summary['max_degree']:,}**, and "
-        f"{summary['entities_not_in_train']:,} are in none. Click a dot for its entities."
+        f"Half the entities are in **{counted(summary['median_degree'], 'training fact')}** or "
+        f"fewer, the largest hub is in **{summary['max_degree']:,}**, and "
+        f"{counted(summary['entities_not_in_train'], 'is', 'are')} in none. "
+        "Click a dot for its entities."
     )
     left, right = st.columns([3, 2], gap="large")
     with left:
@@ -91,7 +98,7 @@ def degrees(data: Dataset) -> None:
         degree = url.choice("Degree", "degree", {"any": "Any, hubs first"} | present)
         table = entities if degree == "any" else entities[entities["degree"] == int(degree)]
         table = table.sort_values("degree", ascending=False, kind="stable")
-        columns = ["name", *["type"] * bool(data.entity_types), "degree"]
+        columns = ["name", "type", "degree"] if data.entity_types else ["name", "degree"]
         row = widgets.table(table[columns], "entities", rows=7, clickable=True, download=table)
         if row is not None:
             show_entity(data, table["name"].iloc[row])
@@ -103,7 +110,7 @@ def mirrors(data: Dataset) -> None:
     if len(data.test):
         st.markdown(
             "If a test fact is a training fact turned round, a model needs no insight to find it. "
-            f"Here **{len(given):,} of {len(data.test):,} test facts** "
+            f"Here **{len(given):,} of {counted(len(data.test), 'test fact')}** "
             f"({len(given) / len(data.test):.0%}) can be read straight off train."
         )
     table = table.assign(giveaway_share=given["relation"].value_counts() / table["test"])
@@ -116,7 +123,8 @@ def mirrors(data: Dataset) -> None:
     place = st.container()
     shown = widgets.page_of(table, RELATIONS_A_PAGE)
     with place:
-        widgets.chart(charts.mirrors(shown), "symmetry-and-leaks", show_facts)
+        roomy, narrow = charts.mirrors(shown, 50), charts.mirrors(shown, 22)
+        widgets.chart_by_width(roomy, narrow, "symmetry-and-leaks", show_facts)
     if len(given):
         widgets.table(browsing.beside_their_sources(data, given), "test-facts-given-away")
 
@@ -133,7 +141,10 @@ def facts(data: Dataset) -> None:
     table = browsing.find_facts(
         data, text, data.relations.find(relation) if relation else None, split
     )
-    st.markdown(f"**{len(table):,}** facts. Click one for its head's neighbourhood.")
+    if table.empty:
+        st.info("No fact matches. Try less of the name, or any relation and split.")
+        return
+    st.markdown(f"**{counted(len(table), 'fact')}.** Click one for its head's neighbourhood.")
     if (row := widgets.table(table, "facts", rows=8, clickable=True)) is not None:
         show_entity(data, table["head"].iloc[row])
         st.rerun()
@@ -144,22 +155,26 @@ def neighbourhood(data: Dataset) -> None:
     with right:
         entity = pickers.entity(data, "Entity", "entity", caches.example_fact(data)[0])
         table = browsing.facts_about(data, entity)
-        shown = table.assign(relation=[path_end(name) for name in table["relation"]])
+        shown = table.assign(relation=path_ends(table["relation"]))
         widgets.table(shown, "neighbourhood", rows=8, download=table)
     with left:
-        some = f"{FACTS_DRAWN} of its {len(table):,} facts. " * (len(table) > FACTS_DRAWN)
+        some = f"{FACTS_DRAWN} of its {len(table):,} facts. " if len(table) > FACTS_DRAWN else ""
         st.markdown(f"{some}Dotted facts are hidden from models. Click an entity to walk there.")
-        figure = network.neighbourhood(table[:FACTS_DRAWN], data.entities.labels[entity])
-        widgets.chart(figure, "neighbourhood-graph", lambda point: show_entity(data, point[0]))
+        drawn, centre = table[:FACTS_DRAWN], data.entities.labels[entity]
+        widgets.chart_by_width(
+            network.neighbourhood(drawn, centre),
+            network.neighbourhood_fan(drawn, centre),
+            "neighbourhood-graph",
+            lambda point: show_entity(data, point[0]),
+        )
 
 
 with shell.page("Dataset", "What the graph holds. Choose another one in the sidebar."):
     data = pickers.dataset(pickers.dataset_name())
     st.markdown(
-        f"**{len(data.entities):,}** entities and **{len(data.relations):,}** "
-        f"relation{'s' * (len(data.relations) > 1)}, in "
-        f"**{len(data.train):,}** training, **{len(data.valid):,}** validation and "
-        f"**{len(data.test):,}** test facts."
+        f"**{counted(len(data.entities), 'entity', 'entities')}** and "
+        f"**{counted(len(data.relations), 'relation')}**. Facts: **{len(data.train):,}** for "
+        f"training, **{len(data.valid):,}** for validation and **{len(data.test):,}** for testing."
     )
     views = [categories, splits, degrees, mirrors, facts, neighbourhood]
     dict(zip(VIEWS, views, strict=True))[url.tabs(VIEWS, resets=["page"])](data)

@@ -46,6 +46,21 @@ class Neighbourhood:
                 self._entity.expand(len(relations)), relations, self._context
             )
 
+    def table_without(self, hidden: Sequence[int]) -> pd.DataFrame:
+        """`table`, in its order, with the weights that hiding these neighbours leaves.
+
+        The further column `hidden` marks them, and their weight is zero.
+        """
+        with exact():
+            context = self._model.hiding(self._context, hidden)
+            weights = self._model.attend_locally(self._entity, self._relation, context)[0]
+        visible = self.table.index.drop(list(hidden)).sort_values()
+        by_place = pd.Series(weights.cpu().numpy(), visible)
+        return self.table.assign(
+            weight=by_place.reindex(self.table.index, fill_value=0),
+            hidden=self.table.index.isin(hidden),
+        )
+
     def _scores(self, hidden: Sequence[int]) -> Tensor:
         """(E,)"""
         with exact():

@@ -91,3 +91,16 @@ def test_only_the_shipped_query_dependent_run_reorders_neighbours():
     for name, reorders in [("world-reinceptione", False), ("world-reinceptione-query", True)]:
         weights = neighbourhood(name).by_relation(range(11)).to_numpy()
         assert (np.diff(weights, axis=0) > 1e-6).any() == reorders
+
+
+@pytest.mark.parametrize("name", ["world-reinceptione", "world-kbgat"])
+def test_the_others_share_a_hidden_neighbours_weight(name):
+    near = neighbourhood(name)
+    np.testing.assert_allclose(near.table_without([])["weight"], near.table["weight"], rtol=1e-5)
+    hidden = list(near.table.index[[0, 3]])
+    table, rest = near.table_without(hidden), near.table["weight"].drop(hidden)
+    assert list(table.index[table["hidden"]]) == hidden
+    assert list(table["weight"][hidden]) == [0, 0]
+    close = 1e-4 if name == "world-reinceptione" else 0.2  # KBGAT's first layer changes too
+    np.testing.assert_allclose(table["weight"][rest.index], rest / rest.sum(), rtol=close)
+    assert near.table_without(list(near.table.index))["weight"].sum() == 0

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 from kgc_core.data.statistics import CATEGORIES, MANY
 from kgc_core.ui.charts.style import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, rows_axis, styled
 from kgc_core.ui.text import chart_text
+from kgc_core.words import counted
 
 _DECADES = {"type": "log", "dtick": 1}
 
@@ -15,41 +17,56 @@ def _clicks(relations: pd.DataFrame) -> list[list[str]]:
     return [[relation] for relation in relations["relation"]]
 
 
-def _shares_by_relation(
-    relations: pd.DataFrame, series: dict[str, tuple[str, str]], title: str
-) -> go.Figure:
-    """A group of bars for each row; `series` gives each column's name and colour."""
-    bars = [
-        go.Bar(
-            name=name,
-            x=relations[column],
-            orientation="h",
-            marker_color=colour,
-            text=chart_text(relations["name"]),
-            textposition="none",
-            customdata=_clicks(relations),
-            hovertemplate="%{text}: %{x:.1%}",
-        )
-        for column, (name, colour) in series.items()
-    ]
-    xaxis = {"title": title, "tickformat": ".0%", "rangemode": "tozero", "showgrid": True}
-    yaxis = rows_axis(chart_text(relations["name"], 34))
-    return styled(go.Figure(bars), 90 + 27 * len(relations), xaxis=xaxis, yaxis=yaxis)
+def _share_bars(relations: pd.DataFrame, column: str, name: str, colour: str) -> go.Bar:
+    """A bar for each relation, as long as its share in this column."""
+    return go.Bar(
+        name=name,
+        x=relations[column],
+        orientation="h",
+        marker_color=colour,
+        hovertext=chart_text(relations["name"]),
+        customdata=_clicks(relations),
+        hovertemplate="%{hovertext}: %{x:.1%}",
+    )
 
 
 def split_shares(relations: pd.DataFrame) -> go.Figure:
-    """Miao's Figure 3."""
-    series = {"train_share": ("Train", GREEN), "test_share": ("Test", ORANGE)}
-    return _shares_by_relation(relations, series, "Share of the split's facts")
+    """Miao's Figure 3: each relation's share of train, and of test."""
+    bars = [
+        _share_bars(relations, "train_share", "Train", GREEN),
+        _share_bars(relations, "test_share", "Test", ORANGE),
+    ]
+    title = "Share of the split's facts"
+    xaxis = {"title": title, "tickformat": ".0%", "rangemode": "tozero", "showgrid": True}
+    yaxis = rows_axis(chart_text(relations["name"], 34))
+    return styled(go.Figure(bars), 110 + 27 * len(relations), xaxis=xaxis, yaxis=yaxis)
 
 
-def mirrors(relations: pd.DataFrame) -> go.Figure:
-    series = {
-        "symmetry": ("Symmetric", BLUE),
-        "inverse_share": ("Has an inverse", GREEN),
-        "giveaway_share": ("Test facts given away", RED),
-    }
-    return _shares_by_relation(relations, series, "Share of the relation's facts")
+def _percent(share: float) -> str:
+    """A bar's label. No share at all gets none."""
+    if share >= 0.01:
+        return f"{share:.0%}"
+    return "&lt;1%" if share > 0 else ""
+
+
+def mirrors(relations: pd.DataFrame, name_width: int) -> go.Figure:
+    """A panel for each way to turn a fact round, so that every bar is level with its relation."""
+    panels = [
+        ("symmetry", "Symmetric", BLUE),
+        ("inverse_share", "Has an<br>inverse", GREEN),
+        ("giveaway_share", "Test facts<br>given away", RED),
+    ]
+    titles = [title for _, title, _ in panels]
+    figure = make_subplots(1, 3, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.03)
+    for panel, (column, title, colour) in enumerate(panels, 1):
+        bars = _share_bars(relations, column, title, colour)
+        shares = [_percent(share) for share in relations[column]]
+        bars.update(text=shares, textposition="auto", textangle=0, constraintext="none")
+        figure.add_trace(bars.update(cliponaxis=False), 1, panel)
+    figure.update_annotations(font_size=13)
+    figure.update_xaxes(range=[0, 1], showticklabels=False, showgrid=False)
+    figure.update_yaxes(rows_axis(chart_text(relations["name"], name_width)) | {"showgrid": True})
+    return styled(figure, 80 + 30 * len(relations), showlegend=False, margin={"t": 70})
 
 
 def category_shares(categories: pd.DataFrame) -> go.Figure:
@@ -107,7 +124,11 @@ def degrees(entities: pd.DataFrame) -> go.Figure:
         mode="markers",
         marker={"color": BLUE, "size": 9},
         customdata=[[str(degree)] for degree in counts.index],
-        hovertemplate="%{y:,} entities are in %{x:,} facts<extra></extra>",
+        hovertext=[
+            f"{counted(count, 'entity is', 'entities are')} in {counted(degree, 'fact')}"
+            for degree, count in zip(counts.index, counts, strict=True)
+        ],
+        hoverinfo="text",
     )
     xaxis = {"title": "Training facts an entity is in", **_DECADES}
     return styled(go.Figure(points), 380, xaxis=xaxis, yaxis={"title": "Entities", **_DECADES})

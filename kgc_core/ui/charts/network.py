@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import cycle
+from textwrap import wrap
 from typing import Any
 
 import networkx as nx
@@ -10,10 +11,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from kgc_core.ui.charts.style import BLUE, FAINT, GREY, ORANGE, PALETTE, styled
-from kgc_core.ui.text import chart_text, path_end
+from kgc_core.ui.text import chart_text, path_ends
 
 Places = Mapping[Hashable, np.ndarray]
 _HIDDEN = {"visible": False}
+_BELOW = {"y": -0.05, "yanchor": "top", "tracegroupgap": 0}
 
 
 def _arrows(
@@ -55,18 +57,39 @@ def _nodes(places: Places, texts: Iterable[str], colours: Any, **more: Any) -> g
     )
 
 
-def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
-    """Facts, coloured by relation and dotted if held out. A click gives an entity's label."""
-    graph = nx.Graph(zip(facts["head"], facts["tail"], strict=True))
-    places = nx.kamada_kawai_layout(graph) if len(graph) > 1 else {centre: np.zeros(2)}
+def _column(count: int) -> np.ndarray:
+    """(count, 2): points one below the other, to the right of the origin."""
+    return np.column_stack([np.ones(count), (count - 1) / 2 - np.arange(count)])
+
+
+def _fan_layout(count: int, left: float, right: float) -> dict[str, Any]:
+    """Hidden axes that hold a `_column` of this many points, and reach this far to the sides."""
+    reach = max(count / 2, 1)
+    return {
+        "xaxis": _HIDDEN | {"range": [left, right]},
+        "yaxis": _HIDDEN | {"range": [-reach, reach]},
+        "margin": {"l": 0, "r": 0, "t": 20, "b": 0},
+    }
+
+
+def _wrapped(name: str) -> str:
+    """A name in a few short lines."""
+    return "<br>".join(chart_text(wrap(name, 9, max_lines=4, placeholder="…")))
+
+
+def _neighbourhood(facts: pd.DataFrame, centre: str, places: Places) -> go.Figure:
+    """Facts, coloured by relation and dotted if held out, between entities at these places."""
     figure = go.Figure()
-    for relation, colour in zip(facts["relation"].value_counts().index, cycle(PALETTE)):
+    relations = facts["relation"].value_counts().index
+    for relation, name, colour in zip(
+        relations, chart_text(path_ends(relations), 36), cycle(PALETTE)
+    ):
         of_relation = facts[facts["relation"] == relation]
         for place, (held_out, part) in enumerate(
             of_relation.groupby(of_relation["split"] != "train")
         ):
             pairs = zip(part["head"], part["tail"], strict=True)
-            legend = {"name": chart_text([path_end(relation)], 36)[0], "showlegend": place == 0}
+            legend = {"name": name, "showlegend": place == 0}
             dash = "dot" if held_out else "solid"
             figure.add_trace(
                 _arrows(pairs, places, colour, 2, dash, legendgroup=relation, **legend)
@@ -80,51 +103,88 @@ def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
     figure.add_trace(
         _nodes(places, texts, colours, hovertext=chart_text(names), customdata=[[n] for n in names])
     )
+    return figure
+
+
+def neighbourhood(facts: pd.DataFrame, centre: str) -> go.Figure:
+    """An entity's facts around it. A click gives an entity's label."""
+    graph = nx.Graph(zip(facts["head"], facts["tail"], strict=True))
+    places = nx.kamada_kawai_layout(graph) if len(graph) > 1 else {centre: np.zeros(2)}
+    figure = _neighbourhood(facts, centre, places)
     margin = {"l": 50, "r": 50, "t": 20, "b": 20}
-    legend_below = {"y": -0.05, "yanchor": "top", "tracegroupgap": 0}
     height = 430 + 10 * facts["relation"].nunique()  # the legend takes its room from the graph
-    return styled(figure, height, xaxis=_HIDDEN, yaxis=_HIDDEN, margin=margin, legend=legend_below)
+    return styled(figure, height, xaxis=_HIDDEN, yaxis=_HIDDEN, margin=margin, legend=_BELOW)
 
 
-def attention(neighbours: pd.DataFrame, centre: str, hidden: Iterable[int] = ()) -> go.Figure:
-    """Rows of `Neighbourhood.table` around the entity, each edge as thick as its weight is heavy.
+def neighbourhood_fan(facts: pd.DataFrame, centre: str) -> go.Figure:
+    """`neighbourhood` for a narrow screen: the entity on the left, and a row a neighbour."""
+    others = [
+        name for name in pd.unique(facts[["head", "tail"]].to_numpy().ravel()) if name != centre
+    ]
+    places = dict(zip(others, _column(len(others)), strict=True)) | {centre: np.zeros(2)}
+    figure = _neighbourhood(facts, centre, places)
+    nodes = figure.data[-1]
+    nodes.text = [*nodes.text[:-1], f"<b>{_wrapped(centre)}</b>"]
+    nodes.textposition = ["middle right"] * len(others) + ["middle left"]
+    height = 60 + 28 * max(len(others), 3) + 22 * facts["relation"].nunique()
+    return styled(figure, height, legend=_BELOW, **_fan_layout(len(others), left=-1.1, right=3.2))
+
+
+def _attention(
+    neighbours: pd.DataFrame, points: np.ndarray, texts: Iterable[str], centre: str
+) -> go.Figure:
+    """Neighbours at these points (P, 2), with arrows to or from the entity at the origin."""
+    around = dict(zip(neighbours.index, points, strict=True))
+    places = around | {"centre": np.zeros(2)}
+    heaviest, figure = neighbours["weight"].max(), go.Figure()
+    for place, row in neighbours.iterrows():
+        pair = (place, "centre") if row["direction"] == "in" else ("centre", place)
+        if row["hidden"]:
+            look = FAINT, 1.5, "dot"
+        else:
+            look = BLUE, 1 + 7 * row["weight"] / heaviest, "solid"
+        figure.add_trace(_arrows([pair], places, *look, showlegend=False))
+    nodes = _nodes(
+        around,
+        texts,
+        np.where(neighbours["hidden"], FAINT, BLUE).tolist(),
+        hovertext=[f"<b>{n}</b><br>{r} · {w}" for n, r, w in _parts(neighbours, None, None)],
+        customdata=[[str(place)] for place in neighbours.index],
+        textfont_size=13,
+    )
+    label = {"text": f"<b>{centre}</b>", "font_color": "black", "bgcolor": ORANGE, "borderpad": 5}
+    return figure.add_trace(nodes).add_annotation(x=0, y=0, showarrow=False, **label)
+
+
+def _parts(
+    neighbours: pd.DataFrame, name_width: int | None, relation_width: int | None
+) -> Iterable[tuple[str, str, str]]:
+    """Each neighbour's name, relation and weight as text."""
+    weights = neighbours["weight"].map("{:.1%}".format).mask(neighbours["hidden"], "hidden")
+    names = chart_text(neighbours["name"], name_width)
+    relations = chart_text(neighbours["relation_name"], relation_width)
+    return zip(names, relations, weights, strict=True)
+
+
+def attention_ring(neighbours: pd.DataFrame, centre: str) -> go.Figure:
+    """Rows of `Neighbourhood.table_without` around the entity, with thick edges for heavy weights.
 
     A click gives the neighbour's place.
     """
-    ring = list(neighbours.index)
-    angles = np.linspace(0, 2 * np.pi, len(ring), endpoint=False)  # clockwise from the top
-    around = dict(zip(ring, np.column_stack([np.sin(angles), np.cos(angles)]), strict=True))
-    places = around | {"centre": np.zeros(2)}
-    heaviest, figure = neighbours["weight"].max(), go.Figure()
-    off = neighbours.index.isin(list(hidden))
-    for place, inward, weight, is_off in zip(
-        ring, neighbours["direction"] == "in", neighbours["weight"], off, strict=True
-    ):
-        pair = (place, "centre") if inward else ("centre", place)
-        look = (FAINT, 1.5, "dot") if is_off else (BLUE, 1 + 7 * weight / heaviest, "solid")
-        figure.add_trace(_arrows([pair], places, *look, showlegend=False))
-    weights = [
-        "hidden" if o else f"{w:.1%}" for w, o in zip(neighbours["weight"], off, strict=True)
-    ]
+    angles = np.linspace(0, 2 * np.pi, len(neighbours), endpoint=False)  # clockwise from the top
+    x = np.sign(np.sin(angles)) * np.abs(np.sin(angles)) ** 0.7  # labels are wider than tall
+    points = np.column_stack([x, np.cos(angles)])
+    texts = [f"<b>{n}</b> · {w}<br>{r}" for n, r, w in _parts(neighbours, 18, 24)]
+    figure = _attention(neighbours, points, texts, chart_text([centre], 24)[0])
+    axes = {"xaxis": _HIDDEN | {"range": [-1.35, 1.35]}, "yaxis": _HIDDEN | {"range": [-1.3, 1.3]}}
+    return styled(figure, 440, margin={"l": 10, "r": 10, "t": 10, "b": 10}, **axes)
 
-    def texts(width: int | None) -> list[str]:
-        names, relations = (chart_text(neighbours[c], width) for c in ("name", "relation_name"))
-        return [
-            f"<b>{n}</b><br>{r} · {w}" for n, r, w in zip(names, relations, weights, strict=True)
-        ]
 
-    clicks = [[str(place)] for place in ring]
-    colours = np.where(off, FAINT, BLUE).tolist()
-    figure.add_trace(
-        _nodes(
-            around, texts(18), colours, hovertext=texts(None), customdata=clicks, textfont_size=13
-        )
-    )
-    label = {
-        "text": f"<b>{chart_text([centre], 24)[0]}</b>",
-        "font_color": "black",
-        "bgcolor": ORANGE,
-    }
-    figure.add_annotation(x=0, y=0, showarrow=False, borderpad=5, **label)
-    axes = {axis: _HIDDEN | {"range": [-1.1, 1.1]} for axis in ("xaxis", "yaxis")}
-    return styled(figure, 420, margin={"l": 60, "r": 60, "t": 36, "b": 36}, **axes)
+def attention_fan(neighbours: pd.DataFrame, centre: str) -> go.Figure:
+    """`attention_ring` for a narrow screen: the entity on the left, and a row a neighbour."""
+    count = len(neighbours)
+    texts = [f" <b>{n}</b> · {w}<br> {r}" for n, r, w in _parts(neighbours, 22, 30)]
+    figure = _attention(neighbours, _column(count), texts, _wrapped(centre))
+    figure.data[-1].textposition = "middle right"
+    layout = _fan_layout(count, left=-0.5, right=3.5)
+    return styled(figure, 20 + 44 * max(count, 2), hovermode="y", **layout)
