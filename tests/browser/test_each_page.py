@@ -136,6 +136,7 @@ def test_attention(app, page):
     graph = chart(page, f"{heaviest['weight']:.1%}")
     click_mark(page, graph.locator(".trace").last.locator(".point").first)
     expect(page.get_by_test_id("stMultiSelect")).to_contain_text(heaviest["name"])
+    open_tab(page, "What if")
     assert any(row[2] != row[3] for row in rows(page, "answers-without"))
     open_tab(page, "Does the question matter?")
     expect(page.locator(".js-plotly-plot", has_text="Relation asked")).to_have_count(2)
@@ -192,7 +193,7 @@ def test_no_page_is_wider_than_a_phone(app, name):
             f"{app}/{PAGES[name][0].removeprefix('pages/').removesuffix('.py').removeprefix('app')}",
         )
         drawn = ".js-plotly-plot, [data-testid=stDataFrame], [data-testid=stFileUploader]"
-        expect(page.locator(drawn).first).to_be_visible()
+        expect(page.locator(drawn).filter(visible=True).first).to_be_visible()
         assert main(page).evaluate("main => main.scrollWidth") <= 390
 
 
