@@ -1,11 +1,11 @@
 from kgc_core.ui import pickers, shell, url
-from kgc_core.ui.views import filter_study, inside_convkb
+from kgc_core.ui.views import filter_study, inside_convkb, study_form
 
 VIEWS = {
     "study": ("Do taller filters help?", filter_study.results),
     "inside": ("Inside one triple", inside_convkb.one_triple),
     "pyramid": ("DP-ConvKB's pyramid", inside_convkb.pyramid),
-    "new": ("Run a study", filter_study.new_study),
+    "new": ("Run a study", study_form.new_study),
 }
 
 with shell.page(

@@ -1,23 +1,21 @@
 """The filter-shape study of Miao's Table 4: runs that differ in their filters and nothing else."""
 
-import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import ceil, floor
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from kgc_core.analysis.comparison import Result
+from kgc_core.analysis.comparison import Comparison, Result
+from kgc_core.analysis.recipes import FAMILY, group_runs
 from kgc_core.evaluation.metrics import METRICS, summarise
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
 
 Filters = tuple[int, ...]  # how many of 1x3, 2x3 and 3x3
-FAMILY = ("convkb", "mf-convkb")
 TABLE_4_HEIGHTS = ({1}, {2}, {3}, {2, 3}, {1, 2, 3})
+BETTER, WORSE, TOO_FEW_SEEDS = "better", "worse", "too few seeds"
 
 
 def network_size(filters: Filters, dim: int) -> int:
@@ -49,7 +47,8 @@ def table_4_mixes(full: Filters, dim: int, equal_size: bool) -> list[Filters]:
 
 
 def model_for(filters: Filters) -> str:
-    return FAMILY[any(filters[1:])]
+    """The model that has these filters."""
+    return "mf-convkb" if any(filters[1:]) else "convkb"
 
 
 def mix_label(filters: Filters) -> str:
@@ -59,18 +58,15 @@ def mix_label(filters: Filters) -> str:
 
 def studies(dataset: str) -> list[list[RunFolder]]:
     """Finished runs, grouped by all their settings but filters and seed; largest group first."""
-    runs = [
-        (record, folder)
+    records = {
+        folder: record
         for folder, record, state in store.readable_runs()
         if record.dataset == dataset and record.model in FAMILY and state.status == "done"
         if state.mrr is not None
         if "filters" in record.settings
-    ]
-    groups = defaultdict(list)
-    for record, folder in sorted(runs, key=lambda run: _table_order(run[0].settings)):
-        rest = json.dumps(record.settings | {"filters": None, "seed": None}, sort_keys=True)
-        groups[record.fingerprint, rest].append(folder)
-    return sorted(groups.values(), key=len, reverse=True)
+    }
+    in_order = dict(sorted(records.items(), key=lambda run: _table_order(run[1].settings)))
+    return sorted(group_runs(in_order, apart_from=["filters", "seed"]), key=len, reverse=True)
 
 
 def _table_order(settings: Mapping[str, Any]) -> tuple[int, list[int], int]:
@@ -79,44 +75,75 @@ def _table_order(settings: Mapping[str, Any]) -> tuple[int, list[int], int]:
     return sum(map(bool, filters)), [-count for count in filters], settings["seed"]
 
 
-def study_tables(runs: Sequence[Result]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each mix and seed, and the same by relation. A repeated run counts once."""
-    overall, relations = {}, {}
-    for name, record, state, counts in runs:
-        filters, dim, seed = (record.settings[key] for key in ("filters", "dim", "seed"))
-        about = {"filters": mix_label(filters), "seed": seed, "run": name}
-        overall[about["filters"], seed] = summarise(counts).assign(
-            **about,
+class Study:
+    """Runs that differ in filters and seed alone. The first mix is what the others are set against.
+
+    Gaps are those of `Comparison.paired`, so they are what the Compare page shows. A gap is
+    *clear* only if both mixes have several seeds.
+    """
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        distinct: dict[tuple[str, int], Result] = {}
+        for result in results:
+            settings = result.record.settings
+            distinct.setdefault((mix_label(settings["filters"]), settings["seed"]), result)
+        #: Each mix's runs, one for each seed.
+        self.runs: dict[str, list[Result]] = {}
+        for (mix, _), result in distinct.items():
+            self.runs.setdefault(mix, []).append(result)
+        self.first, *self.others = self.runs
+        self._comparison = Comparison(list(distinct.values()))
+        #: A row for each mix and seed.
+        self.by_run = pd.concat(map(_run_row, distinct.values()), ignore_index=True)
+
+    def has_tall_filters(self, mix: str) -> bool:
+        return any(self.runs[mix][0].record.settings["filters"][1:])
+
+    def over_seeds(self, metric: str) -> pd.DataFrame:
+        """A row for each mix: its means, its costs, and the metric's standard deviation."""
+        mixes = self.by_run.groupby("filters", sort=False)
+        table = mixes[[*METRICS, "tie_rate", "seconds"]].mean()
+        sizes = mixes[["network_parameters", "multiplications"]].first()
+        return table.join(sizes).assign(seeds=mixes.size(), sd=mixes[metric].std()).reset_index()
+
+    def best(self, metric: str) -> str:
+        """The mix with the best mean."""
+        means = self.by_run.groupby("filters", sort=False)[metric].mean()
+        return str(means.idxmin() if metric == "mr" else means.idxmax())
+
+    def gaps(self, against: str, metric: str, by: str | None = None) -> pd.DataFrame:
+        """Every other mix's mean less this one's, overall or in each group, with its interval.
+
+        `verdict` is "better" or "worse" where the gap is clear, and else says why it is not.
+        """
+        baseline, tables = self._entry(against), []
+        for mix in self.runs:
+            if mix == against:
+                continue
+            entry = self._entry(mix)
+            table = self._comparison.paired(entry, baseline, by, metric=metric)
+            verdict = table["better"].replace({entry: BETTER, baseline: WORSE})
+            if min(len(self.runs[mix]), len(self.runs[against])) == 1:
+                verdict[:] = TOO_FEW_SEEDS
+            gap = table.filter(regex="^(relation|queries|difference)")
+            tables.append(gap.assign(filters=mix, verdict=verdict))
+        return pd.concat(tables, ignore_index=True)
+
+    def _entry(self, mix: str) -> str:
+        return self._comparison.side_of(self.runs[mix][0].name)
+
+
+def _run_row(result: Result) -> pd.DataFrame:
+    """One run's metrics and costs."""
+    name, record, state, counts = result
+    filters, dim = record.settings["filters"], record.settings["dim"]
+    about = pd.DataFrame([{"filters": mix_label(filters), "seed": record.settings["seed"]}])
+    return (
+        about.assign(run=name)
+        .join(summarise(counts))
+        .assign(
             network_parameters=network_size(filters, dim),
             multiplications=multiplications(filters, dim),
             seconds=state.seconds - state.warm_seconds,
         )
-        relations[about["filters"], seed] = summarise(counts, "relation").assign(**about)
-    return pd.concat(overall.values(), ignore_index=True), pd.concat(relations.values())
-
-
-def over_seeds(by_run: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """A row for each mix: its means, its costs, and the metric's standard deviation."""
-    mixes = by_run.groupby("filters", sort=False)
-    table = mixes[[*METRICS, "tie_rate", "seconds"]].mean()
-    sizes = mixes[["network_parameters", "multiplications"]].first()
-    return table.join(sizes).assign(seeds=mixes.size(), sd=mixes[metric].std()).reset_index()
-
-
-def differences(by_relation: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """By relation, each mix's mean less that of the first mix.
-
-    `apart` says that both have several seeds, and that every seed of one beats all of the other.
-    """
-    label = "relation_name" if "relation_name" in by_relation else "relation"
-    groups = by_relation.assign(relation_name=by_relation[label]).groupby(
-        ["filters", "relation", "relation_name", "queries"], sort=False
     )
-    table = groups[metric].agg(["mean", "min", "max", "size"]).reset_index()
-    is_first = table["filters"] == table["filters"][0]
-    first = table[is_first].set_index("relation").loc[table["relation"]].reset_index()
-    apart = (table["min"] > first["max"]) | (table["max"] < first["min"])
-    return table.assign(
-        difference=table["mean"] - first["mean"],
-        apart=apart & (np.minimum(table["size"], first["size"]) > 1),
-    ).loc[~is_first, ["relation", "relation_name", "queries", "filters", "difference", "apart"]]

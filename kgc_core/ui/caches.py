@@ -71,8 +71,11 @@ def comparison(remove_own: bool, *runs: Run) -> Comparison:
 
 
 @_kept(4)
-def study_tables(*runs: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return filters.study_tables([result(run) for run in runs])
+def study(*runs: Run) -> filters.Study:
+    return filters.Study([result(run) for run in runs])
+
+
+study_gaps = _kept(32)(filters.Study.gaps)
 
 
 @_kept(3)

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -94,9 +93,25 @@ def test_a_study_holds_runs_that_differ_in_filters_and_seed_alone():
     ]
 
 
-def test_differences_are_apart_only_if_the_seeds_do_not_overlap():
-    seeds = {"base": [0.1, 0.3], "above": [0.4, 0.6], "among": [0.2, 0.6], "alone": [0.9]}
-    rows = [{"filters": mix, "mrr": value} for mix, values in seeds.items() for value in values]
-    table = filters.differences(pd.DataFrame(rows).assign(relation="r", queries=8), "mrr")
-    assert list(table["difference"]) == pytest.approx([0.3, 0.2, 0.7])
-    assert list(table["apart"]) == [True, False, False]
+def shipped_study(dataset="world"):
+    return [kgc.Run(folder).result() for folder in filters.studies(dataset)[0]]
+
+
+def test_a_gaps_verdict_is_the_one_that_compare_gives():
+    study = filters.Study([r for r in shipped_study("wn18rr") if r.record.settings["seed"] < 2])
+    mix = study.others[0]
+    gaps = study.gaps(study.first, "mrr", "relation").query("filters == @mix")
+    names = [result.name for result in [*study.runs[mix], *study.runs[study.first]]]
+    paired = kgc.compare(names, "relation", paired=True)
+    words = {paired["first"][0]: "better", paired["second"][0]: "worse"}
+    assert list(gaps["verdict"]) == list(paired["better"].replace(words))
+    assert {"better", "noise"} <= set(gaps["verdict"])
+    assert list(gaps["difference_low"]) == pytest.approx(
+        list(paired["difference_low"]), nan_ok=True
+    )
+
+
+def test_one_seed_gives_no_verdict_and_the_lowest_mean_rank_is_best():
+    study = filters.Study([r for r in shipped_study() if r.record.settings["seed"] == 0])
+    assert set(study.gaps(study.first, "mrr")["verdict"]) == {"too few seeds"}
+    assert study.best("mr") == study.by_run.sort_values("mr")["filters"].iloc[0]

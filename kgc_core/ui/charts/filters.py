@@ -3,6 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
+from kgc_core.analysis.filters import BETTER, WORSE
 from kgc_core.ui.charts.comparison import heat_map, relation_rows
 from kgc_core.ui.charts.style import (
     BLUE,
@@ -64,16 +65,16 @@ def mixes(by_run: pd.DataFrame, metric: str) -> go.Figure:
 
 
 def differences(table: pd.DataFrame, metric: str, limit: int) -> go.Figure:
-    """The relations with most queries against the mixes. Blue is better, and bold is `apart`."""
+    """The relations with most queries against the mixes. Blue is better, and a star is clear."""
     about = table.drop_duplicates("relation").nlargest(limit, "queries")
-    values, apart = (
+    values, verdicts = (
         table.pivot(index="relation", columns="filters", values=column).loc[
             about["relation"], table["filters"].unique()
         ]
-        for column in ("difference", "apart")
+        for column in ("difference", "verdict")
     )
     text = values.map(lambda value: format(value, f"+z{digits(metric, 2)}"))
-    text = text.mask(apart.astype(bool), "<b>" + text + " *</b>")
+    text = text.mask(verdicts.isin([BETTER, WORSE]), "<b>" + text + " *</b>")
     shades = -values if metric == "mr" else values
     figure = heat_map(shades, relation_rows(about), text, colorscale=DIVERGING, zmid=0)
     names = values.columns.str.replace(" + ", "<br>", regex=False)

@@ -1,28 +1,24 @@
-"""Miao's Table 4: the results of a study, and the form that queues one."""
+"""Miao's Table 4: the results of a filter-shape study, and what they show."""
 
 import pandas as pd
 import streamlit as st
 
-from kgc_core import access
 from kgc_core.analysis import filters
-from kgc_core.analysis.filters import Filters
+from kgc_core.analysis.filters import BETTER, TOO_FEW_SEEDS, WORSE, Study
 from kgc_core.api import Run
+from kgc_core.data.catalogue import sources
 from kgc_core.evaluation.metrics import METRICS
-from kgc_core.jobs.submit import under_way
-from kgc_core.jobs.sweeps.grid import plan
-from kgc_core.jobs.sweeps.study import EXISTS, study_grid, submit_sweep
-from kgc_core.runs import store
-from kgc_core.runs.folder import RunFolder
-from kgc_core.runs.records import duration
-from kgc_core.training.presets import resolve
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import filters as charts
+from kgc_core.ui.charts.style import METRIC_NAMES, digits
 from kgc_core.ui.text import code
+from kgc_core.ui.views import study_form
+from kgc_core.words import counted, in_words
 
 RELATIONS_SHOWN = 15
 
 
-def _study(dataset: str) -> list[Run]:
+def _chosen_runs(dataset: str) -> list[Run]:
     """The runs of the chosen study. A link names it by any one of them."""
     groups = filters.studies(dataset)
     of_run = {folder.name: group for group in groups for folder in group}
@@ -32,27 +28,126 @@ def _study(dataset: str) -> list[Run]:
     if len(groups) > 1:
         named = url.get("study") or chosen[0].name
         options = {
-            named if g is chosen else g[0].name: f"Like {g[0].name} ({len(g)} in all)"
+            named if g is chosen else g[0].name: f"Like {g[0].name} ({counted(len(g), 'run')})"
             for g in groups
         }
         url.choice("Study: runs that differ only in filters and seed", "study", options, named)
     return [Run(folder) for folder in chosen]
 
 
-def _finding(mixes: pd.DataFrame, by_run: pd.DataFrame, metric: str) -> str:
-    if len(mixes) == 1 or mixes["seeds"].min() == 1:
-        return "A gap counts only if the seeds agree on it, so give every mix several."
-    spread = by_run.groupby("filters")[metric].agg(lambda seeds: seeds.max() - seeds.min()).max()
-    return (
-        f"The means of these mixes span **{mixes[metric].max() - mixes[metric].min():.3f}**, and "
-        f"the seeds of one mix up to **{spread:.3f}**. A gap counts only if the seeds agree on it."
+def _mixes_with(gaps: pd.DataFrame, verdict: str) -> list[str]:
+    return list(gaps.loc[gaps["verdict"] == verdict, "filters"])
+
+
+def _named(mixes: list[str]) -> str:
+    return in_words([code(mix) for mix in mixes])
+
+
+def _winner(study: Study, metric: str) -> str:
+    """Sentences on which mix has the best mean, and whether its lead is clear."""
+    best = study.best(metric)
+    mean = study.over_seeds(metric).set_index("filters")[metric][best]
+    lead = f"{code(best)} has the best mean {METRIC_NAMES[metric]}, {mean:{digits(metric)}}"
+    gaps = caches.study_gaps(study, best, metric, None)
+    unbeaten = list(gaps.loc[gaps["verdict"] != WORSE, "filters"])
+    if not unbeaten:
+        return f"**The winner is clear.** {lead}, and clearly beats every other mix."
+    if _mixes_with(gaps, TOO_FEW_SEEDS):
+        return f"**No verdict yet.** {lead}, but a verdict takes several seeds of each mix."
+    rivals = "the others" if len(unbeaten) == len(gaps) > 1 else _named(unbeaten)
+    return f"**No clear winner.** {lead}, but its lead over {rivals} may be noise."
+
+
+def _do_taller_filters_help(study: Study, metric: str) -> str:
+    """Sentences on the mixes with tall filters against the first, if that has 1x3 alone."""
+    gaps = caches.study_gaps(study, study.first, metric, None)
+    tall = gaps[gaps["filters"].map(study.has_tall_filters)]
+    if study.has_tall_filters(study.first) or tall.empty:
+        return ""
+    first, better = code(study.first), _mixes_with(tall, BETTER)
+    if better:
+        winners = "every mix with them" if len(better) == len(tall) else _named(better)
+        return f"**Taller filters help here.** {first} clearly loses to {winners}."
+    if _mixes_with(tall, TOO_FEW_SEEDS):
+        return ""
+    if len(_mixes_with(tall, WORSE)) == len(tall):
+        return f"**Taller filters do harm here.** {first} clearly beats every mix with them."
+    return f"**Taller filters do not clearly help here.** No mix with them clearly beats {first}."
+
+
+def _finding(study: Study, metric: str) -> str:
+    if not study.others:
+        return "This study has one mix so far, so there is nothing to compare."
+    return f"{_do_taller_filters_help(study, metric)}\n\n{_winner(study, metric)}"
+
+
+def _mixes_table(study: Study, metric: str) -> None:
+    table = study.over_seeds(metric)
+    shown = ["filters", "seeds", metric, "sd"]
+    if study.others:
+        gaps = caches.study_gaps(study, study.first, metric, None).drop(columns="queries")
+        table = table.merge(gaps, how="left", on="filters")
+        table["interval"] = widgets.interval_text(table, "difference", 1 if metric == "mr" else 3)
+        shown += ["difference", "interval", "verdict"]
+    shown += [other for other in METRICS if other != metric]
+    widgets.table(
+        table[[*shown, "tie_rate", "network_parameters", "multiplications", "seconds"]],
+        "filter-mixes",
+        sd=widgets.number("SD", help="Standard deviation over the seeds."),
+        difference=widgets.number("Gap", "%+.3f", f"The mean less that of {study.first}."),
+        interval="95% interval",
+        network_parameters=widgets.number("Parameters", "localized", "Apart from the vectors."),
+        multiplications=widgets.number("Cost", "localized", "Multiplications for one triple."),
     )
+    with st.expander("Each seed"):
+        widgets.table(study.by_run, "filter-runs")
+
+
+def _by_relation(study: Study, metric: str) -> None:
+    st.subheader(f"By relation: the difference from {study.first}", anchor=False)
+    st.markdown(
+        "Blue is better. A star marks a clear gap: both mixes have several seeds, and its 95% "
+        "interval over facts and seeds leaves out zero. Up to one cell in twenty gets a star by "
+        "chance. Click a cell for its queries."
+    )
+
+    def compare(point: list[str]) -> None:
+        mix, relation = point
+        runs = [result.name for result in [*study.runs[mix], *study.runs[study.first]]]
+        params = {"run": runs, "view": "paired", "relation": relation, "metric": metric}
+        st.session_state["compare"] = params
+
+    with st.spinner("Resampling the test facts…"):
+        table = caches.study_gaps(study, study.first, metric, "relation")
+    with widgets.wide("differences"):
+        figure = charts.differences(table, metric, RELATIONS_SHOWN)
+        widgets.chart(figure, "filters-by-relation", compare)
+    if "compare" in st.session_state:
+        shell.go_to("Compare", **st.session_state.pop("compare"))
+    with st.expander("As a table, with all relations"):
+        shown = table.drop(columns="relation") if "relation_name" in table else table
+        widgets.table(shown, "filters-by-relation-table", download=table)
+
+
+def _about(run: Run) -> None:
+    """What the study's runs share, and a link to the form for more of them."""
+    note = f"Every run has {study_form.in_brief(run.settings)}."
+    state = run.folder.state()
+    if state.sampled:
+        note += (
+            f" The figures are for a sample of {counted(state.queries or 0, 'query', 'queries')}."
+        )
+    st.caption(note)
+    if sources()[run.dataset].ready:
+        params = study_form.link_like(run, pickers.dataset(run.dataset))
+        shell.link("Filter shapes", "Add seeds or mixes with these settings", **params)
 
 
 def results(dataset: str) -> None:
+    """The chosen study's verdict, its mixes over seeds, and their gaps by relation."""
     left, right = st.columns([3, 2], gap="large")
     with right:
-        metric, runs = widgets.metric_choice(), _study(dataset)
+        metric, runs = widgets.metric_choice(), _chosen_runs(dataset)
         widgets.chart(charts.shapes(), "filter-shapes")
     readable = []
     for run in runs:
@@ -62,137 +157,14 @@ def results(dataset: str) -> None:
     if not readable:
         left.info(f"No ConvKB run on {code(dataset)} has finished yet. Run a study to begin.")
         return
-    by_run, by_relation = caches.study_tables(*readable)
-    mixes = filters.over_seeds(by_run, metric)
+    study = caches.study(*readable)
     with left:
-        st.markdown(_finding(mixes, by_run, metric))
-        widgets.chart(charts.mixes(by_run, metric), "filter-study")
-        if (state := readable[0].folder.state()).sampled:
-            st.caption(f"These figures are for a sample of {state.queries:,} queries.")
-    shown = ["filters", "seeds", metric, "sd", *(m for m in METRICS if m != metric), "tie_rate"]
-    widgets.table(
-        mixes[[*shown, "network_parameters", "multiplications", "seconds"]],
-        "filter-mixes",
-        download=by_run,
-        sd=widgets.number("SD", help="Standard deviation over the seeds."),
-        network_parameters=widgets.number("Parameters", "localized", "Apart from the vectors."),
-        multiplications=widgets.number("Cost", "localized", "Multiplications for one triple."),
-    )
-    if len(mixes) == 1:
-        return
-    st.subheader(f"By relation: the difference from {mixes['filters'][0]}", anchor=False)
-    st.markdown(
-        "Blue is better. A star says that every seed of one mix beats every seed of the other; "
-        "with three seeds, chance does that one time in ten. Click a cell for its queries."
-    )
-
-    def runs_of(mix: str) -> list[str]:
-        return list(by_run.loc[by_run["filters"] == mix, "run"])
-
-    def compare(point: list[str]) -> None:
-        pair = [*runs_of(point[0]), *runs_of(mixes["filters"][0])]
-        st.session_state["compare"] = {
-            "run": pair,
-            "view": "paired",
-            "relation": point[1],
-            "metric": metric,
-        }
-
-    table = filters.differences(by_relation, metric)
-    with widgets.wide("differences"):
-        figure = charts.differences(table, metric, RELATIONS_SHOWN)
-        widgets.chart(figure, "filters-by-relation", compare)
-    if params := st.session_state.pop("compare", None):
-        shell.go_to("Compare", **params)
-    with st.expander("As a table, with all relations"):
-        widgets.table(table.drop(columns="relation"), "filters-by-relation-table")
-
-
-def _mixes(usual: Filters, dim: int) -> list[Filters]:
-    rows = {"five": "The five rows of Miao's Table 4", "own": "Only this mix"}
-    five = (
-        url.choice("Train", "rows", rows, widget=st.radio, label_visibility="collapsed") == "five"
-    )
-    counts = []
-    for height, (column, count) in enumerate(zip(st.columns(3), usual, strict=True), 1):
-        with column:
-            counts.append(url.number(f"{height}x3 filters", f"{height}x3", count, 0, 2000))
-    mix = tuple(counts)
-    size = filters.network_size(mix if five else usual, dim)
-    about = f"Scale each mix to about {size:,} parameters, apart from the vectors."
-    equal = url.switch("At equal parameter counts", "equal", five, help=about)
-    if not any(mix):
-        st.info("Give at least one filter.")
-        raise shell.PageEnds
-    if five:
-        return filters.table_4_mixes(mix, dim, equal)
-    return [filters.scaled_to(mix, size, dim) if equal else mix]
-
-
-def _stop_button(active: list[RunFolder]) -> None:
-    if not active:
-        return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        shell.link("Train", "Watch them", run=active[0].name)
-        if st.button("Stop them all", icon=":material/stop:"):
-            for folder in reversed(active):
-                folder.stop()
-            st.rerun()
-
-
-def new_study(dataset: str) -> None:
-    """New runs take the chosen study's other settings, so that they join it."""
-    data = pickers.dataset(dataset)
-    if data.test.empty:
-        st.info(f"A study compares test metrics, and {code(dataset)} has no test facts.")
-        return
-    left, right = st.columns([2, 3], gap="large")
-    with left:
-        like = next(iter(_study(dataset)), None)
-        preset = like.record.preset if like else "quick"
-        usual = resolve(data, "mf-convkb", preset, {}).settings
-        settings = like.settings if like else usual
-        mixes = _mixes(tuple(usual["filters"]), settings["dim"])
-        about = "Each mix is trained with seeds 0, 1, 2 and so on, unless that run exists."
-        shipped = dataset == "world"  # its study has three already
-        seeds = url.number("Seeds", "seeds", 4 if shipped else 3, 1, 20, help=about)
-    runs = plan(grid := study_grid(data, preset, settings, mixes, seeds))
-    have = {
-        record.key: folder
-        for folder, record, state in store.readable_runs()
-        if state.status in EXISTS and not record.received
-    }
-    missing = [planned.recipe for planned in runs if planned.point.key not in have]
-    table = pd.DataFrame(
-        {
-            "filters": map(filters.mix_label, mixes),
-            "parameters": [filters.network_size(mix, settings["dim"]) for mix in mixes],
-            "to_train": [
-                sum(tuple(r.settings["filters"]) == mix for r in missing) for mix in mixes
-            ],
-        }
-    )
+        with st.spinner("Resampling the test facts…"):
+            finding = _finding(study, metric)
+        st.markdown(finding)
+        widgets.chart(charts.mixes(study.by_run, metric), "filter-study")
     with right:
-        widgets.table(table.assign(have=seeds - table["to_train"]), "plan", have="Done or queued")
-        locked = access.read_only()
-        if st.button(
-            f"Queue {len(missing)} run{'s' * (len(missing) != 1)}",
-            type="primary",
-            disabled=locked or not missing,
-        ):
-            submit_sweep(grid, runs, "filter-shapes")
-            st.rerun()
-        if locked:
-            st.markdown("This app is read-only, so it starts no runs.")
-            return
-        active, folders = under_way(), [have[p.key] for p, *_ in runs if p.key in have]
-        _stop_button([f for f in folders if f.name in active and not f.stop_requested])
-        if not missing:
-            st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
-        else:
-            with st.spinner("Timing a few steps…"):
-                each = caches.forecast(data, missing[-1], False, bool(active)).total
-            st.markdown(
-                f"About **{duration(each * len(missing))}** in all. Results join the first tab, "
-                "and the Sweeps page."
-            )
+        _about(readable[0])
+    _mixes_table(study, metric)
+    if study.others:
+        _by_relation(study, metric)

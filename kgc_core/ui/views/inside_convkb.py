@@ -5,13 +5,14 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core.analysis import convolutions
-from kgc_core.analysis.filters import FAMILY
+from kgc_core.analysis.recipes import FAMILY
 from kgc_core.api import Run
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, url, widgets
 from kgc_core.ui.charts import convolutions as charts
 from kgc_core.ui.text import code
+from kgc_core.words import counted
 
 
 def _run_and_triple(dataset: str, models: tuple[str, ...]) -> tuple[Run, list[int]]:
@@ -67,8 +68,9 @@ def one_triple(dataset: str) -> None:
         with st.spinner("Running a sample of triples…"):
             activity = caches.filter_activity(run)
         st.markdown(
-            f"**{activity['dead'].sum()} of {len(activity)}** filters never fire on a sample of "
-            "training facts, nor on those with a random tail. Click a bar to slide that filter."
+            f"Dead: **{activity['dead'].sum()} of {counted(len(activity), 'filter')}**. A dead one "
+            "never fires on a sample of training facts, nor on those with a random tail. "
+            "Click a bar to slide that filter."
         )
         widgets.chart(
             charts.activity(activity),
@@ -83,7 +85,7 @@ def one_triple(dataset: str) -> None:
 def pyramid(dataset: str) -> None:
     run, triple = _run_and_triple(dataset, ("dp-convkb",))
     levels, score = convolutions.pyramid(load_trained(run.folder), triple)
-    dims, steps = len(levels[0]), ["ConvKB's feature maps", "A residual block"]
+    steps = ["ConvKB's feature maps", "A residual block"]
     steps += ["Pooling, then a residual block"] * (len(levels) - 2)
     left, right = st.columns([3, 2], gap="large")
     with right:
@@ -92,7 +94,7 @@ def pyramid(dataset: str) -> None:
         widgets.chart(charts.level(levels[level]), "pyramid-level")
     with left:
         st.markdown(
-            f"Pooling halves the rows again and again, until one row sees all {dims} dimensions. "
+            "Pooling halves the rows again and again, until one row sees every dimension. "
             f"Its weighted sum is the score, **{score:.3f}**. Click a level."
         )
         widgets.chart(charts.pyramid(levels, level), "pyramid", lambda p: url.put({"level": p[0]}))
