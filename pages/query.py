@@ -13,6 +13,7 @@ from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
 from kgc_core.ui.text import code
 from kgc_core.ui.views import answers
+from kgc_core.words import in_words
 
 MOST_RUNS = 3
 LISTED = 50
@@ -27,18 +28,42 @@ def restrictions(data: Dataset) -> tuple[bool, bool]:
         )
 
 
+def run_choice(dataset: str, runs: dict[str, Run]) -> tuple[list[Run], list[str]]:
+    """The runs to ask, and the names of any further ones in the link."""
+    linked = [name for name in dict.fromkeys(url.params().get("run", [])) if name in runs]
+    preferred = [f"{dataset}-{model}" for model in ("reinceptione", "transe")]
+    return pickers.several_runs(runs, preferred, MOST_RUNS), linked[MOST_RUNS:]
+
+
+def why_empty(data: Dataset, query: Query, everything: pd.DataFrame, plausible_only: bool) -> str:
+    """Why the two switches leave no answer."""
+    if not plausible_only:
+        return "Every candidate makes a known fact. Switch off *Hide known facts* to see them."
+    if completions.shortlist(data, query, everything, False, True).empty:
+        return "No candidate is plausible here. Switch off *Plausible types only* to see them all."
+    return "Every plausible candidate makes a known fact. Switch off one of the two filters."
+
+
 def one_run(
-    run: Run, data: Dataset, query: Query, scores: Tensor, answer: int, *only: bool
+    run: Run,
+    data: Dataset,
+    query: Query,
+    scores: Tensor,
+    answer: int,
+    new_only: bool,
+    plausible_only: bool,
 ) -> None:
+    """One run's rank for the chosen answer, and its list of answers."""
     everything = completions.answers_table(data, query, scores)
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
-    aside = ", true answers aside" * bool(everything["known"].loc[:answer].iloc[:-1].any())
+    aside = ", true answers aside" if everything["known"].loc[:answer].iloc[:-1].any() else ""
     st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
-    listed = completions.shortlist(data, query, everything, *only)[:LISTED]
-    clicked = answers.answers_table(
-        data, query, listed, f"answers-{run.record.id[:8]}", clickable=True
-    )
+    listed = completions.shortlist(data, query, everything, new_only, plausible_only)[:LISTED]
+    if listed.empty:
+        st.info(why_empty(data, query, everything, plausible_only))
+        return
+    clicked = answers.answers_table(data, query, listed, f"answers-{run.name}", clickable=True)
     if clicked is not None:
         url.put(pickers.as_params(data, query, clicked))
         st.rerun()
@@ -90,8 +115,10 @@ with shell.page(
     with options:
         only = restrictions(data)
     with choosing:
-        preferred = [f"{dataset}-{model}" for model in ("reinceptione", "transe")]
-        chosen = pickers.several_runs(runs, preferred, MOST_RUNS)
+        chosen, left_out = run_choice(dataset, runs)
+    if left_out:
+        names = in_words([code(name) for name in left_out])
+        st.warning(f"This page shows {MOST_RUNS} runs at most, so it leaves out {names}.")
     columns, scores = st.columns(len(chosen)), {}
     for run, column in zip(chosen, columns, strict=True):
         with column, shell.showing_errors():

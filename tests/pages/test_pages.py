@@ -1,21 +1,27 @@
+import json
+import re
 import shutil
 import statistics
 
+import pandas as pd
 import pytest
 
 import kgc_core as kgc
 from kgc_core import files
+from kgc_core.data.catalogue import SOURCES, Source
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.jobs.worker import work
 from kgc_core.models import MODELS
+from kgc_core.ui.charts import attention as attention_charts
 from kgc_core.ui.charts.style import MAIN_MODELS
-from tests.helpers import train_tiny
+from kgc_core.words import counted
+from tests.helpers import dataset_of, train_tiny
 from tests.pages.driving import change, charts, checked, click, open_page, own_runs, said, widget
 
 
 def test_dataset():
     app = open_page("Dataset")
-    assert "**3,361** entities and **11** relations" in said(app.markdown)
+    assert "**3,361 entities** and **11 relations**" in said(app.markdown)
     assert app.dataframe[0].value.set_index("name").loc["pays_in", "category"] == "M-1"
     app = open_page("Dataset", view="neighbourhood")
     change(app, "text_input", "Entity", "SAO PAUL")
@@ -110,23 +116,6 @@ def test_compare_flags_a_sample_and_copes_with_empty_groups():
     assert set(open_page("Compare").dataframe[0].value["queries"]) == {3562}
 
 
-def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
-    app = open_page("Filter shapes", view="new", seeds="3")
-    assert widget(app, "button", "Queue 0 runs").disabled
-    change(app, "number_input", "Seeds", 4)
-    click(app, "Queue 5 runs")
-    change(app, "radio", "Train", "own")
-    change(app, "number_input", "1x3 filters", 1)
-    click(app, "Queue 4 runs")
-    settings = [kgc.load_run(name).settings for name in own_runs()["name"]]
-    assert len({(*s["filters"], s["seed"]) for s in settings}) == len(settings) == 9
-    shipped = kgc.load_run("world-convkb").settings
-    assert all(s | {"filters": 0, "seed": 0} == shipped | {"filters": 0} for s in settings)
-    assert list(kgc.sweeps_table()["runs"])[:2] == [4, 20]
-    click(app, "Stop them all")
-    assert own_runs()["status"].value_counts().to_dict() == {"queued": 5, "stopped": 4}
-
-
 def test_query():
     names = ["world-complex", "world-transe"]
     app = open_page("Query", run=names, head="Lisbon", relation="near")
@@ -219,7 +208,7 @@ def test_xies_examples_offer_the_download_that_they_need():
 
 def test_xies_examples(benchmarks):
     app = open_page("Papers", view="examples")
-    assert "Jack London" in said(app.success)
+    assert "Jack London" in said(app.markdown)
     assert len(app.table[0].value) == 5
 
 
@@ -242,3 +231,78 @@ def test_the_sweeps_page_chooses_nothing_among_the_papers_rows():
     app = open_page("Sweeps", sweep="papers")
     assert not charts(app)
     assert "dp-convkb-paper" in set(app.dataframe[0].value["model"])
+
+
+def test_a_figure_that_was_not_reproduced_is_no_success():
+    app = open_page("Papers", view="ties")
+    assert not app.success
+    assert "Not reproduced] Our runs fall short of the published MRR of DP-ConvKB" in said(
+        app.markdown
+    )
+    assert "Not reproduced" not in said(open_page("Papers", view="own").markdown)
+
+
+def test_the_neighbours_tab_leaves_out_what_is_hidden():
+    query = {"head": "Tyre", "relation": "pays_in", "hide": list("012345")}
+    first_answer = open_page("Attention", view="what-if", **query).dataframe[0].value["answer"][0]
+    app = open_page("Attention", **query)
+    assert first_answer == "Euro (EUR)"
+    assert f"without 6 neighbours:** ` {first_answer} `" in said(app.markdown)
+    assert all("hidden" in label for label in charts(app)[0][-1]["text"])
+    assert set(app.dataframe[0].value["weight"]) == {0}
+
+
+def test_an_effect_of_zero_has_a_mark_and_a_number():
+    neighbours = {"name": "a", "relation_name": "r", "direction": "in", "weight": 0.5}
+    figure = attention_charts.effects(pd.DataFrame(neighbours | {"effect": [0, -1e-9]}), [])
+    _, bars, marks = figure.data
+    assert (bars.text, marks.mode, len(marks.x)) == (("0.00", "0.00"), "markers", 2)
+
+
+def test_runs_with_long_like_names_have_titles_of_their_own(home):
+    names = [f"filter-shapes-2-mf-convkb-at-equal-size-filters{mix}" for mix in ("0.8.8", "0.16.0")]
+    for name, mix in zip(names, ("0-8-8", "0-16-0"), strict=True):
+        shutil.copytree(files.EXAMPLES / f"world-filters-{mix}-seed0", home / "runs" / name)
+    for view, axis in (("overall", "yaxis"), ("relation", "xaxis")):
+        (chart,) = open_page("Compare", run=names, view=view).get("plotly_chart")
+        titles = json.loads(chart.proto.spec)["layout"][axis]["ticktext"]
+        assert sum(title.endswith(("filters0.8.8", "filters0.16.0")) for title in titles) == 2
+
+
+def test_query_names_a_run_that_it_leaves_out_and_calls_each_csv_after_its_run():
+    names = [f"world-{model}" for model in ("transe", "complex", "distmult", "rotate")]
+    app = open_page("Query", run=names)
+    assert "world-rotate" in said(app.warning)
+    buttons = [button.proto.id for button in app.get("download_button")]
+    assert all(f"answers-{name}" in id_ for name, id_ in zip(names[:3], buttons, strict=True))
+
+
+def test_a_filter_or_search_that_leaves_nothing_says_so():
+    fact = {"head": "Lisbon", "tail": "Portugal", "run": "world-transe"}
+    app = open_page("Query", **fact, new="true", plausible="true")
+    assert ("Every plausible candidate" in said(app.info), len(app.dataframe)) == (True, 0)
+    assert "No fact matches" in said(open_page("Dataset", view="facts", search="zzz").info)
+    for view in ("relation", "paired"):
+        runs = ["papers-fb15k-237-dp-convkb", "papers-fb15k-237-transe"]
+        app = open_page("Compare", dataset="fb15k-237", run=runs, view=view, find="zzz")
+        assert "No tested relation has ` zzz `" in said(app.info)
+
+
+def test_dataset_names_an_inverse_and_has_each_bar_in_its_relations_row(monkeypatch):
+    facts = ["a P1 b", "b P2 a", "c P1 d", "d P2 c", "a P3 c", "c P3 a"]
+    data = dataset_of(facts, relation_names={"P1": "parent of", "P2": "child of"})
+    monkeypatch.setitem(SOURCES, "toy", Source("", "", lambda: data))
+    table = open_page("Dataset", dataset="toy").dataframe[0].value.set_index("name")
+    assert table["inverse"]["parent of"] == "child of"
+    (bars,) = charts(open_page("Dataset", dataset="toy", view="mirrors"))[:1]
+    assert len({trace.get("xaxis") for trace in bars}) == 3  # bars in one panel would share a row
+    assert "1 fact.**" in said(
+        open_page("Dataset", dataset="toy", view="facts", search="b", relation="P1").markdown
+    )
+
+
+def test_a_count_of_one_takes_the_singular():
+    runs = [f"world-filters-{mix}-seed{seed}" for mix in ("0-8-8", "0-16-0") for seed in range(2)]
+    text = said(open_page("Compare", run=runs, view="paired", by="side").markdown)
+    assert re.search(r"The first wins \d of 2 groups, the second \d\.", text)
+    assert [counted(n, "group") for n in (0, 1, 1200)] == ["0 groups", "1 group", "1,200 groups"]

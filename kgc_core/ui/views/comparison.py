@@ -12,8 +12,9 @@ from kgc_core.evaluation.metrics import group_labels
 from kgc_core.ui import caches, url, widgets
 from kgc_core.ui.charts import comparison as charts
 from kgc_core.ui.charts.style import METRIC_NAMES, pair_colours, run_colours
-from kgc_core.ui.text import code
+from kgc_core.ui.text import code, short_names
 from kgc_core.ui.views.examples import examples
+from kgc_core.words import counted
 
 GROUPS = {
     "relation": "Relation",
@@ -39,6 +40,11 @@ class Views:
     @property
     def colours(self) -> dict[str, str]:
         return run_colours(self.models)
+
+    def options(self, width: int) -> dict[str, str]:
+        """The entries, with labels that still differ in a box that shows `width` characters."""
+        entries = self.comparison.entries
+        return dict(zip(entries, short_names(entries, width), strict=True))
 
     def table(self, *by: str) -> pd.DataFrame:
         with st.spinner("Resampling the test facts…"):
@@ -67,7 +73,7 @@ class Views:
     def examples(self, *by: str) -> tuple[str, ...]:
         first, *others = st.columns([3, *[3 / max(1, len(by))] * len(by)], gap="xsmall")
         with first:
-            entry = url.choice("Examples of", "of", list(self.comparison.entries))
+            entry = url.choice("Examples of", "of", self.options(26 if by else 50))
         group = {}
         for name, column in zip(by, others, strict=True):
             with column:
@@ -157,7 +163,7 @@ class Views:
             self.figures(self.table(by), "by-degree-table")
 
     def paired(self) -> None:
-        entries = list(self.comparison.entries)
+        entries = self.options(44)
         if len(entries) < 2:
             st.info("Choose a second run above.")
             return
@@ -184,9 +190,10 @@ class Views:
             shown = widgets.page_of(table, ROWS_A_PAGE, search=by == "relation")
             rows = charts.relation_rows(shown.assign(relation=shown[by]))
             colours = pair_colours({entry: self.models[entry] for entry in (first, second)})
-            with place:
-                figure = charts.paired(shown, rows, [by], self.metric, colours)
-                widgets.chart(figure, "paired", lambda point: url.put({by: point[1]}))
+            if len(shown):
+                with place:
+                    figure = charts.paired(shown, rows, [by], self.metric, colours)
+                    widgets.chart(figure, "paired", lambda point: url.put({by: point[1]}))
             if len(self.comparison.entries[first] + self.comparison.entries[second]) == 2:
                 st.caption(ONE_SEED)
         with st.expander("As a table"):
@@ -194,15 +201,16 @@ class Views:
 
 
 def _verdict(overall: pd.DataFrame, groups: pd.DataFrame, metric: str) -> str:
+    """Sentences on which of two entries is better, overall and by group."""
     row, digits = overall.iloc[0], 1 if metric == "mr" else 3
+    gap = f"{row['difference']:+z,.{digits}f} {METRIC_NAMES[metric]}"
     interval = widgets.interval_text(overall, "difference", digits)[0]
-    gap = f"{row['difference']:+,.{digits}f} {METRIC_NAMES[metric]}" + f" ({interval})" * bool(
-        interval
-    )
+    if interval:
+        gap += f" ({interval})"
+    of_all = f"of {counted(len(groups), 'group')}"
     if row["better"] in (row["first"], row["second"]):
-        flips = f"The order flips in {groups['flips'].sum()} of {len(groups)} groups."
+        flips = f"The order flips in {groups['flips'].sum()} {of_all}."
         return f"Overall {gap}: {code(row['better'])} is better. {flips}"
     first, second = ((groups["better"] == row[side]).sum() for side in ("first", "second"))
-    return (
-        f"Overall {gap}: **no clear winner**. The first wins {first} groups, the second {second}."
-    )
+    wins = f"The first wins {first} {of_all}, the second {second}."
+    return f"Overall {gap}: **no clear winner**. {wins}"

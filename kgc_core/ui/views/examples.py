@@ -10,6 +10,7 @@ from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import shell, widgets
+from kgc_core.words import counted
 
 LISTED = 50
 
@@ -65,7 +66,8 @@ def examples(comparison: Comparison, entries: Sequence[str], ties: str, **group:
     queries = queries.sample(frac=1, random_state=0)  # equal ranks in no particular order
     if len(entries) == 1:
         lead, ranks = -queries[0], {0: "Rank"}
-        titles = f"**Best** of {len(queries):,} queries. Click one to open it.", "**Worst**"
+        how_many = counted(len(queries), "query", "queries")
+        titles = f"**Best** of {how_many}. Click one to open it.", "**Worst**"
     else:
         lead, ranks = queries[1] / queries[0], {0: "First", 1: "Second"}
         titles = "**The first run ranks these far better.** Click one.", "**The second does**"
