@@ -191,6 +191,7 @@ def paired(
     figure.add_vline(0, line={"color": GREY, "width": 1})
     title = f"{METRIC_NAMES[metric]}: first run less second"
     layout: dict[str, Any] = {"xaxis": {"title": title, "side": "top"}, "yaxis": rows_axis(rows)}
+    layout["yaxis_showspikes"] = False
     legend = {"x": 1, "xanchor": "right", "y": 0, "yanchor": "top"}
-    layout |= {"legend": legend, "showlegend": True, "hovermode": "y", "hoverdistance": 10}
+    layout |= {"legend": legend, "showlegend": True, "hovermode": "y unified", "hoverdistance": 10}
     return styled(figure, 150 + 25 * len(rows), **layout)

@@ -38,8 +38,9 @@ def split_shares(relations: pd.DataFrame) -> go.Figure:
     ]
     title = "Share of the split's facts"
     xaxis = {"title": title, "tickformat": ".0%", "rangemode": "tozero", "showgrid": True}
-    yaxis = rows_axis(chart_text(relations["name"], 34))
-    return styled(go.Figure(bars), 110 + 27 * len(relations), xaxis=xaxis, yaxis=yaxis)
+    yaxis = rows_axis(chart_text(relations["name"], 34)) | {"showspikes": False}
+    layout = {"xaxis": xaxis, "yaxis": yaxis, "hovermode": "y unified"}
+    return styled(go.Figure(bars), 110 + 27 * len(relations), **layout)
 
 
 def _percent(share: float) -> str:
