@@ -11,7 +11,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
-from kgc_core.ui.text import code
+from kgc_core.ui.text import code, prose
 from kgc_core.ui.views import answers
 from kgc_core.words import in_words
 
@@ -58,7 +58,12 @@ def one_run(
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
     aside = ", true answers aside" if everything["known"].loc[:answer].iloc[:-1].any() else ""
-    st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
+    if completions.in_training(data, query.candidates(data))[answer]:
+        st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
+    else:
+        st.markdown(f"**{code(run.name)}** cannot rank {code(label)}: it is in no training fact")
+    if caveat := run.caveat():
+        st.caption(f":material/warning: {prose(caveat)}")
     listed = completions.shortlist(data, query, everything, new_only, plausible_only)[:LISTED]
     if listed.empty:
         st.info(why_empty(data, query, everything, plausible_only))

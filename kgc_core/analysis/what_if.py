@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kgc_core.analysis.attention import describe_items
-from kgc_core.analysis.completions import Query, answers_table, filtered_rank
+from kgc_core.analysis.completions import Query, answers_table, filtered_rank, shortlist
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import exact
 from kgc_core.models.base import Attentive
@@ -71,7 +71,8 @@ class Neighbourhood:
         """Like `Run.predict`, with each answer's `probability` under a softmax of the scores."""
         scores = self._scores(hidden)
         probability = (scores * self._trained.recipe.training.score_scale).softmax(0)
-        return answers_table(self._trained.data, self._query, scores, probability=probability)
+        data, query = self._trained.data, self._query
+        return shortlist(data, query, answers_table(data, query, scores, probability=probability))
 
     def effects(self, answer: int, places: Sequence[int]) -> pd.DataFrame:
         """Rows of `table`, each with what hiding it alone does to the answer.

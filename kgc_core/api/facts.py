@@ -21,10 +21,11 @@ from kgc_core.analysis.completions import (
 )
 from kgc_core.analysis.plausibility import OnProgress, affordable_queries, part_of
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.importing.reading import Reading, Unclear, counted, listing
+from kgc_core.data.importing.reading import Reading, Unclear, listing
 from kgc_core.errors import KgcError
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained, weights_version
+from kgc_core.words import counted
 
 
 def _unseen(share: float) -> None:

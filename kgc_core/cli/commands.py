@@ -14,7 +14,6 @@ from kgc_core.cli.pairs import single_values
 from kgc_core.data import statistics
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.importing.reading import counted
 from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.locks import BusyError
@@ -25,6 +24,7 @@ from kgc_core.runs.records import ACTIVE
 from kgc_core.training.doctor import diagnosis
 from kgc_core.training.presets import PRESETS, preset_values, what_was_chosen
 from kgc_core.training.settings import as_text, fields_of
+from kgc_core.words import counted
 
 STOP_SECONDS = 60
 

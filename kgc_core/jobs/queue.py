@@ -109,7 +109,7 @@ class Queue:
         if self != TRAINING:
             return True
         try:
-            job = json.loads(ticket.read_bytes())
+            job = json.loads(files.read_bytes(ticket))
             folder = RunFolder(files.runs_dir() / job["run"])
             return folder.record().id == job["id"] and folder.stored_state().status == "queued"
         except (KgcError, OSError, ValueError):
@@ -127,7 +127,7 @@ class Queue:
         """A worker's job, once the worker of a dead dispatcher has ended; None if it is gone."""
         with self._lock("worker"):
             try:
-                job = json.loads(ticket.read_bytes())
+                job = json.loads(files.read_bytes(ticket))
             except FileNotFoundError:
                 job = None
             yield job

@@ -7,8 +7,8 @@ from kgc_core import api
 from kgc_core.analysis.projections import MapSettings, save_umap, saved_umap
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.jobs.queue import MAPS, TRAINING, Queue
+from kgc_core.locks import BusyError
 from kgc_core.runs.experiment import execute
-from kgc_core.runs.folder import BusyError
 
 
 def _train(run: api.Run, job: dict[str, str]) -> None:

@@ -11,8 +11,7 @@ from typing import Any
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError, is_out_of_memory
-from kgc_core.locks import BusyError as BusyError  # noqa: PLC0414
-from kgc_core.locks import holding, is_held
+from kgc_core.locks import BusyError, holding, is_held
 from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
 
 RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"

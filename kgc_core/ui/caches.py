@@ -28,7 +28,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.runs import sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import load_trained, weights_version
-from kgc_core.training.devices import choose_device
+from kgc_core.training.devices import answering_device
 from kgc_core.training.estimate import Estimate, estimate
 from kgc_core.training.settings import Recipe
 
@@ -135,7 +135,7 @@ def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Est
     for _ in range(0 if busy else 15):
         if psutil.cpu_percent(interval=0.1) < 25:
             break
-    seconds = estimate(data, recipe, choose_device(), warm_ready)
+    seconds = estimate(data, recipe, answering_device(), warm_ready)
     if torch.cuda.is_initialized():  # the worker, another process, will need the memory
         gc.collect()
         torch.cuda.empty_cache()

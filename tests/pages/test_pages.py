@@ -306,3 +306,19 @@ def test_a_count_of_one_takes_the_singular():
     text = said(open_page("Compare", run=runs, view="paired", by="side").markdown)
     assert re.search(r"The first wins \d of 2 groups, the second \d\.", text)
     assert [counted(n, "group") for n in (0, 1, 1200)] == ["0 groups", "1 group", "1,200 groups"]
+
+
+def test_no_page_answers_from_an_untrained_vector_or_hides_a_poor_runs_caveat():
+    data = dataset_of(["a near b", "b near c", "c near a"], test=["a near new"])
+    settings = {"dim": 4, "channels": 2, "epochs": 1, "warm_epochs": 0}
+    run = kgc.train(data, "reinceptione", progress=False, **settings)
+    link = {"dataset": "toy", "run": run.name, "head": "a", "relation": "near"}
+
+    app = open_page("Query", **link)
+    assert set(app.dataframe[0].value["answer"]) == {"a", "b", "c"}
+    assert "ranks ` b `" in said(app.markdown)
+    assert "frequency baseline" in said(app.caption)
+    assert "cannot rank ` new `" in said(open_page("Query", **link, tail="new").markdown)
+    app = open_page("Attention", **link)
+    (predictions,) = [text.value for text in app.markdown if "Top predictions" in text.value]
+    assert ("` b `" in predictions, "` new `" in predictions) == (True, False)

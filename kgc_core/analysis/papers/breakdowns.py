@@ -3,7 +3,7 @@
 import pandas as pd
 
 from kgc_core.analysis.attention import attention_table
-from kgc_core.analysis.completions import Query, answers_table, query_scores
+from kgc_core.analysis.completions import Query, answers_table, query_scores, shortlist
 from kgc_core.analysis.papers.experiments import EXAMPLES_ON, MODELS
 from kgc_core.analysis.papers.reproduction import Reproduction
 from kgc_core.analysis.papers.wording import MEASURED, Section, measured_with
@@ -99,7 +99,8 @@ def examples(work: Reproduction, dataset: str) -> Section:
     for example in published_examples():
         query = Query.parse(trained.data, example["head"], example["relation"], None)
         near = attention_table(trained, query).query("attention == 'neighbours'")
-        answers = answers_table(trained.data, query, query_scores(trained, query))[:SHOWN]
+        answers = answers_table(trained.data, query, query_scores(trained, query))
+        answers = shortlist(trained.data, query, answers)[:SHOWN]
         heaviest = []
         for row in near[:SHOWN].to_dict("records"):
             pair = [row["relation"].rpartition("/")[2], row["name"]]

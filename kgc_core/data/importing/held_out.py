@@ -5,8 +5,8 @@ import pandas as pd
 
 from kgc_core.data import splitting
 from kgc_core.data.importing import rows
-from kgc_core.data.importing.reading import counted
 from kgc_core.errors import KgcError
+from kgc_core.words import counted
 
 
 def drop_repeats(facts: pd.DataFrame, triples: np.ndarray) -> np.ndarray:

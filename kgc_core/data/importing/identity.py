@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from kgc_core.data.dataset import among, positions
-from kgc_core.data.importing.reading import Unclear, counted, listing
+from kgc_core.data.importing.reading import Unclear, listing
 from kgc_core.errors import KgcError
+from kgc_core.words import counted
 
 _PLACEHOLDERS = ["NULL", "null", "NA", "N/A", "n/a", "#N/A", "\\N", "nan", "NaN", "None", "-", "?"]
 _MERGE = "If each is one entity, say so with --merge-types."

@@ -90,7 +90,3 @@ def listing(texts: Sequence[str], most: int = 12) -> str:
 def series(shown: Sequence[str], total: int) -> str:
     *first, last = [*shown, f"{total - len(shown):,} more"] if total > len(shown) else shown
     return f"{', '.join(first)} and {last}" if first else last
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

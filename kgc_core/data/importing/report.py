@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from kgc_core.data.importing.reading import counted, series
+from kgc_core.data.importing.reading import series
+from kgc_core.words import counted
 
 # What a row can be if it is not kept: the word for one, for several, and what that means.
 FATES = {

@@ -9,11 +9,12 @@ from kgc_core.data.dataset import COLUMNS, among, tidy
 from kgc_core.data.importing import headers
 from kgc_core.data.importing.file_names import is_numbered
 from kgc_core.data.importing.names import described
-from kgc_core.data.importing.reading import MAX_ID_LENGTH, Reading, Unclear, counted
+from kgc_core.data.importing.reading import MAX_ID_LENGTH, Reading, Unclear
 from kgc_core.data.importing.report import FATES
 from kgc_core.data.importing.sheet import ABOUT, Sheet
 from kgc_core.data.importing.table import Table, understand
 from kgc_core.errors import KgcError
+from kgc_core.words import counted
 
 FATE = pd.CategoricalDtype(["kept", *FATES])
 

@@ -8,9 +8,10 @@ from kgc_core.data.dataset import tidy
 from kgc_core.data.importing.columns import CHOOSE, find_roles, places_of, titles_of
 from kgc_core.data.importing.headers import Roles, is_header, key
 from kgc_core.data.importing.lines import sort_lines
-from kgc_core.data.importing.reading import Reading, Unclear, counted, listing
+from kgc_core.data.importing.reading import Reading, Unclear, listing
 from kgc_core.data.importing.sheet import Sheet, is_counter, is_numeric, sample_of, used_width
 from kgc_core.errors import KgcError
+from kgc_core.words import counted
 
 
 @dataclass(frozen=True)

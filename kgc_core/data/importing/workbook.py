@@ -12,9 +12,10 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from kgc_core.data.importing.reading import MAX_COLUMNS, MAX_XML_BYTES, check_limit, counted
+from kgc_core.data.importing.reading import MAX_COLUMNS, MAX_XML_BYTES, check_limit
 from kgc_core.data.importing.sheet import Sheet, grid
 from kgc_core.errors import KgcError
+from kgc_core.words import counted
 
 _LAST_ROW = 2**20
 

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 from torch import Tensor
 
-from kgc_core.analysis.completions import Query, known_in
+from kgc_core.analysis.completions import Query, in_training, known_in
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.ui import caches, widgets
@@ -42,7 +42,8 @@ def notable_answer(data: Dataset, query: Query, values: Tensor) -> int:
     """The best-scored test answer; failing that a validation one, a training one, or any."""
     split = known_in(data, query)
     preference = [split == name for name in ("train", "valid", "test")]
-    return int(np.lexsort((values.cpu().numpy(), *preference))[-1])
+    trained = in_training(data, query.candidates(data))
+    return int(np.lexsort((values.cpu().numpy(), *preference, trained))[-1])
 
 
 def answers_table(

@@ -14,7 +14,7 @@ from kgc_core.api.datasets import keep_import
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.importing.assemble import Imported
 from kgc_core.data.importing.headers import SPLIT_WORDS
-from kgc_core.data.importing.reading import Unclear, counted
+from kgc_core.data.importing.reading import Unclear
 from kgc_core.data.importing.report import LOSSES
 from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError
@@ -22,6 +22,7 @@ from kgc_core.runs.datasets import LONGEST_NAME
 from kgc_core.ui import shell, url
 from kgc_core.ui.text import code, prose
 from kgc_core.ui.views.reading_form import ReadingForm, ask, show_top
+from kgc_core.words import counted
 
 Value = TypeVar("Value")
 PREVIEW_ROWS = 200
