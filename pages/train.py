@@ -36,7 +36,9 @@ def new_run(data: Dataset) -> Recipe:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         locked = access.read_only()
         name = st.text_input("Name", placeholder="Optional", disabled=locked).strip()
-        start = st.button("Start", type="primary", icon=":material/play_arrow:", disabled=locked)
+        start = url.submit_button(
+            "Start", type="primary", icon=":material/play_arrow:", disabled=locked
+        )
     recipe = resolve(data, model, preset, changes)
     if start:
         with shell.showing_errors():

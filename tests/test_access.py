@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from streamlit import config, runtime
+import streamlit as st
 
 import kgc_core as kgc
 from kgc_core import access
@@ -12,6 +12,7 @@ from kgc_core.analysis.projections import MapSettings
 from kgc_core.cli import main
 from kgc_core.jobs import submit
 from kgc_core.jobs.queue import Queue
+from kgc_core.ui import internals
 from kgc_core.ui import server as app_server
 from tests.helpers import TINY, train_tiny
 
@@ -79,11 +80,11 @@ def test_a_run_that_is_not_named_is_not_even_suggested(monkeypatch):
 def test_any_address_but_loopback_is_read_only_by_default(monkeypatch, address, flags, read_only):
     """No server is started: Streamlit's entry point only records what it was given."""
     given = []
-    monkeypatch.setattr(app_server.cli, "main", lambda arguments, **_: given.extend(arguments))
+    monkeypatch.setattr(internals, "run_command", given.extend)
     assert main(["app", "--address", address, "--host-name", "kgc.example", *flags]) == 0
     assert "--server.allowedHosts=kgc.example" in given
-    monkeypatch.setattr(runtime, "exists", lambda: True)
-    monkeypatch.setattr(config, "get_option", lambda key: given[given.index(f"--{key}") + 1])
+    monkeypatch.setattr(internals, "is_serving", lambda: True)
+    monkeypatch.setattr(st, "get_option", lambda key: given[given.index(f"--{key}") + 1])
     app_server.settle_access()
     assert access.read_only() == read_only
     assert os.environ[access.SHARED_RUNS] == ""

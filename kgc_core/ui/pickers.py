@@ -16,6 +16,7 @@ from kgc_core.runs import store
 from kgc_core.runs.records import Record
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import caches, shell, url
+from kgc_core.ui.tab_state import OTHERS, Changes
 from kgc_core.ui.text import code, prose
 
 MATCHES = 50
@@ -23,8 +24,7 @@ MATCHES = 50
 
 def dataset_name() -> str:
     with st.sidebar:
-        others = [param for param in url.params() if param != "view"]
-        return url.choice("Dataset", "dataset", list(sources()), resets=others)
+        return url.choice("Dataset", "dataset", list(sources()), resets=[OTHERS])
 
 
 def dataset(name: str) -> Dataset:
@@ -179,14 +179,15 @@ def entity(
     def still_fits(text: str) -> bool:
         return not text or index in (search(text) or [index])
 
-    def take_best() -> None:
-        if st.session_state[key].strip() and (found := search(st.session_state[key])):
-            url.put({**also, param: known.ids[found[0]]}, resets)
+    def take_best(text: str) -> Changes:
+        found = search(text) if text.strip() else []
+        return {**also, param: known.ids[found[0]]} if found else {}
 
-    key = url.key_showing(f"search-{data.name}-{param}", known.labels[index], still_fits)
     left, right = st.columns(2, gap="xsmall", wrap=False)
     with left:
-        text = st.text_input(label, key=key, on_change=take_best, **url.SEARCH_BOX)
+        text = url.search_box(
+            label, f"search-{param}", known.labels[index], still_fits, take_best, resets
+        )
     found = search(text)
     with right:
         offered = found if index in found else [index, *found]

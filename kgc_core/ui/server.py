@@ -9,17 +9,12 @@ from ipaddress import ip_address
 from threading import Thread
 
 import psutil
-from streamlit import config, net_util, runtime
-from streamlit.web import cli
+import streamlit as st
 
 from kgc_core import access
 from kgc_core.files import APP_ROOT
 from kgc_core.runs import store
-
-
-def keep_offline() -> None:
-    """Streamlit asks a web service for this machine's address when a foreign page calls on it."""
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+from kgc_core.ui import internals
 
 
 def is_loopback(address: str | None) -> bool:
@@ -31,7 +26,8 @@ def is_loopback(address: str | None) -> bool:
 
 def settle_access() -> None:
     """However it was started, a server that others can reach is read-only unless told otherwise."""
-    exposed = runtime.exists() and not is_loopback(config.get_option("server.address"))
+    internals.keep_offline()
+    exposed = internals.is_serving() and not is_loopback(st.get_option("server.address"))
     if exposed and not os.environ.get(access.READ_ONLY):
         os.environ[access.READ_ONLY] = "1"
 
@@ -64,7 +60,7 @@ def serve(
         opened = os.environ.get(access.READ_ONLY) and not access.read_only()
         mode = "train, stop and delete runs" if opened else "look"
         print(f"Anyone who can reach this computer can {mode}. Its names: {', '.join(hosts[2:])}")
-    keep_offline()
+    internals.keep_offline()
     Thread(target=import_module, args=["torch"], daemon=True).start()  # while the browser opens
     allowed = [f"--server.allowedHosts={host}" for host in hosts]
-    cli.main(["run", str(APP_ROOT / "app.py"), *allowed, *flags], prog_name="streamlit")
+    internals.run_command(["run", str(APP_ROOT / "app.py"), *allowed, *flags])

@@ -11,7 +11,7 @@ from kgc_core import access
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.jobs.submit import tend_queues, under_way
 from kgc_core.ui import url
-from kgc_core.ui.server import keep_offline, settle_access
+from kgc_core.ui.server import settle_access
 from kgc_core.ui.text import code, prose
 
 PAGES = {
@@ -38,8 +38,6 @@ _FOLLOW_THE_LINK = """<script>{
   setTimeout(() => clearInterval(waiting), 5000);
 }</script>"""
 
-keep_offline()
-
 
 class PageEnds(Exception):
     """The page has said why it has nothing more to show. Unlike st.stop, the frame goes on."""
@@ -57,6 +55,7 @@ def _remember(name: str) -> None:
 
 
 def link(page: str, label: str | None = None, /, **params: Any) -> None:
+    """Draw a link to another page. For another view of the same page, use `url.put`."""
     script, icon = PAGES[page]
     st.page_link(script, label=label or page, icon=icon, query_params=_view(page, params))
 
@@ -116,8 +115,13 @@ def page(name: str, lead: str) -> Iterator[None]:
     stale = st.container(key="stale")
     with showing_errors():
         tend_queues()
-    with showing_errors(), suppress(PageEnds):
-        yield
+    try:
+        with showing_errors(), suppress(PageEnds):
+            yield
+    except Exception:  # but not Streamlit's own signals, after which the widgets stay on screen
+        url.leave()
+        raise
+    url.leave()
     if reasons := url.warnings():
         stale.warning(f"This link is out of date. {' '.join(reasons)} The rest is shown below.")
     _remember(name)

@@ -6,99 +6,116 @@ and `also` holds any that it writes along.
 """
 
 import math
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from kgc_core.ui import internals
+from kgc_core.ui.tab_state import TABS, Changes, Params, TabState
 from kgc_core.ui.text import code, prose
 
-Params = dict[str, list[str]]
 Number = TypeVar("Number", int, float)
 
 SEARCH_BOX: dict[str, Any] = {"placeholder": "Part of a name", "type": "search", "live": "700ms"}
 
-# A click that follows a change at once is sent with the URL from before that change.
-_LAG_SECONDS = 1.5
+
+def _tab() -> TabState:
+    tab: TabState = st.session_state.setdefault("url-tab", TabState())
+    return tab
+
+
+@contextmanager
+def _changing() -> Iterator[TabState]:
+    """The tab's state, which only the latest run of the script gets."""
+    with _tab().lock:
+        yield _tab()  # Streamlit ends an overtaken run when it next reads the session state
+
+
+def address() -> Params:
+    """The parameters that the browser sent, which may be behind `params`."""
+    return {name: st.query_params.get_all(name) for name in st.query_params}
+
+
+def _take_edits() -> None:
+    with _changing() as tab:
+        keys = [widget.key for widget in tab.widgets.values()]
+        tab.take_edits({key: st.session_state[key] for key in keys if key in st.session_state})
 
 
 def enter(page: str) -> None:
-    """Call first on every page."""
-    went_back = (context := get_script_run_ctx()) and context.is_history_navigation
-    if went_back or st.session_state.get("url-page") != page:
-        st.session_state["url-page"], st.session_state["url-changes"] = page, []
-    st.session_state["url-warnings"] = []
+    """Bring the view up to date with what the user did. Call first on every page."""
+    sent = address()
+    with _changing() as tab:
+        is_new_tab = not tab.page
+        if page != tab.page or internals.went_back() or sent not in tab.addresses:
+            tab.arrive(page, sent)
+        tab.drawn, tab.warnings = [], []
+    _take_edits()  # again, since an overtaken run may not have got to its callbacks
+    if not is_new_tab:
+        st.query_params.from_dict(params())  # always, since its messages may have been dropped
+
+
+def leave() -> None:
+    """Note that the page is complete. Call last on every page."""
+    with _changing() as tab:
+        tab.forget_undrawn()
 
 
 def params() -> Params:
-    sent = {name: st.query_params.get_all(name) for name in st.query_params}
-    changes = st.session_state.get("url-changes", [])
-    if any(old == sent and time.monotonic() < when + _LAG_SECONDS for when, old, _ in changes):
-        latest: Params = changes[-1][2]
-        if latest != sent:
-            st.query_params.from_dict(latest)
-        return latest
-    return sent
+    """The view on screen."""
+    return dict(_tab().params)
+
+
+def link_followed() -> Params:
+    """The parameters that the tab came to this page with, also those that did not fit."""
+    return dict(_tab().link)
 
 
 def get(param: str) -> str | None:
     return params().get(param, [None])[-1]
 
 
-def put(values: Mapping[str, str | list[str] | None], resets: Iterable[str] = ()) -> None:
+def put(values: Changes, resets: Iterable[str] = ()) -> None:
     """Change several parameters in one step of the browser's history. None removes one."""
-    old = params()
-    merged = {**old, **dict.fromkeys(resets), **values}
-    new = {k: [v] if isinstance(v, str) else v for k, v in merged.items() if v is not None}
-    if new != old:
-        st.query_params.from_dict(new)
-        changes = st.session_state.get("url-changes", [])[-9:]
-        st.session_state["url-changes"] = [*changes, (time.monotonic(), old, new)]
+    with _changing() as tab:
+        old = tab.params
+        tab.change(values, resets)
+        if tab.params != old:
+            st.query_params.from_dict(tab.params)
 
 
 def warn(reason: str) -> None:
     """Say, at the top of the page, which part of the link could not be followed."""
-    st.session_state["url-warnings"].append(reason)
+    with _changing() as tab:
+        tab.warnings.append(reason)
 
 
 def warnings() -> list[str]:
-    return list(dict.fromkeys(st.session_state["url-warnings"]))
+    return list(dict.fromkeys(_tab().warnings))
 
 
 def _misfit(param: str, text: str) -> str:
     return f"There is no {prose(param)} {code(text[:100])} here."
 
 
-def key_showing(name: str, value: Any, keep: Callable[[Any], bool] = lambda shown: False) -> str:
-    """The key of a widget that shows this value, or one that it may `keep`.
-
-    A value that the user did not enter gets a new widget. The browser may send the old one's value
-    once more, which would otherwise pass for the user's choice.
-    """
-    key: str = st.session_state.get(f"key-{name}", name)
-    if key not in st.session_state or not (
-        st.session_state[key] == value or keep(st.session_state[key])
-    ):
-        key = st.session_state[f"key-{name}"] = f"{name}-{time.monotonic_ns()}"
-        st.session_state[key] = value
-    return key
-
-
 def _bound(
     param: str,
     value: Any,
     write: Callable[[Any], Any],
-    resets: Iterable[str],
+    resets: Iterable[str] = (),
     also: Mapping[str, str] = {},
-) -> dict[str, Any]:
-    """The keywords that make a widget show this value, and write its changes to the URL."""
-    key = key_showing(f"url-{st.session_state['url-page']}-{param}", value)
-    return {
-        "key": key,
-        "on_change": lambda: put({**also, param: write(st.session_state[key])}, resets),
-    }
+    options: Any = None,
+) -> tuple[Any, dict[str, Any]]:
+    """The default and the keywords for a widget that shows this value, and edits the parameter."""
+    with _changing() as tab:
+        widget = tab.widget(
+            param, value, options, lambda edited: {**also, param: write(edited)}, list(resets)
+        )
+        if address() != tab.params:  # after an edit in a fragment, which does not call `enter`
+            st.query_params.from_dict(tab.params)
+    return widget.initial, {"key": widget.key, "on_change": _take_edits}
 
 
 def _labels(options: Iterable[str]) -> dict[str, str]:
@@ -134,13 +151,9 @@ def choice(
     """One of the options, which may map ids to labels. Only a selectbox shows names literally."""
     labels = _labels(options)
     value = read(param, labels, default)
-    widget(
-        label,
-        list(labels),
-        format_func=labels.__getitem__,
-        **_bound(param, value, str, resets, also),
-        **more,
-    )
+    initial, bound = _bound(param, value, str, resets, also, labels)
+    ids = list(labels)
+    widget(label, ids, index=ids.index(initial), format_func=labels.__getitem__, **bound, **more)
     return value
 
 
@@ -163,23 +176,25 @@ def choices(
         put({param: values or None})
         values = values or list(default)
     values = values[:most]
-    bound = _bound(param, values, lambda chosen: chosen or ([""] if default else None), resets)
+    if_none = [""] if default else None
+    initial, bound = _bound(param, values, lambda chosen: chosen or if_none, resets, options=labels)
     more |= {"format_func": labels.__getitem__, "max_selections": most, "wrap": True}
-    st.multiselect(label, list(labels), **bound, **more)
+    st.multiselect(label, list(labels), initial, **bound, **more)
     return values
 
 
 def tabs(options: Mapping[str, str], resets: Iterable[str] = ()) -> str:
     """The id of the open tab. The caller draws its content below, and no other's."""
-    value, ids = read("view", options), {label: view for view, label in options.items()}
-    st.tabs(list(ids), **_bound("view", options[value], ids.get, resets))
+    value, ids = read(TABS, options), {label: view for view, label in options.items()}
+    initial, bound = _bound(TABS, options[value], ids.get, resets, options=ids)
+    st.tabs(list(ids), default=initial, **bound)
     return value
 
 
 def switch(label: str, param: str, default: bool = False, **more: Any) -> bool:
     value = read(param, ["true", "false"], str(default).lower()) == "true"
-    bound = _bound(param, value, lambda on: None if on == default else str(on).lower(), ())
-    st.toggle(label, **bound, **more)
+    initial, bound = _bound(param, value, lambda on: None if on == default else str(on).lower())
+    st.toggle(label, initial, **bound, **more)
     return value
 
 
@@ -201,14 +216,35 @@ def number(
         warn(f"{code(param)} must be a number from {low:,} to {high:,}.")
         put({param: None})
         value = default
-    widget(label, low, high, **_bound(param, value, str, ()), **more)
+    initial, bound = _bound(param, value, str, options=(low, high))
+    widget(label, low, high, initial, **bound, **more)
     return value
 
 
 def text(label: str, param: str, default: str = "", resets: Iterable[str] = (), **more: Any) -> str:
     value = given if (given := get(param)) is not None else default
-    bound = _bound(param, value, lambda typed: None if typed == default else typed, resets)
-    st.text_input(label, **bound, **more)
+    initial, bound = _bound(param, value, lambda typed: None if typed == default else typed, resets)
+    st.text_input(label, initial, **bound, **more)
+    return value
+
+
+def search_box(
+    label: str,
+    name: str,
+    found: str,
+    still_fits: Callable[[str], bool],
+    changes: Callable[[str], Changes],
+    resets: Iterable[str] = (),
+) -> str:
+    """The text in a search box: what was typed, while it `still_fits`, or else what was `found`.
+
+    The text is no parameter itself, but `changes` some.
+    """
+    on_screen = _tab().widgets.get(name)
+    value = on_screen.value if on_screen and still_fits(on_screen.value) else found
+    with _changing() as tab:
+        widget = tab.widget(name, value, None, changes, list(resets))
+    st.text_input(label, widget.initial, key=widget.key, on_change=_take_edits, **SEARCH_BOX)
     return value
 
 
@@ -216,5 +252,27 @@ def pager(param: str, pages: int) -> int:
     """A page's number, from 0."""
     value = int(read(param, map(str, range(1, pages + 1))))
     if pages > 1:
-        st.pagination(pages, **_bound(param, value, str, ()))
+        initial, bound = _bound(param, value, str, options=pages)
+        st.pagination(pages, default=initial, **bound)
     return value - 1
+
+
+def submit_button(label: str, **more: Any) -> bool:
+    """Whether the button was clicked while the widgets above it showed what they show now.
+
+    A click just after a change can come before the page has filled in what follows from it, such
+    as another model's settings. The user is then asked to look at those first.
+    """
+    keys = _tab().drawn_keys()
+
+    def note_click() -> None:
+        _take_edits()
+        with _changing() as tab:
+            tab.clicks[label] = tab.values(keys)
+
+    st.button(label, key=f"{label}-{hash(tuple(keys))}", on_click=note_click, **more)
+    with _changing() as tab:
+        seen, shown = tab.clicks.pop(label, None), tab.values(keys)
+    if seen is not None and seen != shown:
+        st.warning(f"The form changed as you pressed {label}. Check it, and press {label} again.")
+    return seen == shown
