@@ -36,6 +36,11 @@ def datasets_dir() -> Path:
     return _home() / "datasets"
 
 
+def key_file() -> Path:
+    """The secret that admits a browser to the app as its owner's."""
+    return _home() / "app.key"
+
+
 def cache_dir() -> Path:
     """Files that can be made again, such as UMAP maps."""
     home = _chosen_home()
