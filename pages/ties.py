@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pandas as pd
 import streamlit as st
 
@@ -6,6 +8,7 @@ from kgc_core.analysis.completions import Query, answers_table
 from kgc_core.api import Run
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
+from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.evaluation.published import published_ties
 from kgc_core.runs.trained import load_trained
@@ -33,7 +36,12 @@ def rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
     with left:
         widgets.chart(charts.rules(table, metric), "three-rules")
     with right:
-        widgets.chart(charts.per_query(ties.ties_per_query(counts)), "ties-per-query", show_band)
+        stored = stored_curves(run)
+        bands = ties.ties_per_query(
+            counts, [] if stored is None else stored["query"].unique().tolist()
+        )
+        widgets.chart(charts.per_query(bands), "ties-per-query", show_band)
+        st.caption("Click a bar to see one of its queries.")
     widgets.table(table[["rule", *METRICS, "queries"]], "tie-rules")
     if run.name == EXAMPLE_RUN and run.folder.shipped:
         st.markdown(
@@ -46,48 +54,83 @@ def rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
 
 
 def show_band(point: list[str]) -> None:
-    url.put({"view": "plateau", "query": point[0] or None})
+    if point[0]:  # an empty band has no example
+        url.put({"view": "plateau", "query": point[0]})
+
+
+def stored_curves(run: Run) -> pd.DataFrame | None:
+    """The few curves that were saved with the run, or None if it can score any query here."""
+    source = sources().get(run.dataset)
+    return None if run.folder.has_weights and source and source.ready else run.profiles()
+
+
+def curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
+    if stored is None:
+        data = load_trained(run.folder).data
+        query = Query.parse(data, *(None if c == row["side"] else row[c] for c in COLUMNS))
+        everything = answers_table(data, query, answers.scores(run, query))
+        profile = ties.profile(everything, row[row["side"]])
+    else:
+        profile = stored[stored["query"] == row.name]
+    if profile.empty:
+        st.info(
+            "Drawing this query's scores needs the run's weights and dataset. "
+            "The queries in the table have stored curves."
+        )
+        return
+    place = st.container()
+    whole = url.switch("Show all candidates", "whole")
+    with place:
+        widgets.chart(charts.sorted_scores(profile, whole), "sorted-scores")
+    if stored is not None:
+        st.caption(
+            "Without weights and dataset, there are a few stored curves, thin and unfiltered."
+        )
 
 
 def plateau(run: Run, counts: pd.DataFrame) -> None:
-    live = run.folder.has_weights and run.dataset in sources() and sources()[run.dataset].ready
-    stored = None if live else run.profiles()
+    stored = stored_curves(run)
     offered = counts if stored is None else counts.loc[stored["query"].unique()]
     offered = offered.sort_values("tied", ascending=False, kind="stable")
-    number = int(url.read("query", offered.index.astype(str), str(ties.typical(offered, 0.8))))
+    number = int(url.read("query", counts.index.astype(str), str(ties.typical(offered, 0.8))))
     row, names = counts.iloc[number], readable(counts.iloc[[number]], run.dataset).iloc[0]
     first, last = row["better"] + 1, row["better"] + row["tied"] + 1
     left, right = st.columns([3, 2], gap="large")
     with left:
         fact = [code(names["given"]), code(names["relation"]), "**?**"]
         rank = f"is anywhere from **{first:,}** (`top`) to **{last:,}** (`bottom`)"
+        wrong = "wrong one" if row["tied"] == 1 else "wrong ones"
         st.markdown(
             f"{' '.join(fact[:: 1 if row['side'] == 'tail' else -1])} has the answer "
-            f"{code(names['answer'])}, which ties with **{row['tied']:,}** wrong ones. "
+            f"{code(names['answer'])}, which ties with **{row['tied']:,}** {wrong}. "
             f"Its rank {rank if row['tied'] else f'is **{first:,}** under every rule'}."
         )
-        if stored is None:
-            data = load_trained(run.folder).data
-            query = Query.parse(data, *(None if c == row["side"] else row[c] for c in COLUMNS))
-            everything = answers_table(data, query, answers.scores(run, query))
-            profile = ties.profile(everything, row[row["side"]])
-        else:
-            profile = stored[stored["query"] == number]
-        place = st.container()
-        whole = url.switch("Show all candidates", "whole")
-        with place:
-            widgets.chart(charts.sorted_scores(profile, whole), "sorted-scores")
-        if stored is not None:
-            st.caption(
-                "Without weights and dataset, there are a few stored curves, thin and unfiltered."
-            )
+        curve(run, row, stored)
     with right:
-        st.markdown("**The most tied queries.** Click one.")
+        title = "The most tied queries" if stored is None else "Queries with a stored curve"
+        st.markdown(f"**{title}.** Click one.")
         top = offered[: widgets.MOST_ROWS]
         table = pd.concat([top["tied"], readable(top, run.dataset)], axis=1)
-        if (clicked := widgets.table(table, "tied-queries", rows=9, clickable=True)) is not None:
+        clicked = widgets.table(table, "tied-queries", rows=9, clickable=True)
+        if clicked is not None:
             url.put({"query": str(top.index[clicked])})
             st.rerun()
+
+
+@st.cache_data(max_entries=1000, show_spinner=False, hash_funcs={Run: lambda run: run.record.id})
+def tie_rate(run: Run) -> float:
+    return float((run.counts()["tied"] > 0).mean())
+
+
+def most_tied(runs: dict[str, Run]) -> str:
+    """The name of the run that has most to show here."""
+    if EXAMPLE_RUN in runs:
+        return EXAMPLE_RUN
+    rates = dict.fromkeys(runs, 0.0)
+    for name, run in runs.items():
+        with suppress(KgcError):  # a damaged run says so once it is chosen
+            rates[name] = tie_rate(run)
+    return max(rates, key=rates.__getitem__)
 
 
 def literature() -> None:
@@ -121,7 +164,7 @@ with shell.page(
     left, right, _ = st.columns([2, 1, 3])
     runs = pickers.finished_runs(dataset)
     with left:
-        run = pickers.run(runs, EXAMPLE_RUN, resets=["query"])
+        run = pickers.run(runs, most_tied(runs), resets=["query"])
     counts = caches.result(run).counts
     if view == "plateau":
         plateau(run, counts)

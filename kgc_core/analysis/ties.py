@@ -1,5 +1,7 @@
 """How much a run's figures owe to the tie rule, and what a tie looks like."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -22,12 +24,16 @@ def typical(counts: pd.DataFrame, quantile: float = 0.5) -> int:
     return int(tied.index[int(len(tied) * quantile)])
 
 
-def ties_per_query(counts: pd.DataFrame) -> pd.DataFrame:
-    """How many `queries` have so many wrong candidates `tied` with their answer, with the row of
-    an `example`.
+def ties_per_query(counts: pd.DataFrame, preferred: Collection[int] = ()) -> pd.DataFrame:
+    """How many `queries` have so many wrong candidates `tied` with their answer.
+
+    Each band has the row of an `example`, which is one of the `preferred` if it holds any.
     """
     bands = pd.cut(counts["tied"], [-1, *_BANDS.values()], labels=list(_BANDS))
-    examples = {band: str(typical(rows)) for band, rows in counts.groupby(bands)}
+    examples = {}
+    for band, rows in counts.groupby(bands):
+        choice = rows[rows.index.isin(preferred)]
+        examples[band] = str(typical(rows if choice.empty else choice))
     table = bands.value_counts(sort=False).rename("queries").reset_index()
     return table.assign(example=[examples.get(band, "") for band in _BANDS])
 

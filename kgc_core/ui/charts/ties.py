@@ -33,7 +33,8 @@ def per_query(table: pd.DataFrame) -> go.Figure:
         **_LABELLED,
     )
     xaxis = {"type": "category", "title": "Wrong candidates tied with the answer"}
-    return styled(go.Figure(bars), 280, xaxis=xaxis, yaxis_title="Queries")
+    # A bar's whole column takes the click, since most bars are only a few pixels high.
+    return styled(go.Figure(bars), 280, xaxis=xaxis, yaxis_title="Queries", hovermode="x")
 
 
 def sorted_scores(profile: pd.DataFrame, whole: bool) -> go.Figure:
