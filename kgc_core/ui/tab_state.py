@@ -41,13 +41,14 @@ class TabState:
     """Hold `lock` to change it: a run of the script may start before the last one has stopped."""
 
     page: str = ""
-    link: Params = field(default_factory=dict)
+    link: Params = field(default_factory=dict)  # as it was followed
     params: Params = field(default_factory=dict)
-    addresses: list[Params] = field(default_factory=list)
+    view_left: Params | None = None  # on the page before, during the first run of this one
+    addresses: list[Params] = field(default_factory=list)  # all that a late request could bring
     widgets: dict[str, Widget] = field(default_factory=dict)
     drawn: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    clicks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    clicks: dict[str, dict[str, Any]] = field(default_factory=dict)  # a form's values, by button
     lock: RLock = field(default_factory=RLock)
 
     def arrive(self, page: str, link: Params) -> None:

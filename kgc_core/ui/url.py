@@ -5,10 +5,12 @@ not fit is dropped with a warning. `resets` names the parameters that a change m
 and `also` holds any that it writes along.
 """
 
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -46,21 +48,41 @@ def _take_edits() -> None:
 
 def enter(page: str) -> None:
     """Bring the view up to date with what the user did. Call first on every page."""
-    sent = address()
+    sent, went_back = address(), internals.went_back()
     with _changing() as tab:
-        is_new_tab = not tab.page
-        if page != tab.page or internals.went_back() or sent not in tab.addresses:
+        by_link = page != tab.page and not went_back
+        tab.view_left = tab.params if by_link and tab.page else None
+        if by_link or went_back or sent not in tab.addresses:
             tab.arrive(page, sent)
         tab.drawn, tab.warnings = [], []
     _take_edits()  # again, since an overtaken run may not have got to its callbacks
-    if not is_new_tab:
-        st.query_params.from_dict(params())  # always, since its messages may have been dropped
+    if not by_link:  # when the browser may still have the last page's path, and add it to history
+        st.query_params.from_dict(params())  # an overtaken run's messages may have been dropped
 
 
 def leave() -> None:
     """Note that the page is complete. Call last on every page."""
     with _changing() as tab:
         tab.forget_undrawn()
+        view_left, view = tab.view_left, tab.params
+    if view_left is not None and view_left != view:
+        # The last page's address may have reached the browser just after the link was clicked,
+        # and have been carried over to this one.
+        wrong, right = json.dumps(query_string(view_left)), json.dumps(query_string(view))
+        run_script(
+            f"if (location.search === {wrong}) "
+            f"history.replaceState(null, '', location.pathname + {right});"
+        )
+
+
+def query_string(view: Params) -> str:
+    """The end of the view's address, from its question mark on, or nothing."""
+    return f"?{urlencode(view, doseq=True)}" if view else ""
+
+
+def run_script(script: str) -> None:
+    """Have the browser run JavaScript of ours, in which any user's text is percent-encoded."""
+    st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
 def params() -> Params:

@@ -10,8 +10,8 @@ import pytest
 import kgc_core as kgc
 from kgc_core import access, files
 from kgc_core.ui.shell import PAGES
-from tests.helpers import ROOT, train_tiny
-from tests.pages.driving import change, charts, open_page, said
+from tests.helpers import ROOT, own_run, train_tiny
+from tests.pages.driving import change, charts, open_page, said, widget
 
 VIEWS = {
     "Home": [None],
@@ -130,3 +130,40 @@ def test_a_damaged_run_is_named_where_it_is_needed(home, file):
     for name in needing:
         app = open_page(name, run=broken.name)
         assert f"is damaged: {file}" in said([*app.error, *app.warning])
+
+
+def test_another_dataset_also_clears_the_run_that_the_page_wrote_out():
+    own_run()
+    app = open_page("Discover", view="export")
+    change(app, "selectbox", "Dataset", "own")
+    assert app.query_params["run"] == "own-complex"
+    change(app, "selectbox", "Dataset", "world")
+    assert (app.query_params, said(app.warning)) == ({"view": "export", "dataset": "world"}, "")
+
+
+def test_an_address_that_is_behind_does_not_take_the_view_back():
+    app = open_page("Train", model="transe")
+    change(app, "selectbox", "Model", "distmult")
+    change(app, "number_input", "epochs", 7)
+    app.query_params = {"model": "transe"}
+    assert app.run().query_params == {"model": "distmult", "epochs": "7"}
+
+
+@pytest.mark.parametrize("dataset", ["fb15k-237", "wn18rr"])
+def test_ties_opens_on_a_run_that_has_ties(dataset):
+    chosen = widget(open_page("Ties", dataset=dataset), "selectbox", "Run").value
+    assert (kgc.load_run(chosen).counts()["tied"] > 0).mean() > 0.01
+
+
+def test_each_bar_of_ties_leads_to_a_query_of_its_own_band():
+    view = {"dataset": "fb15k-237", "run": "papers-fb15k-237-convkb-paper"}
+    (bars,) = charts(open_page("Ties", **view))[1]
+    bands = [(0, 0), (1, 1), (2, 9), (10, 99), (100, 999), (1000, 14_541)]
+    with_curve = []
+    for (query,), (fewest, most) in zip(bars["customdata"], bands, strict=True):
+        app = open_page("Ties", **view, view="plateau", query=query)
+        tied = re.search(r"ties with \*\*([\d,]+)", said(app.markdown))[1]
+        assert fewest <= int(tied.replace(",", "")) <= most
+        assert not app.warning
+        with_curve.append(bool(charts(app)))
+    assert with_curve == [True, False, False, False, False, True]
