@@ -44,7 +44,12 @@ def live_query() -> None:
 
 def this_computer() -> None:
     active = under_way()
-    mode = "This app is read-only." if access.read_only() else "No job is running." * (not active)
+    if access.read_only_mode():
+        mode = "This app is read-only."
+    elif access.locked() or active:
+        mode = ""
+    else:
+        mode = "No job is running."
     st.caption(f"Models run on this computer's {choose_device().type.upper()}. {mode}")
     if active:
         shell.job_bars(list(active))

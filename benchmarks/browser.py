@@ -8,10 +8,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
 
 from playwright.sync_api import Page
 
+from kgc_core import files
+from kgc_core.ui import owner_key
+
 PATIENCE_SECONDS = 120
+
+_key_files: dict[int | None, Path] = {}  # of the running apps, by port
 
 # A very quick rerun may never be painted as running. It is then counted, late, by the server's
 # message `script_finished`, which ends in the bytes 48 and 0.
@@ -59,10 +66,21 @@ def free_port() -> int:
 
 
 @contextmanager
-def running_app(command: Sequence[str | Path], port: int, cwd: Path) -> Iterator[int]:
+def running_app(
+    command: Sequence[str | Path],
+    port: int,
+    cwd: Path,
+    output: IO[str] | None = None,
+    headless: bool = True,
+) -> Iterator[int]:
     """The server's process id, once it listens."""
-    flags = ["--server.port", str(port), "--server.headless", "true"]
-    with subprocess.Popen([*command, *flags], cwd=cwd, stdout=subprocess.DEVNULL) as process:
+    _key_files.pop(port, None)
+    if "--read-only" not in command:
+        _key_files[port] = files.key_file()
+    flags = ["--server.port", str(port), "--server.headless", str(headless).lower()]
+    with subprocess.Popen(
+        [*command, *flags], cwd=cwd, stdout=output or subprocess.DEVNULL
+    ) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
@@ -87,7 +105,15 @@ def drawn(page: Page, reruns_before: int = 0) -> None:
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
-def visit(page: Page, address: str) -> None:
+def visit(page: Page, address: str, as_owner: bool = True) -> None:
+    """Open the address, by default in a browser that has been admitted before."""
+    key_file = _key_files.get(urlsplit(address).port)
+    if as_owner and key_file:
+        key = owner_key.load(key_file)
+        socket_address = f"http://{urlsplit(address).netloc}/_stcore/stream"
+        page.context.add_cookies(
+            [{"name": key.cookie_name, "value": key.cookie_value, "url": socket_address}]
+        )
     page.goto(address)
     drawn(page)
 

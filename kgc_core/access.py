@@ -1,27 +1,71 @@
-"""Read-only mode, for an app that other people can reach.
+"""Who may change things, and see the user's own runs and datasets.
 
-It is kept in the environment, and checked by the code that changes files or starts jobs, so a
-page that forgets to hide a button still changes nothing.
+The command and the Python API act for the owner. In the app's server, only a browser that has
+been admitted does, and in read-only mode nobody. The code that changes files, starts jobs or
+lists runs asks here, so a page that forgets to hide a button still changes nothing.
 """
 
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
+from typing import TypeVar
 
 from kgc_core import files
 from kgc_core.errors import KgcError
 
+Value = TypeVar("Value")
+
 READ_ONLY, SHARED_RUNS = "KGC_READ_ONLY", "KGC_SHARED_RUNS"
 
+_is_owner: Callable[[], bool] | None = None
+_for_owner: ContextVar[bool] = ContextVar("for_owner", default=False)
 
-def read_only() -> bool:
+
+def admit_only(is_owner: Callable[[], bool]) -> None:
+    """From now on, take every caller in this process for a visitor unless `is_owner()` says not."""
+    global _is_owner
+    _is_owner = is_owner
+
+
+def read_only_mode() -> bool:
+    """Whether nobody may change anything, not even the owner."""
     return os.environ.get(READ_ONLY, "").lower() not in ("", "0", "false", "no", "off")
 
 
+def read_only() -> bool:
+    """Whether this caller may not change anything, and sees only the runs that are shared."""
+    if read_only_mode():
+        return True
+    return not (_is_owner is None or _for_owner.get() or _is_owner())
+
+
+def locked() -> bool:
+    """Whether this caller is kept out only for want of the owner's key."""
+    return read_only() and not read_only_mode()
+
+
+def with_callers_rights(work: Callable[[], Value]) -> Callable[[], Value]:
+    """The work, to be done later in any thread with the rights that the caller has now."""
+    for_owner = not read_only()
+
+    def entitled() -> Value:
+        token = _for_owner.set(for_owner)
+        try:
+            return work()
+        finally:
+            _for_owner.reset(token)
+
+    return entitled
+
+
 def require_writable(action: str) -> None:
-    """The action completes the sentence "It cannot ..."."""
-    if read_only():
+    """Refuse a caller who may not change anything. The action completes "It cannot ..."."""
+    if read_only_mode():
         raise KgcError(f"KGC Explorer is read-only here, so it cannot {action}.")
+    if read_only():
+        raise KgcError(f"KGC Explorer is locked in this browser, so it cannot {action}.")
 
 
 def may_show(run: str) -> bool:
@@ -31,9 +75,11 @@ def may_show(run: str) -> bool:
 
 
 def may_show_dataset(name: str) -> bool:
-    """Whether one of the user's own datasets is on show: read-only, only with a run that is."""
-    for record in files.runs_dir().glob("*/run.json") if read_only() else ():
+    """Whether one of the user's own datasets is on show: to a visitor, only with a run that is."""
+    if not read_only():
+        return True
+    for record in files.runs_dir().glob("*/run.json"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             if may_show(record.parent.name) and json.loads(record.read_bytes())["dataset"] == name:
                 return True
-    return not read_only()
+    return False

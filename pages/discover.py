@@ -57,7 +57,7 @@ def progress(text: str) -> Iterator[Callable[[float], None]]:
 def download(label: str, make: Callable[[], bytes], file: str, primary: bool = False) -> None:
     st.download_button(
         label,
-        make,
+        access.with_callers_rights(make),  # Streamlit calls it in a thread of its own
         file,
         on_click="ignore",
         type="primary" if primary else "secondary",
@@ -128,6 +128,8 @@ def score_list(run: Run, data: Dataset) -> None:
         file = None if access.read_only() else st.file_uploader("A table of facts")
         example = data.train.head(2).to_csv(index=False).strip()
         typed = "" if file else st.text_area("Or type some", placeholder=example, max_chars=10_000)
+        if access.locked():
+            st.caption("To score a file, unlock the app.")
     if not (files := uploads(file) or [Upload("the list", typed.encode())] * bool(typed.strip())):
         right.info("Every row gets a score, a rank and a probability, or the reason why not.")
         return

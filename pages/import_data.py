@@ -55,6 +55,6 @@ with shell.page(
     "is stored.",
 ):
     if access.read_only():
-        st.info("This app is read-only. To import, run KGC Explorer on your own computer.")
+        shell.why_locked("import facts", "Run KGC Explorer on your own computer for that.")
         raise shell.PageEnds
     {"facts": facts_from_files, "run": run_from_zip, "own": own_datasets}[url.tabs(VIEWS)]()

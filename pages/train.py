@@ -1,5 +1,6 @@
 import re
 
+import pandas as pd
 import streamlit as st
 
 from kgc_core import access, api
@@ -39,6 +40,8 @@ def new_run(data: Dataset) -> Recipe:
         start = url.submit_button(
             "Start", type="primary", icon=":material/play_arrow:", disabled=locked
         )
+    if locked:
+        shell.why_locked("start runs", "Run this command on your own computer:")
     recipe = resolve(data, model, preset, changes)
     if start:
         with shell.showing_errors():
@@ -54,13 +57,13 @@ def new_run(data: Dataset) -> Recipe:
 def cost(data: Dataset, recipe: Recipe) -> None:
     size = f"**{count_parameters(data, recipe):,}** parameters."
     if access.read_only():
-        st.markdown(f"{size} This app is read-only: run the command on your own computer.")
+        st.markdown(size)
         return
     busy = bool(under_way())
     with st.spinner("Timing a few steps…"):
         time = caches.forecast(data, recipe, warm_start_ready(data, recipe), busy)
     warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
-    note = " That is timed beside a running job, so it may be much too long." * busy
+    note = " That is timed beside a running job, so it may be much too long." if busy else ""
     st.markdown(f"{size} About **{duration(time.total)}**{warm}.{note}")
 
 
@@ -77,6 +80,24 @@ def watch(data: Dataset, names: list[str]) -> None:
     monitor.monitor(store.find_folder(name), data)
 
 
+def listing(dataset: str) -> pd.DataFrame:
+    """The runs on the dataset and those too damaged to tell, with the queue first."""
+    runs = api.runs_table()
+    runs = runs[runs["dataset"].isna() | (runs["dataset"] == dataset)]
+    turn = {name: place for place, name in enumerate(under_way(), 1)}
+    runs.insert(1, "turn", runs["name"].map(turn).astype("Int64"))
+    return runs.sort_values("turn", kind="stable").drop(columns=["dataset", "error"])
+
+
+def queue(dataset: str) -> None:
+    runs = listing(dataset)
+    seconds = widgets.number("Seconds with warm start", "%.0f")
+    row = widgets.table(runs, "runs", clickable=True, seconds=seconds)
+    if row is not None:
+        url.put({"run": runs["name"].iloc[row]})
+        st.rerun()
+
+
 with shell.page(
     "Train",
     "The loss should fall and the validation MRR rise; the starred epoch is kept. Runs wait in a "
@@ -87,18 +108,10 @@ with shell.page(
     recipe = None
     with form, shell.showing_errors():
         recipe = new_run(data)
-    runs = api.runs_table()
-    runs = runs[runs["dataset"].isna() | (runs["dataset"] == data.name)]
-    turn = {name: place for place, name in enumerate(under_way(), 1)}
-    runs.insert(1, "turn", runs["name"].map(turn).astype("Int64"))
-    runs = runs.sort_values("turn", kind="stable").drop(columns=["dataset", "error"])
     with curves, shell.showing_errors():
-        watch(data, list(runs["name"]))
+        watch(data, list(listing(data.name)["name"]))
     st.subheader("The queue, and all runs", anchor=False)
-    seconds = widgets.number("Seconds with warm start", "%.0f")
-    if (row := widgets.table(runs, "runs", clickable=True, seconds=seconds)) is not None:
-        url.put({"run": runs["name"].iloc[row]})
-        st.rerun()
+    st.fragment(queue, run_every=2 if under_way() else None)(data.name)
     monitor.trash_list()
     with form, shell.showing_errors():  # last, since it can take a moment
         if recipe:

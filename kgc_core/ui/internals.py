@@ -40,9 +40,9 @@ def keep_offline() -> None:
         _replace("net_util", name, lambda: None, "it may look up this machine's address online")
 
 
-def replace_browser_opening(function: Callable[[], object]) -> None:
-    """Have Streamlit call this where it would open the app's plain address in a browser."""
-    _replace("cli_util", "open_browser", lambda url: function(), "the app opens without its key")
+def replace_browser_opening(function: Callable[[str], None]) -> None:
+    """Have Streamlit give the app's address to this, where it would open a browser."""
+    _replace("cli_util", "open_browser", function, "the app opens without its key")
 
 
 def went_back() -> bool:
@@ -60,25 +60,27 @@ def went_back() -> bool:
 
 def is_serving() -> bool:
     """Whether browsers can call on this process, as they cannot under AppTest. In doubt, yes."""
+    consequence = "pages that run without a server are locked"
+    get_option = _find("config", "get_option", consequence)  # which AppTest patches
     try:
-        if st.get_option("global.appTest"):
+        if get_option and get_option("global.appTest"):
             return False
     except RuntimeError:
-        _report_missing("global.appTest", "pages under test are locked")
-    exists = _find("runtime", "exists", "pages that run without a server are locked")
+        _report_missing("global.appTest", consequence)
+    exists = _find("runtime", "exists", consequence)
     return exists is None or bool(exists())
 
 
-def is_starting() -> bool:
-    """Whether the server has yet to settle on its port. In doubt, no."""
-    consequence = "the owner's link may be printed with a wrong port"
-    runtime = _find("runtime", "Runtime", consequence)
-    states = _find("runtime", "RuntimeState", consequence)
-    try:
-        return not runtime.exists() or runtime.instance().state == states.INITIAL
-    except AttributeError:
-        _report_missing("Runtime.state", consequence)
-        return False
+def call_when_listening(function: Callable[[], None]) -> None:
+    """Have Streamlit call this once it has settled on a port, and has printed its address."""
+    consequence = "the owner's link is printed only when a page is opened"
+    print_address = _find("web.bootstrap", "_print_url", consequence)
+
+    def print_and_call(*arguments: Any, **keywords: Any) -> None:
+        print_address(*arguments, **keywords)
+        function()
+
+    _replace("web.bootstrap", "_print_url", print_and_call, consequence)
 
 
 def run_command(arguments: Sequence[str]) -> None:

@@ -31,7 +31,10 @@ def dataset(name: str) -> Dataset:
     """The dataset. One that is not here yet ends the page with an offer to download it."""
     if not (source := sources()[name]).ready:
         st.info(f"{code(name)} is not on this computer yet. {source.about}")
-        if access.read_only() or not st.button("Download from GitHub", type="primary"):
+        if access.read_only():
+            shell.why_locked("download datasets")
+            raise shell.PageEnds
+        if not st.button("Download from GitHub", type="primary"):
             raise shell.PageEnds
         bar = st.progress(0.0, "Connecting…")
 
@@ -86,7 +89,9 @@ def finished_runs(
             st.warning(why_not(name))
         only_results = " The runs that are here have results, but no weights." * bool(done)
         st.info(f"No {kind} has been trained on {code(dataset)} yet.{only_results}")
-        if not access.read_only():
+        if access.locked():
+            shell.why_locked("train models, or see their own runs")
+        elif not access.read_only():
             shell.link("Train", "Train one", **{"model": kind} if kind in MODELS else {})
         raise shell.PageEnds
     own = sorted((r for r in runs if not r.folder.shipped), key=lambda r: r.record.created)

@@ -12,9 +12,10 @@ import psutil
 import streamlit as st
 
 from kgc_core import access
+from kgc_core.errors import KgcError
 from kgc_core.files import APP_ROOT
 from kgc_core.runs import store
-from kgc_core.ui import internals
+from kgc_core.ui import admission, internals
 
 
 def is_loopback(address: str | None) -> bool:
@@ -25,16 +26,32 @@ def is_loopback(address: str | None) -> bool:
 
 
 def settle_access() -> None:
-    """However it was started, a server that others can reach is read-only unless told otherwise."""
+    """Close this process to all but the owner's browser, however the server was started.
+
+    A server that other computers can reach is read-only unless told otherwise.
+    """
+    if not internals.is_serving():
+        return
+    access.admit_only(admission.is_admitted)
     internals.keep_offline()
-    exposed = internals.is_serving() and not is_loopback(st.get_option("server.address"))
-    if exposed and not os.environ.get(access.READ_ONLY):
+    if not is_loopback(st.get_option("server.address")) and not os.environ.get(access.READ_ONLY):
         os.environ[access.READ_ONLY] = "1"
+    if not access.read_only_mode():
+        admission.print_link_once()
 
 
 def _own_addresses() -> list[str]:
     interfaces = psutil.net_if_addrs().values()
     return [a.address for found in interfaces for a in found if a.family == socket.AF_INET]
+
+
+def _open_app(plain_address: str) -> None:
+    settle_access()
+    if access.read_only_mode():
+        admission.open_in_background(plain_address)
+        return
+    with suppress(KgcError):  # the link is printed as well
+        admission.open_browser(admission.owners_link())
 
 
 def serve(
@@ -53,14 +70,15 @@ def serve(
     hosts = ["localhost", "127.0.0.1", *host_names]
     if address is not None:
         flags = ["--server.address", address, *flags]
-        hosts += [address] * bool(address)
+    if address:
+        hosts.append(address)
     if address is not None and not is_loopback(address):
         name = socket.gethostname()
         hosts += [name, f"{name}.local", *_own_addresses()]
-        opened = os.environ.get(access.READ_ONLY) and not access.read_only()
-        mode = "train, stop and delete runs" if opened else "look"
-        print(f"Anyone who can reach this computer can {mode}. Its names: {', '.join(hosts[2:])}")
+        print(f"Anyone who can reach this computer can look. Its names: {', '.join(hosts[2:])}")
     internals.keep_offline()
+    internals.call_when_listening(settle_access)
+    internals.replace_browser_opening(_open_app)
     Thread(target=import_module, args=["torch"], daemon=True).start()  # while the browser opens
     allowed = [f"--server.allowedHosts={host}" for host in hosts]
     internals.run_command(["run", str(APP_ROOT / "app.py"), *allowed, *flags])

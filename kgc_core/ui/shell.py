@@ -8,10 +8,13 @@ from typing import Any
 import streamlit as st
 
 from kgc_core import access
+from kgc_core.data.catalogue import sources
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.jobs.submit import tend_queues, under_way
-from kgc_core.ui import url
+from kgc_core.runs import store, sweeps
+from kgc_core.ui import unlocking, url
 from kgc_core.ui.server import settle_access
+from kgc_core.ui.tab_state import Params
 from kgc_core.ui.text import code, prose
 
 PAGES = {
@@ -45,7 +48,7 @@ class PageEnds(Exception):
 
 def _view(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
     """These parameters on the present dataset; without any, the page as it was last left."""
-    dataset = url.get("dataset")
+    dataset = None if name == "Home" else url.get("dataset")
     left_as = st.session_state.get("views", {}).get((name, dataset or "world"), {})
     return ({"dataset": dataset} if dataset else {}) | dict(params or left_as)
 
@@ -74,6 +77,42 @@ def showing_errors() -> Iterator[None]:
             yield
     except KgcError as error:
         st.error(prose(str(error)))
+
+
+def why_locked(action: str, if_read_only: str = "") -> None:
+    """Tell a visitor why they cannot do this, and show the way in if there is one.
+
+    The action completes "Only the owner can ...".
+    """
+    if access.read_only_mode():
+        st.markdown(f":material/lock: This app is read-only, so it cannot {action}. {if_read_only}")
+    else:
+        _way_in(f"Only the app's owner can {action}. Is that you?", action, url.params())
+
+
+def _way_in(text: str, place: str, params: Params) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        st.markdown(f":material/lock: {text}", width="stretch")
+        unlocking.button(place, params, type="primary")
+
+
+def _link_warning(reasons: list[str]) -> None:
+    """Say what did not fit. To a visitor, a private run looks like one that does not exist."""
+    if access.locked() and _names_something_hidden(url.link_followed()):
+        text = (
+            "This link names something that is private, or gone. "
+            "If the app is yours, unlock it to see your own runs and datasets."
+        )
+        _way_in(text, "link", url.link_followed())
+    else:
+        st.warning(f"This link is out of date. {' '.join(reasons)} The rest is shown below.")
+
+
+def _names_something_hidden(link: Params) -> bool:
+    runs = [folder.name for folder in store.all_folders()]
+    on_show = {"dataset": sources(), "run": runs, "study": runs}
+    on_show |= dict.fromkeys(["sweep", "source"], sweeps.paths())
+    return any(name not in on_show[param] for param in on_show for name in link.get(param, []))
 
 
 @st.fragment(run_every=2)
@@ -106,6 +145,8 @@ def page(name: str, lead: str) -> Iterator[None]:
     settle_access()
     st.set_page_config(f"{name} · KGC Explorer", "🕸️", layout="wide", initial_sidebar_state=210)
     st.html(_HERE / "style.css")
+    script = PAGES[name][0]
+    unlocking.take_key(script)
     url.enter(name)
     _remember(name)  # here too, since the user may leave before the page is complete
     with st.sidebar.container(gap="xxsmall"):
@@ -123,11 +164,16 @@ def page(name: str, lead: str) -> Iterator[None]:
         raise
     url.leave()
     if reasons := url.warnings():
-        stale.warning(f"This link is out of date. {' '.join(reasons)} The rest is shown below.")
+        with stale:
+            _link_warning(reasons)
     _remember(name)
     with st.sidebar:
-        if access.read_only():
+        if access.read_only_mode():
             st.caption(":material/lock: Read-only")
+        elif access.locked():
+            about = "For the app's owner: train, import, and see your own runs."
+            unlocking.button("menu", url.params(), help=about, width="stretch")
         if name != "Home" and (active := under_way()):
             st.caption("Jobs")
             job_bars(list(active))
+    unlocking.dialog_if_asked("" if name == "Home" else Path(script).stem)

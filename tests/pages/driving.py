@@ -5,6 +5,7 @@ import json
 from streamlit.testing.v1 import AppTest
 
 import kgc_core as kgc
+from kgc_core import access
 from kgc_core.ui.shell import PAGES
 from tests.helpers import ROOT
 
@@ -18,6 +19,11 @@ def open_page(name, **params):
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120).switch_page(PAGES[name][0])
     app.query_params.update(params)
     return checked(app.run())
+
+
+def as_visitor(monkeypatch):
+    """Let pages run as in a browser that has not been admitted."""
+    monkeypatch.setattr(access, "_is_owner", lambda: False)
 
 
 def widget(app, kind, label):
