@@ -48,12 +48,12 @@ class TabState:
     widgets: dict[str, Widget] = field(default_factory=dict)
     drawn: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    clicks: dict[str, dict[str, Any]] = field(default_factory=dict)  # a form's values, by button
+    submitted: dict[str, Any] | None = None  # the form's values when its button was clicked
     lock: RLock = field(default_factory=RLock)
 
     def arrive(self, page: str, link: Params) -> None:
         """Start afresh from an address."""
-        self.page, self.link, self.widgets, self.clicks = page, link, {}, {}
+        self.page, self.link, self.widgets, self.submitted = page, link, {}, None
         self._show(link)
 
     def _show(self, params: Params) -> None:

@@ -64,6 +64,7 @@ def leave() -> None:
     """Note that the page is complete. Call last on every page."""
     with _changing() as tab:
         tab.forget_undrawn()
+        tab.submitted = None
         view_left, view = tab.view_left, tab.params
     if view_left is not None and view_left != view:
         # The last page's address may have reached the browser just after the link was clicked,
@@ -283,18 +284,20 @@ def submit_button(label: str, **more: Any) -> bool:
     """Whether the button was clicked while the widgets above it showed what they show now.
 
     A click just after a change can come before the page has filled in what follows from it, such
-    as another model's settings. The user is then asked to look at those first.
+    as another model's settings. The user is then asked to look at those first. A page has
+    one such button at most.
     """
     keys = _tab().drawn_keys()
 
     def note_click() -> None:
         _take_edits()
         with _changing() as tab:
-            tab.clicks[label] = tab.values(keys)
+            tab.submitted = tab.values(keys)
 
     st.button(label, key=f"{label}-{hash(tuple(keys))}", on_click=note_click, **more)
     with _changing() as tab:
-        seen, shown = tab.clicks.pop(label, None), tab.values(keys)
+        seen, shown = tab.submitted, tab.values(keys)
+        tab.submitted = None
     if seen is not None and seen != shown:
         st.warning(f"The form changed as you pressed {label}. Check it, and press {label} again.")
     return seen == shown
