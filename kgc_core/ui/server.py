@@ -9,17 +9,13 @@ from ipaddress import ip_address
 from threading import Thread
 
 import psutil
-from streamlit import config, net_util, runtime
-from streamlit.web import cli
+import streamlit as st
 
 from kgc_core import access
+from kgc_core.errors import KgcError
 from kgc_core.files import APP_ROOT
 from kgc_core.runs import store
-
-
-def keep_offline() -> None:
-    """Streamlit asks a web service for this machine's address when a foreign page calls on it."""
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
+from kgc_core.ui import admission, internals
 
 
 def is_loopback(address: str | None) -> bool:
@@ -30,15 +26,32 @@ def is_loopback(address: str | None) -> bool:
 
 
 def settle_access() -> None:
-    """However it was started, a server that others can reach is read-only unless told otherwise."""
-    exposed = runtime.exists() and not is_loopback(config.get_option("server.address"))
-    if exposed and not os.environ.get(access.READ_ONLY):
+    """Close this process to all but the owner's browser, however the server was started.
+
+    A server that other computers can reach is read-only unless told otherwise.
+    """
+    if not internals.is_serving():
+        return
+    access.admit_only(admission.is_admitted)
+    internals.keep_offline()
+    if not is_loopback(st.get_option("server.address")) and not os.environ.get(access.READ_ONLY):
         os.environ[access.READ_ONLY] = "1"
+    if not access.read_only_mode():
+        admission.print_link_once()
 
 
 def _own_addresses() -> list[str]:
     interfaces = psutil.net_if_addrs().values()
     return [a.address for found in interfaces for a in found if a.family == socket.AF_INET]
+
+
+def _open_app(plain_address: str) -> None:
+    settle_access()
+    if access.read_only_mode():
+        admission.open_in_background(plain_address)
+        return
+    with suppress(KgcError):  # the link is printed as well
+        admission.open_browser(admission.owners_link())
 
 
 def serve(
@@ -57,14 +70,15 @@ def serve(
     hosts = ["localhost", "127.0.0.1", *host_names]
     if address is not None:
         flags = ["--server.address", address, *flags]
-        hosts += [address] * bool(address)
+    if address:
+        hosts.append(address)
     if address is not None and not is_loopback(address):
         name = socket.gethostname()
         hosts += [name, f"{name}.local", *_own_addresses()]
-        opened = os.environ.get(access.READ_ONLY) and not access.read_only()
-        mode = "train, stop and delete runs" if opened else "look"
-        print(f"Anyone who can reach this computer can {mode}. Its names: {', '.join(hosts[2:])}")
-    keep_offline()
+        print(f"Anyone who can reach this computer can look. Its names: {', '.join(hosts[2:])}")
+    internals.keep_offline()
+    internals.call_when_listening(settle_access)
+    internals.replace_browser_opening(_open_app)
     Thread(target=import_module, args=["torch"], daemon=True).start()  # while the browser opens
     allowed = [f"--server.allowedHosts={host}" for host in hosts]
-    cli.main(["run", str(APP_ROOT / "app.py"), *allowed, *flags], prog_name="streamlit")
+    internals.run_command(["run", str(APP_ROOT / "app.py"), *allowed, *flags])
