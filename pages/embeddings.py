@@ -39,6 +39,8 @@ def offer_map(run: Run, settings: MapSettings) -> None:
         if not access.read_only() and st.button("Make the UMAP map", type="primary"):
             submit_map(run.folder, settings)
             st.rerun()
+    if access.locked():
+        shell.why_locked("make maps")
 
 
 def coordinates(run: Run, method: str, settings: MapSettings) -> tuple[pd.DataFrame, str]:

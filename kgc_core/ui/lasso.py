@@ -51,6 +51,8 @@ def chart(figure: go.Figure, layers: Sequence[pd.Index], points: str, look: str)
         figure.add_selection(type="path", path=path)
 
     def selected() -> None:
+        if key != lasso.key:
+            return  # a late request has brought an earlier chart's selection
         selection: dict[str, Any] = st.session_state[key]["selection"]
         rows = {layers[p["curve_number"]][p["point_index"]] for p in selection["points"]}
         lasso.rows = sorted(rows)

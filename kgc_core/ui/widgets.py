@@ -47,6 +47,8 @@ def chart(figure: go.Figure, name: str, on_click: Callable[[Any], None] | None =
     key = f"{name}-{clicks}"  # a new chart after each click, so that nothing stays selected
 
     def clicked() -> None:
+        if st.session_state.get(f"clicks-{name}", 0) != clicks:
+            return  # a late request has brought the same click again
         st.session_state[f"clicks-{name}"] = clicks + 1
         points = st.session_state[key]["selection"]["points"]
         if on_click and points and "customdata" in points[0]:

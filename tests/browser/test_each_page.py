@@ -8,7 +8,17 @@ import pytest
 from playwright.sync_api import expect
 
 import kgc_core as kgc
-from benchmarks.browser import act, choose, drawn, flip, open_page, open_tab, type_into, visit
+from benchmarks.browser import (
+    act,
+    choose,
+    drawn,
+    flip,
+    open_page,
+    open_tab,
+    prepare,
+    type_into,
+    visit,
+)
 from kgc_core.ui.shell import PAGES
 from tests.browsing import (
     browser_page,
@@ -183,6 +193,14 @@ def test_ties(app, page):
     open_page(page, "Home")
     open_page(page, "Ties")
     expect(chart(page, "Level with the answer")).to_be_visible()
+
+
+def test_the_first_tap_on_a_bar_of_ties_opens_its_query(app, page):
+    phone = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+    page = prepare(page.context.browser.new_context(**phone).new_page())
+    visit(page, f"{app}/ties?dataset=fb15k-237")
+    chart(page, "Wrong candidates").locator(".bars .point").nth(3).tap(force=True)
+    expect(main(page)).to_contain_text(re.compile(r"ties with \d\d wrong ones"))
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -13,7 +13,7 @@ from benchmarks.browser import act, drawn, free_port, open_page, running_app, vi
 from kgc_core.jobs.submit import submit_training
 from kgc_core.runs import store
 from kgc_core.training.presets import resolve
-from tests.browsing import STREAMLIT, main, params, table
+from tests.browsing import STREAMLIT, chart, main, params, table
 from tests.helpers import ENDLESS, ROOT, stop_jobs, wait_until
 
 # `script_finished` ends in the bytes 48 and 0 after a page, and in 48 and 3 after a fragment.
@@ -164,6 +164,14 @@ def test_tabs_write_their_own_name_only_and_history_retraces_them(app, page):
         ties = page.get_by_test_id("stSidebar").get_by_role("link", name="Ties")
         until_answered(page, PAGE_ENDS, ties.click)
     expect(page).to_have_url(f"{app}/ties")
+
+
+def test_a_click_on_a_chart_counts_once(app, page):
+    visit(page, f"{app}/attention?head=Portugal&relation=speaks")
+    neighbour = chart(page, "%").locator(".trace").last.locator(".point").first
+    with answers_held(page):
+        until_answered(page, PAGE_ENDS, lambda: neighbour.click(force=True))
+    assert len(params(page).get("hide", [])) == 1
 
 
 def test_the_queue_follows_a_run_from_queued_to_running(app, page, world):

@@ -134,7 +134,7 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
     locked = access.read_only()
     with st.container(horizontal=True, vertical_alignment="center"):
         label = f"Queue {counted(len(missing), 'run')}"
-        if st.button(label, type="primary", disabled=locked or not missing):
+        if url.submit_button(label, type="primary", disabled=locked or not missing):
             study.submit_study(grid, runs)
             st.rerun()
         folders = {f.name: f for f, state in existing.values() if state.status in ACTIVE}
@@ -146,7 +146,7 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
         if done:
             shell.link("Filter shapes", "See the results", study=done[0])
     if locked:
-        st.markdown("This app is read-only, so it starts no runs.")
+        shell.why_locked("start runs")
     elif not missing:
         st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
     else:
