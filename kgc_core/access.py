@@ -80,6 +80,9 @@ def may_show_dataset(name: str) -> bool:
         return True
     for record in files.runs_dir().glob("*/run.json"):
         with suppress(OSError, ValueError, LookupError, TypeError):
-            if may_show(record.parent.name) and json.loads(files.read_bytes(record))["dataset"] == name:
+            if (
+                may_show(record.parent.name)
+                and json.loads(files.read_bytes(record))["dataset"] == name
+            ):
                 return True
     return False

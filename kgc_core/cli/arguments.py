@@ -45,7 +45,7 @@ def build_parser() -> tuple[_Parser, list[str]]:
         help="change nothing, and show only the shipped runs and these; the default off loopback",
     )
     mode.add_argument(
-        "--writable", action="store_true", help="let everyone who can connect train and delete"
+        "--writable", action="store_true", help="let the owner's link work off loopback too"
     )
     app.epilog = "Other flags, such as --server.headless true, go to streamlit run."
     command("datasets", "List the datasets.")

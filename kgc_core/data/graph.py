@@ -134,6 +134,11 @@ class Graph:
         return torch.bincount(relation[head == tail], minlength=self.num_relations) > 0
 
     @cached_property
+    def median_end_degree(self) -> int:
+        """The median degree over the heads and tails of all facts, so that hubs count often."""
+        return int(self.degree[self.edges[:, 0]].median())
+
+    @cached_property
     def answers_per_query(self) -> Tensor:
         """(2R,): each relation's mean tails per head, then each one's mean heads per tail."""
         entity, relation, _ = self.edges.T

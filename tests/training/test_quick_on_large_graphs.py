@@ -56,6 +56,19 @@ def test_only_that_value_gives_way_and_never_the_users_own(data):
         resolve(data, "inceptione", "quick", {"negatives": 16, "length_penalty": 1})
 
 
+def test_convkb_goes_by_the_degrees_of_most_facts_and_not_by_a_single_hub():
+    def rate(data):
+        return resolve(data, "convkb", "quick", {}).training.lr
+
+    sparse, dense = large(20_000), large(2000)
+    facts, hubs = sparse.train, [str(index % 200) for index in range(len(sparse.train))]
+    one_hub = pd.concat([facts, facts.assign(tail="hub").drop_duplicates("head")])
+    many_hubs = pd.concat([facts[:10_000].assign(head=hubs[::-1][:10_000]), facts[10_000:]])
+    many_hubs = many_hubs.assign(tail=hubs).drop_duplicates()
+    assert rate(replace(sparse, train=one_hub)) == rate(sparse) > rate(dense)
+    assert rate(replace(sparse, train=many_hubs)) == rate(dense)
+
+
 LONG = pytest.mark.skipif(not os.environ.get("KGC_TEST_LONG"), reason="takes a minute")
 
 

@@ -2,8 +2,10 @@
 
 A preset is a TOML list of groups, applied in order. A group gives a `source` and values. `models`
 and `datasets` narrow where it applies, as do `from_facts` and `below_facts` (training facts),
-`from_entities`, and `from_density` and `below_density` (training facts for each entity).
-`most_seen` is no setting: it bounds facts times epochs, unless there is a time budget.
+`from_entities`, `from_density` and `below_density` (training facts for each entity), and
+`from_degree` and `below_degree` (the median degree over the ends of the training facts).
+Two keys are no settings, but bounds for sizing.py: `largest_batch`, and `most_seen`, which bounds
+facts times epochs unless there is a time budget.
 The model `transe-start` stands for TransE where another model starts from it.
 `best` lists only how it differs from `quick`, as do the presets in a plug-in's class.
 """
@@ -42,6 +44,7 @@ def _groups(preset: str) -> list[dict[str, Any]]:
 
 def _listed(preset: str, model: str, data: Dataset) -> dict[str, Sourced]:
     facts, entities = len(data.train), len(data.entities)
+    degree = data.graphs["train"].median_end_degree
     values: dict[str, Sourced] = {}
     for group in map(dict, _groups(preset)):
         source = group.pop("source")
@@ -52,6 +55,7 @@ def _listed(preset: str, model: str, data: Dataset) -> dict[str, Sourced]:
             and group.pop("from_entities", 0) <= entities
             and group.pop("from_density", 0) <= facts / entities
             and facts / entities < group.pop("below_density", math.inf)
+            and group.pop("from_degree", 0) <= degree < group.pop("below_degree", math.inf)
         ):
             values |= {key: Sourced(value, source) for key, value in group.items()}
     return values
@@ -64,8 +68,9 @@ def preset_values(preset: str, model: str, data: Dataset, minutes: float = 0) ->
         return values | _listed(preset, model, data)
     values |= _listed("quick", model if model in MODELS else "plug-in", data)
     most_seen = values.pop("most_seen").value if "most_seen" in values else math.inf
+    largest_batch = values.pop("largest_batch").value if "largest_batch" in values else 2**15
     plain = {key: value for key, (value, _) in values.items()}
-    changes = sized(plain, data, math.inf if minutes else most_seen)
+    changes = sized(plain, data, math.inf if minutes else most_seen, largest_batch)
     values |= {key: Sourced(value, f"By rule: {why}") for key, (value, why) in changes.items()}
     if model in MODELS:
         return values | _listed(preset, model, data) if preset == "best" else values

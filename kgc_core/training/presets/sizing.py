@@ -7,17 +7,19 @@ from typing import Any
 from kgc_core.data.dataset import Dataset
 
 FEWEST_STEPS, MOST_EPOCHS = 600, 300
-ENTITIES_PER_QUERY, LARGEST_BATCH = 16, 2**15
+ENTITIES_PER_QUERY = 16
 VALIDATIONS = 20
 MOST_TEST_SCORES, FEWEST_TEST_QUERIES = 2 * 10**9, 2000
 
 
-def sized(values: Mapping[str, Any], data: Dataset, most_seen: float) -> dict[str, tuple[Any, str]]:
+def sized(
+    values: Mapping[str, Any], data: Dataset, most_seen: float, largest_batch: int
+) -> dict[str, tuple[Any, str]]:
     """Changes to the values, each with its reason. `most_seen` bounds facts times epochs."""
     facts, entities = len(data.train), len(data.entities)
     changes: dict[str, tuple[Any, str]] = {}
 
-    batch = min(2 ** round(math.log2(entities / ENTITIES_PER_QUERY)), LARGEST_BATCH)
+    batch = min(2 ** round(math.log2(entities / ENTITIES_PER_QUERY)), largest_batch)
     if batch > values["batch_size"] and values["softmax_sample"]:
         changes["batch_size"] = batch, "on a large graph, few and large steps take less time"
 
