@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kgc_core.jobs.sweeps.reproduce import reproduce
     from kgc_core.jobs.sweeps.start import sweep, tune
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = [
     "Dataset",
     "KgcError",

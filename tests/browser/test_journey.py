@@ -47,7 +47,7 @@ def test_train_restart_compare_query_delete_undo(page):
         choose(page, "Relation", "near")
         expect(chart(page, "Setúbal")).to_be_visible()
         choose(page, "Runs", run.name)
-        listed = [row[1] for row in rows(page, f"answers-{run.record.id[:8]}")]
+        listed = [row[1] for row in rows(page, f"answers-{run.name}")]
         assert listed[:3] == list(run.predict(head="Lisbon", relation="near", top=3)["name"])
 
         open_page(page, "Train")
