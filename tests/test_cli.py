@@ -3,7 +3,6 @@ import json
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -11,8 +10,8 @@ import pytest
 import kgc_core as kgc
 from kgc_core import api
 from kgc_core.cli import main
+from kgc_core.jobs.submit import submit_training
 from kgc_core.models import MODELS
-from kgc_core.runs import store
 from tests.helpers import ENDLESS, TINY, as_flags, own_dataset, random_graph, train_tiny, wait_until
 
 
@@ -164,23 +163,12 @@ def test_a_damaged_run_can_be_deleted_and_restored_and_a_stray_file_blocks_nothi
 
 
 def test_a_running_run_is_stopped_deleted_and_removed_as_the_messages_say(text, capsys, home):
-    def running():
-        return any(
-            state.history for folder, _, state in store.readable_runs() if not folder.shipped
-        )
-
-    data = own_dataset()
-    with ThreadPoolExecutor() as threads:
-        training = threads.submit(kgc.train, data, "transe", name="long", progress=False, **ENDLESS)
-        try:
-            wait_until(running)
-            assert main(["delete", "long"]) == 1
-            assert "kgc stop long" in capsys.readouterr().err
-            assert "kgc resume long" in text("stop long")
-            assert kgc.load_run("long").status == "stopped"
-        finally:
-            kgc.load_run("long").stop()
-    assert training.result().status == "stopped"
+    folder = submit_training(own_dataset(), "transe", "quick", ENDLESS, "long")
+    wait_until(lambda: folder.state().history)
+    assert main(["delete", "long"]) == 1
+    assert "kgc stop long" in capsys.readouterr().err
+    assert "kgc resume long" in text("stop long")
+    assert kgc.load_run("long").status == "stopped"
     assert "not running (stopped)" in text("stop long")
     assert "kgc empty-trash" in text("delete long")
     assert main(["delete-dataset", "own"]) == 1
