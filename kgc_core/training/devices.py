@@ -52,8 +52,11 @@ def _trial(device: torch.device) -> torch.Tensor:
 
 @cache
 def trial_fault(name: str) -> str:
-    """Return why a device that torch sees cannot be used, or "" if a trial on it works."""
-    if name == "cpu":
+    """Return why a CUDA device that torch sees cannot be used, or "" if a trial on it works.
+
+    MPS gets no trial, since the app's process, which also asks, must leave it alone.
+    """
+    if name in ("cpu", "mps"):
         return ""
     if name == "cuda":
         return trial_fault("cuda:0")
@@ -90,7 +93,7 @@ def _named_device(name: str) -> torch.device:
     raise unknown("device", name, choices)
 
 
-def preferred_device() -> torch.device:
+def _preferred_device() -> torch.device:
     """Return the device that KGC_DEVICE names, or else the best that works."""
     name = os.environ.get(VARIABLE, "").strip().lower()
     if name in ("", "auto"):
@@ -101,16 +104,13 @@ def preferred_device() -> torch.device:
         raise KgcError(f"{VARIABLE} is {name!r}. {error}") from None
 
 
-def _tried(device: torch.device) -> torch.device:
-    if fault := trial_fault(str(device)):
-        raise KgcError(f"The device {device} failed a trial ({fault}). {SEE_DOCTOR}")
-    return device
-
-
 def choose_device(name: str | None = None) -> torch.device:
     """Return the named device if a trial on it works. None and "auto" mean the preferred one."""
     name = str(name or "auto").strip().lower()
-    return _tried(preferred_device() if name == "auto" else _named_device(name))
+    device = _preferred_device() if name == "auto" else _named_device(name)
+    if fault := trial_fault(str(device)):
+        raise KgcError(f"The device {device} failed a trial ({fault}). {SEE_DOCTOR}")
+    return device
 
 
 def device_to_resume_on(last_used: str) -> torch.device:
@@ -125,8 +125,8 @@ def answering_device() -> torch.device:
 
     Two threads on MPS abort the process, so the CPU stands in for it.
     """
-    device = preferred_device()
-    return CPU if device.type == "mps" else _tried(device)
+    device = choose_device()
+    return CPU if device.type == "mps" else device
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -95,6 +95,7 @@ def test_the_variable_moves_a_resumed_run(machine, monkeypatch, world):
 def test_mps_trains_when_asked_for_but_never_answers(machine, monkeypatch):
     machine(mps=True)
     monkeypatch.setenv("KGC_DEVICE", "mps")
+    monkeypatch.setattr(devices, "_trial", Mock(side_effect=RuntimeError("MPS was touched")))
     load_trained.cache_clear()
     assert choose_device().type == "mps"
     assert load_trained(kgc.load_run("world-transe").folder).model.device == CPU
