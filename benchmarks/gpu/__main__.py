@@ -17,6 +17,7 @@ from kgc_core import KgcError
 from kgc_core.files import datasets_dir
 from kgc_core.models import MODELS
 from kgc_core.training.devices import VARIABLE, choose_device
+from kgc_core.training.doctor import diagnosis
 
 SECTIONS = ("tests", "models", "speed")
 #: Of the time, the checks get at most this share, and one task at most that one.
@@ -96,7 +97,7 @@ def main() -> int:
             args.output.touch()
             datasets = [speed.dataset_to_time(name) for name in args.datasets if timing]
         except (KgcError, OSError) as error:
-            sys.exit(f"{error} Nothing was checked.")
+            sys.exit("\n".join([f"{error} Nothing was checked.", *diagnosis()]))
         os.environ[VARIABLE] = str(device)
 
         sections, results = _check(args, device, began + seconds * (CHECKS_SHARE if timing else 1))

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from benchmarks.gpu.tasks import Result, Task
-from benchmarks.speed.timing import Job, measure_here
+from benchmarks.speed.timing import Job, figure, measure_here
 from kgc_core import Dataset, KgcError, load_dataset
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.runs.datasets import keep
@@ -102,7 +102,7 @@ def _seconds(result: Result) -> str:
     if result.fault:
         return "not measured"
     sampled = " (from a sample)" if result.value.units < result.value.total else ""
-    return f"{result.value.median:.3g}{sampled}"
+    return f"{figure(result.value.median)}{sampled}"
 
 
 def rows(
@@ -120,6 +120,6 @@ def rows(
                 who = f"{other.model} {other.task}" if other.library == "ours" else other.library
                 beside = {"Against": who, "Its seconds": _seconds(theirs)}
                 if own.value and theirs.value:
-                    beside["Ratio"] = f"{theirs.value.median / own.value.median:.3g}"
+                    beside["Ratio"] = figure(theirs.value.median / own.value.median)
                 table.append(row | beside)
     return table

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 import torch
 
-from benchmarks.speed.timing import Job, Timing, measure
+from benchmarks.speed.timing import Job, Timing, figure, measure
 from kgc_core import load_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.files import datasets_dir
@@ -92,10 +92,6 @@ def _store_tenfold(name: str) -> None:
     keep(Dataset(f"{name}-{TENFOLD}", *splits), f"Ten copies of {name}.")  # type: ignore[arg-type]
 
 
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
-
-
 def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
     ranks = row.job.task.endswith(("ranking", "floor"))
     timed = "all" if timing.units == timing.total else f"sample of {timing.units:,}"
@@ -104,12 +100,12 @@ def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
     long = f" ({duration(timing.median)})" * (timing.median >= 7200)
     return [
         row.who,
-        _figure(timing.median) + long,
-        f"{_figure(timing.least)} to {_figure(timing.most)}",
-        _figure(2 * len(shared_dataset(row.job.dataset).test) / timing.median) if ranks else "",
+        figure(timing.median) + long,
+        f"{figure(timing.least)} to {figure(timing.most)}",
+        figure(2 * len(shared_dataset(row.job.dataset).test) / timing.median) if ranks else "",
         timed + f", batch {choice}" * bool(choice),
         f"{timing.peak_gb:.1f}",
-        "" if timing is first else _figure(timing.median / first.median),
+        "" if timing is first else figure(timing.median / first.median),
     ]
 
 

@@ -75,6 +75,11 @@ class Timing(NamedTuple):
     peak_gb: float
 
 
+def figure(value: float) -> str:
+    """Return a time or a ratio as the tables show it."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
 def _seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
