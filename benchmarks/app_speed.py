@@ -133,7 +133,9 @@ def time_dataset(browser: Browser, dataset: str) -> None:
 
 def time_queries(dataset: str) -> None:
     print("\n| `run.predict`, 20 test queries | Median | Slowest |\n|---|---|---|")
-    facts = kgc.load_dataset(dataset).test.sample(21, random_state=0).to_numpy()
+    data = kgc.load_dataset(dataset)
+    answerable = data.test[data.test["head"].isin(data.train["head"])]
+    facts = answerable.sample(21, random_state=0).to_numpy()
     for model in MODELS:
         run, seconds = kgc.load_run(f"{dataset}-{model}"), []
         for head, relation, _ in facts:
