@@ -2,7 +2,7 @@ import streamlit as st
 
 from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES, sources
-from kgc_core.runs import datasets
+from kgc_core.runs import datasets, store
 from kgc_core.ui import pickers, shell, url
 from kgc_core.ui.text import code, prose
 from kgc_core.ui.views.importing import facts_from_files, uploads
@@ -17,12 +17,14 @@ def run_from_zip() -> None:
     )
     files = uploads(st.file_uploader("A run's zip"))
     if files and st.button("Open it", type="primary"):
+        earlier = store.all_folders()
         with st.spinner("Checking the run…"):
             run = api.open_run(files[0])
-        st.success(
-            f"Opened as {code(run.name)}, on {code(run.dataset)}."
-            + " Its results are as the sender measured them." * run.has_metrics
-        )
+        if run.folder in earlier:
+            st.info(f"This run is here already, as {code(run.name)}.")
+        else:
+            results = " Its results are as the sender measured them." if run.has_metrics else ""
+            st.success(f"Opened as {code(run.name)}, on {code(run.dataset)}.{results}")
         shell.link("Discover", "Find new facts with it", dataset=run.dataset, run=run.name)
 
 

@@ -63,7 +63,7 @@ def cost(data: Dataset, recipe: Recipe) -> None:
     with st.spinner("Timing a few steps…"):
         time = caches.forecast(data, recipe, warm_start_ready(data, recipe), busy)
     warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
-    note = " That is timed beside a running job, so it may be much too long." if busy else ""
+    note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
     st.markdown(f"{size} About **{duration(time.total)}**{warm}.{note}")
 
 

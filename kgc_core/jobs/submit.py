@@ -79,16 +79,23 @@ def under_way() -> dict[str, State]:
 
 
 @plain_errors()
-def tend_queues() -> None:
-    """Pick up jobs left by a reboot, and settle queued runs that no job will ever come for."""
+def tend_queues() -> set[str]:
+    """Pick up jobs left by a reboot, and settle queued runs that no job will ever come for.
+
+    Returns the names of the runs that were found queued or running.
+    """
     if access.read_only():
-        return
+        return set()
     for queue in (TRAINING, MAPS):
         queue.wake()
+    active = set()
     for folder, record, state in store.readable_runs():
+        if state.status in ACTIVE:
+            active.add(folder.name)
         if state.status == "queued" and not TRAINING.tickets(record.id):
             with suppress(KgcError), folder.claim(wait=0):
                 _settle(folder, record.id)
+    return active
 
 
 def _settle(folder: RunFolder, run_id: str) -> None:

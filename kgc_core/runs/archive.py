@@ -121,6 +121,17 @@ def _earlier_copies(folder: RunFolder) -> Iterator[RunFolder]:
             yield other
 
 
+def _under_its_name(path: Path, name: str) -> RunFolder:
+    """Rename the extracted run, if it has a name, so that messages about it say which it is."""
+    if not name:
+        return RunFolder(path)
+    store.check_name(name)
+    named = path.with_name("named") / name
+    named.parent.mkdir()
+    files.rename(path, named)
+    return RunFolder(named)
+
+
 def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
     """Add the run to the user's own, and return it, or the copy that an earlier call added.
 
@@ -134,7 +145,7 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
                 own_name = archive.comment.decode("ascii", "replace")
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise KgcError(f"{label} is no zip, or is damaged.") from error
-        folder = RunFolder(scratch / "run")
+        folder = _under_its_name(scratch / "run", name or own_name)
         record = folder.record()
         data = _dataset(record.dataset, scratch)
         _check_received(folder, data)

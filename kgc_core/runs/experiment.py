@@ -211,7 +211,7 @@ class _Experiment:
         """A finished TransE run with this recipe: found, waited for, or trained now."""
         advance, began = self.progress.phase("warm_start"), time.monotonic()
         start = store.create_folder(
-            new_record(self.data, recipe, self.folder.record().preset),
+            new_record(self.data, recipe, self.recipe.start_preset(self.folder.record().preset)),
             stem=f"{self.data.name}-transe-start",
             reuse=lambda folder, state: _can_start_from(folder, state, self.data),
         )

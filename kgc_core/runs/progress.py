@@ -39,8 +39,8 @@ class Progress:
         self._pending |= changes
 
     def write(self, **changes: Any) -> None:
-        self._last_beat = time.monotonic()
-        seconds = round(self._last_beat - self._began, 1)
+        """Write the status now. That is no beat, so it never puts off the check for a stop."""
+        seconds = round(time.monotonic() - self._began, 1)
         state = self.folder.update(**self._pending | changes, seconds=seconds)
         self._pending = {}
         if self.listener:
@@ -55,6 +55,7 @@ class Progress:
             now = time.monotonic()
             if now - self._last_beat < BEAT_SECONDS:
                 return
+            self._last_beat = now
             if self.folder.stop_requested:
                 raise StopRequested
             prior = 0.02  # the forecast counts as much as this share of the phase

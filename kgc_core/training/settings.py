@@ -199,6 +199,12 @@ class Recipe:
     def all_settings(self) -> dict[str, Any]:
         return {key: field.default for key, field in fields_of(self.model).items()} | self.settings
 
+    def start_preset(self, own: str) -> str:
+        """Return the preset of the run to start from, given this run's own."""
+        return (
+            own if self.warm is None or self.warm.warm_preset == "same" else self.warm.warm_preset
+        )
+
     def to_json(self) -> dict[str, Any]:
         start = self.start.to_json() if self.start else None
         return {"model": self.model, "settings": self.settings, "start": start}

@@ -35,6 +35,7 @@ from kgc_core.training.settings import Recipe
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 SECONDS = 3600
+TIMED_WHILE_BUSY = "That is timed beside a running job, so it may be much too long."
 
 
 def _key(*arguments: Any, **_: Any) -> Hashable:

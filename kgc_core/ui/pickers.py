@@ -95,6 +95,7 @@ def finished_runs(
             shell.link("Train", "Train one", **{"model": kind} if kind in MODELS else {})
         raise shell.PageEnds
     own = sorted((r for r in runs if not r.folder.shipped), key=lambda r: r.record.created)
+    own.sort(key=lambda run: f"{run.dataset}-transe-start" not in run.name)  # warm starts go last
     shipped = [run for run in runs if run.folder.shipped]
     shipped.sort(key=lambda run: list(MODELS).index(run.model) if is_main(run) else len(MODELS))
     return {run.name: run for run in own[::-1] + shipped}

@@ -1,5 +1,6 @@
 """The frame around every page: menu, title, formulas, running jobs, and plain errors."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -127,6 +128,18 @@ def job_bars(names: list[str]) -> None:
         st.progress(state.progress, f"{code(name)} {prose(state.activity or state.status)}")
 
 
+def _redraw_soon() -> None:
+    """Draw the page again in a moment, when the user has seen what it says now."""
+    drawn = time.monotonic()
+
+    @st.fragment(run_every=2)
+    def timer() -> None:
+        if time.monotonic() > drawn + 1:
+            st.rerun()
+
+    timer()
+
+
 def _heading(name: str, lead: str) -> None:
     with st.container(
         horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", key="title"
@@ -154,8 +167,9 @@ def page(name: str, lead: str) -> Iterator[None]:
             link(other, **url.params() if other == name else {})
     _heading(name, lead)
     stale = st.container(key="stale")
+    active_before: set[str] = set()
     with showing_errors():
-        tend_queues()
+        active_before = tend_queues()
     try:
         with showing_errors(), suppress(PageEnds):
             yield
@@ -173,7 +187,10 @@ def page(name: str, lead: str) -> Iterator[None]:
         elif access.locked():
             about = "For the app's owner: train, import, and see your own runs."
             unlocking.button("menu", url.params(), help=about, width="stretch")
-        if name != "Home" and (active := under_way()):
+        active = under_way()
+        if name != "Home" and active:
             st.caption("Jobs")
             job_bars(list(active))
+        if active_before - active.keys():  # a job has ended while the page was being drawn
+            _redraw_soon()
     unlocking.dialog_if_asked("" if name == "Home" else Path(script).stem)

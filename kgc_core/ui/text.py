@@ -3,7 +3,7 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Streamlit finds icons, emoji, links and arrows even in escaped text. An invisible word joiner
 # inside each keeps it from doing so.
@@ -68,6 +68,19 @@ def short_names(names: Iterable[str], width: int) -> list[str]:
             return [options[name][0] if name in options else name for name in names]
         for texts in clashing:
             del texts[0]
+
+
+def without_shared_start(names: Sequence[str]) -> list[str]:
+    """Return the names with "…" for a start, up to a hyphen, that all the hyphenated ones share."""
+    hyphenated = [name for name in names if "-" in name]
+    if len(hyphenated) < 2:
+        return list(names)
+    shared = hyphenated[0].rpartition("-")[0]
+    while shared and not all(name.startswith(f"{shared}-") for name in hyphenated):
+        shared = shared.rpartition("-")[0]
+    if not shared:
+        return list(names)
+    return [f"…{name[len(shared) + 1 :]}" if "-" in name else name for name in names]
 
 
 def path_ends(relations: Iterable[str], width: int = 20) -> list[str]:

@@ -186,3 +186,19 @@ def test_the_queue_follows_a_run_from_queued_to_running(app, page, world):
     expect(row).to_contain_text("running")
     seconds = row.locator("td").nth(6)
     expect(seconds).not_to_have_text(seconds.text_content())
+
+
+def test_a_study_that_is_stopped_shows_so_and_resumes_every_run(app, page):
+    """The endless job ends here, so that one of the study's runs is running when it is stopped."""
+    for folder in own_runs():
+        folder.stop()
+    visit(page, f"{app}/filter_shapes?view=new&rows=own&seeds=2&epochs=99999&patience=0")
+    before = own_runs()
+    page.get_by_role("button", name="Queue 2 runs").click()
+    wait_until(lambda: any(f.state().phase == "training" for f in own_runs() - before))
+    page.get_by_role("button", name="Stop them all").click()
+    expect(page.get_by_role("button", name="Queue 2 runs")).to_be_enabled()
+    stopped = own_runs()
+    page.get_by_role("button", name="Queue 2 runs").click()
+    expect(page.get_by_role("button", name="Queue 0 runs")).to_be_visible()
+    assert own_runs() == stopped

@@ -322,3 +322,14 @@ def test_no_page_answers_from_an_untrained_vector_or_hides_a_poor_runs_caveat():
     app = open_page("Attention", **link)
     (predictions,) = [text.value for text in app.markdown if "Top predictions" in text.value]
     assert ("` b `" in predictions, "` new `" in predictions) == (True, False)
+
+
+def test_train_says_what_a_runs_warm_start_reached_and_query_opens_on_the_run():
+    run = train_tiny("convkb", name="mine")
+    start = kgc.load_run("world-transe-start")
+    reached = f"whose own test MRR is {start.folder.state().mrr:.3f}"
+    assert reached in said(open_page("Train", run="mine").caption)
+    assert widget(open_page("Query"), "multiselect", "Runs").options[:2] == [run.name, start.name]
+    start.delete()
+    train_tiny(name="world-transe-start", seed=5)
+    assert "own test MRR" not in said(open_page("Train", run="mine").caption)

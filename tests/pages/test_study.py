@@ -1,5 +1,6 @@
 """The Filter shapes page: what a study queues, and what its results are said to show."""
 
+import json
 import shutil
 
 import pytest
@@ -115,3 +116,11 @@ def test_every_csv_has_the_rows_of_its_table(monkeypatch):
 def test_sweeps_chooses_one_mix_of_a_study():
     table = kgc.load_sweep("filter-shapes").table()
     assert list(table.index[table["chosen"]]) == [table["valid"].idxmax()]
+
+
+def test_compare_gives_a_studys_runs_short_titles_that_differ():
+    names = [f"world-filters-{mix}-seed{n}" for mix in ("0-8-8", "0-16-0") for n in range(3)]
+    app = open_page("Compare", run=names, view="relation")
+    titles = json.loads(app.get("plotly_chart")[0].proto.spec)["layout"]["xaxis"]["ticktext"]
+    assert len(set(titles)) == len(titles) > 8
+    assert {"…8-8-seed0", "…16-0-seed2", "frequency baseline"} <= set(titles)

@@ -1,8 +1,10 @@
+import itertools
 import json
 import random
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -136,6 +138,24 @@ def test_a_run_stopped_in_any_phase_resumes_to_the_same_result(world, monkeypatc
     assert set(own_runs()["status"]) <= {"stopped", "done"}
     monkeypatch.setattr(progress, "BEAT_SECONDS", 0.5)
     assert_same_result(kgc.resume(folder.name, progress=False), train_tiny("convkb"))
+
+
+def test_a_stop_is_heard_however_often_the_status_is_written(world, monkeypatch):
+    """As with quick validations, each of which writes it."""
+    clock = itertools.count(1, progress.BEAT_SECONDS / 10)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    folder = api.create_run(world, "transe", "quick", TINY)
+    heartbeat = progress.Progress(folder, None)
+    advance = heartbeat.phase("training")
+    (folder.path / "stop").touch()
+
+    def train():
+        for epoch in range(10):
+            heartbeat.write()
+            advance(epoch / 10)
+
+    with pytest.raises(progress.StopRequested):
+        train()
 
 
 def test_after_kill_9_a_run_is_interrupted_and_resumes_to_the_same_result(home):

@@ -126,6 +126,6 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
         "minutes": recipe.training.minutes * WARM_SHARE,
         "all_facts": recipe.training.all_facts,
     }
-    preset = preset if recipe.warm.warm_preset == "same" else recipe.warm.warm_preset
+    preset = recipe.start_preset(preset)
     as_start = {key: value for key, (value, _) in _listed(preset, "transe-start", data).items()}
     return replace(recipe, start=resolve(data, "transe", preset, as_start | start))

@@ -23,7 +23,10 @@ from kgc_core.ui.charts.style import (
     rows_axis,
     styled,
 )
-from kgc_core.ui.text import chart_text
+from kgc_core.ui.text import chart_text, without_shared_start
+
+#: A heat map of more columns than this needs the whole width of the page.
+FEW_COLUMNS = 8
 
 
 def _whiskers(rows: pd.DataFrame, figure: str, colour: str = GREY) -> dict[str, Any]:
@@ -64,13 +67,17 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
         hovertext=[f"{rows[j]}<br>{columns[i]}" for i, j in zip(x, y, strict=True)],
         hoverinfo="text",
     )
-    xaxis = columns_axis(chart_text(values.columns, 34))
+    titles, height = list(values.columns), 110 + 27 * len(rows)
+    if len(titles) > FEW_COLUMNS:  # and so slanted
+        titles = without_shared_start(titles)
+        height += 4 * min(34, max(map(len, titles)))
+    xaxis = columns_axis(chart_text(titles, 34))
     xaxis |= {"side": "top", "autotickangles": [0, -40, -90]}
     xaxis |= {"ticklabeloverflow": "allow"}  # or slanted names at the edge are dropped
     # A heat map cannot be selected. The nearest number, at any distance, stands for its cell.
     nearest = {"hovermode": "closest", "hoverdistance": -1}
     figure = go.Figure([cells, numbers])
-    return styled(figure, 110 + 27 * len(rows), xaxis=xaxis, yaxis=rows_axis(rows), **nearest)
+    return styled(figure, height, xaxis=xaxis, yaxis=rows_axis(rows), **nearest)
 
 
 def relation_rows(table: pd.DataFrame, width: int = 30) -> list[str]:

@@ -39,4 +39,6 @@ def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Fig
         col=panels,
     )
     figure.update_xaxes(title="Epoch", range=[0, epochs * 1.07], dtick=1 if epochs < 8 else None)
+    if history[score].count() <= 1:  # Plotly would centre a lone point
+        figure.update_yaxes(rangemode="nonnegative")
     return styled(figure, 280, showlegend=False)

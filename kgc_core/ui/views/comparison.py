@@ -109,13 +109,16 @@ class Views:
             self.examples()
 
     def relation(self) -> None:
-        left, right = st.columns([5, 3], gap="medium")
-        with right:
-            entry, marked = self.examples("relation")
         table = self.table("relation")
-        with left:
+        runs = table[table["run"] != "chance baseline"]
+        if runs["run"].nunique() > charts.FEW_COLUMNS:
+            for_chart, for_examples = st.container(), st.container()
+        else:
+            for_chart, for_examples = st.columns([5, 3], gap="medium")
+        with for_examples:
+            entry, marked = self.examples("relation")
+        with for_chart:
             st.markdown("Darker is better, and a small *n* deserves less trust. Click a cell.")
-            runs = table[table["run"] != "chance baseline"]
             each = runs[~runs["relation"].isin([MICRO, MACRO])].drop_duplicates("relation")
             place = widgets.wide("by-relation")
             shown = widgets.page_of(

@@ -11,7 +11,7 @@ from kgc_core.jobs.submit import submit_resume
 from kgc_core.models.names import model_names
 from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
-from kgc_core.runs.records import ACTIVE, Record, State, duration
+from kgc_core.runs.records import ACTIVE, Record, State, duration, run_key
 from kgc_core.training.presets import PRESETS, preset_values
 from kgc_core.training.settings import unstored
 from kgc_core.ui import caches, shell, url
@@ -96,16 +96,41 @@ def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
             _delete_button(folder)
 
 
+def _warm_start(run: api.Run, state: State) -> api.Run | None:
+    """Return the run that this one starts from, unless it is gone or another has its name."""
+    if not (state.warm_start and run.record.start):
+        return None
+    with suppress(KgcError):
+        start = api.load_run(state.warm_start)
+        if start.record.key == run_key(run.record.fingerprint, **run.record.start):
+            return start
+    return None
+
+
+def _curves(run: api.Run, state: State) -> None:
+    """Draw the run's curves, or until it has some its warm start's, and say what that reached."""
+    start = _warm_start(run, state)
+    shown = run if state.history or start is None else start
+    shown_state = shown.folder.state()
+    if shown_state.history:
+        epochs = shown.settings.get("epochs", 1)
+        chart(curves(shown.history, epochs, shown_state.best_epoch), "curves")
+    if not shown_state.history:
+        st.caption("Curves begin after the first epoch, which may follow a TransE warm start.")
+    elif shown is not run:
+        st.caption(f"These are the curves of its TransE warm start, {code(shown.name)}.")
+    elif start and start.has_metrics:
+        mrr = start.folder.state().mrr
+        st.caption(f"It began from {code(start.name)}, whose own test MRR is {mrr:.3f}.")
+
+
 def _watch(folder: RunFolder, data: Dataset) -> None:
     with shell.showing_errors():
         run, state = api.Run(folder), folder.state()
         _status(run, state)
         if state.advice and state.status in ACTIVE:
             st.info(prose(state.advice))
-        if state.history:
-            chart(curves(run.history, run.settings.get("epochs", 1), state.best_epoch), "curves")
-        else:
-            st.caption("Curves begin after the first epoch, which may follow a TransE warm start.")
+        _curves(run, state)
         _buttons(folder, state, data)
         if (folder.path / LOG).exists():
             with st.expander("Log"):

@@ -106,9 +106,9 @@ def _plan_table(runs: Sequence[Planned], statuses: Mapping[str, str], dim: int) 
     return pd.DataFrame(rows)
 
 
-def _seconds(data: Dataset, recipes: Sequence[Recipe]) -> float:
+def _seconds(data: Dataset, recipes: Sequence[Recipe], busy: bool) -> float:
     """About how long these runs take. Those of one seed share their warm start."""
-    one = caches.forecast(data, recipes[-1], False, bool(under_way()))
+    one = caches.forecast(data, recipes[-1], False, busy)
     by_seed = {recipe.training.seed: recipe for recipe in recipes}
     starts = sum(not warm_start_ready(data, recipe) for recipe in by_seed.values())
     each = WORKER_START_SECONDS + one.total - one.warm_start
@@ -150,9 +150,12 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
     elif not missing:
         st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
     else:
+        busy = bool(under_way())
         with st.spinner("Timing a few steps…"):
-            seconds = _seconds(data, missing)
-        st.markdown(f"About **{duration(seconds)}** in all. Results join the first tab and Sweeps.")
+            seconds = _seconds(data, missing, busy)
+        note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
+        st.markdown(f"About **{duration(seconds)}** in all.{note}")
+        st.caption("Results join the first tab and Sweeps.")
 
 
 def new_study(dataset: str) -> None:
