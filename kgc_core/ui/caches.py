@@ -35,6 +35,8 @@ from kgc_core.training.settings import Recipe
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 SECONDS = 3600
+# Read once, since a tab that starts during a forecast would inherit that one's count.
+_THREADS = torch.get_num_threads()
 TIMED_WHILE_BUSY = "That is timed beside a running job, so it may be much too long."
 
 
@@ -136,7 +138,11 @@ def forecast(data: Dataset, recipe: Recipe, warm_ready: bool, busy: bool) -> Est
     for _ in range(0 if busy else 15):
         if psutil.cpu_percent(interval=0.1) < 25:
             break
-    seconds = estimate(data, recipe, answering_device(), warm_ready)
+    try:
+        torch.set_num_threads(1 if busy else _THREADS)  # one thread has no other to wait for
+        seconds = estimate(data, recipe, answering_device(), warm_ready)
+    finally:
+        torch.set_num_threads(_THREADS)
     if torch.cuda.is_initialized():  # the worker, another process, will need the memory
         gc.collect()
         torch.cuda.empty_cache()

@@ -52,3 +52,12 @@ def test_a_time_estimate_waits_until_the_machine_is_quiet(world, monkeypatch):
     monkeypatch.setattr(caches, "estimate", lambda *_: list(loads))
     recipe = resolve(world, "transe", "quick", {})
     assert caches.forecast.__wrapped__(world, recipe, True, busy=False) == [99]
+
+
+def test_beside_a_job_a_time_estimate_takes_one_thread(world, monkeypatch):
+    monkeypatch.setattr(caches, "_THREADS", 3)
+    monkeypatch.setattr(torch, "set_num_threads", threads := Mock())
+    monkeypatch.setattr(caches, "estimate", lambda *_: threads.call_args.args)
+    recipe = resolve(world, "transe", "quick", {})
+    assert caches.forecast.__wrapped__(world, recipe, True, busy=True) == (1,)
+    assert threads.call_args.args == (3,)
