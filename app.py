@@ -3,7 +3,7 @@
 import streamlit as st
 
 from kgc_core import access, api
-from kgc_core.analysis.completions import Query, answers_table
+from kgc_core.inference.completions import Query, answers_table
 from kgc_core.jobs.submit import under_way
 from kgc_core.training.devices import choose_device
 from kgc_core.ui import caches, pickers, shell, url

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
         train,
         train_on_all_facts,
     )
+    from kgc_core.api.sweeping import sweep, tune
     from kgc_core.data.dataset import Dataset
     from kgc_core.errors import KgcError
-    from kgc_core.jobs.sweeps.reproduce import reproduce
-    from kgc_core.jobs.sweeps.start import sweep, tune
+    from kgc_core.papers.reproduce import reproduce
 
 __version__ = "0.5.0"
 __all__ = [
@@ -55,12 +55,12 @@ __all__ = [
     "train_on_all_facts",
     "tune",
 ]
-_JOBS = {"sweep": "start", "tune": "start", "reproduce": "reproduce"}
+_MODULES = {"sweep": "api.sweeping", "tune": "api.sweeping", "reproduce": "papers.reproduce"}
 
 
 def __getattr__(name: str) -> Any:
     """Import the API on first use, so that the queue and `kgc --help` start without torch."""
     if name in __all__:
-        module = f"jobs.sweeps.{_JOBS[name]}" if name in _JOBS else "api"
+        module = _MODULES.get(name, "api")
         return getattr(import_module(f"kgc_core.{module}"), name)
     raise AttributeError(f"module 'kgc_core' has no attribute {name!r}")

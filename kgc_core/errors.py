@@ -59,7 +59,7 @@ def reason_of(fault: Mapping[str, Any]) -> str:
     return reason.split(", unable to parse")[0]
 
 
-def with_place(error: Exception) -> str:
+def with_location(error: Exception) -> str:
     """An error in someone's own code, with the last line that is neither ours nor a library's."""
     others = str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<"
     frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(others)]

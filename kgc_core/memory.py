@@ -34,7 +34,7 @@ def total_memory(device: torch.device) -> int:
     return psutil.virtual_memory().total
 
 
-def at_once(device: torch.device, floats_each: int, at_least: int = 1) -> int:
+def chunk_size(device: torch.device, floats_each: int, at_least: int = 1) -> int:
     """The size of a chunk. Even `at_least` gives way when memory is short."""
     wish = max(at_least, _SUITS.get(device.type, _SUITS["cpu"]) // floats_each)
     return max(1, min(wish, int(_SHARE * free_memory(device)) // (4 * floats_each)))

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis.attention import attends, attention_table
-from kgc_core.analysis.completions import Query
-from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference.completions import Query
+from kgc_core.inspection.attention import attends, attention_table
+from kgc_core.inspection.what_if import Neighbourhood
 from kgc_core.runs.trained import load_trained
 from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets

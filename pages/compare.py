@@ -1,8 +1,8 @@
 import streamlit as st
 
-from kgc_core.analysis.comparison import tie_caveats
 from kgc_core.api import Run
 from kgc_core.evaluation.metrics import TIE_RULES
+from kgc_core.results.comparison import tie_caveats
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.style import MAIN_MODELS
 from kgc_core.ui.text import prose

@@ -6,15 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import access
-from kgc_core.analysis.discovery import MOST_FACTS
-from kgc_core.analysis.tables import WRITERS, to_zip
 from kgc_core.api import Run
 from kgc_core.api.training import all_facts_name, all_facts_settings
 from kgc_core.data.dataset import COLUMNS, Dataset
-from kgc_core.data.importing.reading import Unclear
-from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError
+from kgc_core.importing.reading import Unclear
+from kgc_core.importing.sources import Upload
+from kgc_core.inference.discovery import MOST_FACTS
 from kgc_core.jobs.submit import submit_training, under_way
+from kgc_core.results.tables import WRITERS, to_zip
 from kgc_core.runs.records import ACTIVE
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.calibration import reliability_curve

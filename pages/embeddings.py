@@ -2,11 +2,11 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import access
-from kgc_core.analysis import points, projections
-from kgc_core.analysis.completions import Query
-from kgc_core.analysis.projections import MapSettings
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference.completions import Query
+from kgc_core.inspection import points, projections
+from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS
 from kgc_core.jobs.submit import map_key, submit_map
 from kgc_core.ui import caches, lasso, pickers, shell, url, widgets

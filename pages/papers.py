@@ -2,10 +2,10 @@ import re
 
 import streamlit as st
 
-from kgc_core.analysis.papers import breakdowns, experiments, questions, report
-from kgc_core.analysis.papers.reproduction import Reproduction, reproductions
-from kgc_core.analysis.papers.wording import Section, ours, title
-from kgc_core.evaluation.published import published_examples, published_links
+from kgc_core.papers import breakdowns, experiments, questions, report
+from kgc_core.papers.published import published_examples, published_links
+from kgc_core.papers.reproduction import Reproduction, reproductions
+from kgc_core.papers.wording import Section, ours, title
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import papers as charts
 from kgc_core.words import in_words

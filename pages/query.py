@@ -2,12 +2,12 @@ import pandas as pd
 import streamlit as st
 from torch import Tensor
 
-from kgc_core.analysis import completions
-from kgc_core.analysis.attention import attends
-from kgc_core.analysis.completions import Query
-from kgc_core.analysis.paths import training_paths
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference import completions
+from kgc_core.inference.completions import Query
+from kgc_core.inference.paths import training_paths
+from kgc_core.inspection.attention import attends
 from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention

@@ -4,7 +4,13 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import api
-from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, over_seeds, values_tried, with_spread
+from kgc_core.results.sweep_tables import (
+    CONFIGURATION,
+    as_typed,
+    over_seeds,
+    values_tried,
+    with_spread,
+)
 from kgc_core.runs import sweeps
 from kgc_core.ui import shell, url, widgets
 from kgc_core.ui.charts import sweeps as charts

@@ -3,14 +3,14 @@ from contextlib import suppress
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis import ties
-from kgc_core.analysis.completions import Query, answers_table
 from kgc_core.api import Run
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
-from kgc_core.evaluation.published import published_ties
+from kgc_core.inference.completions import Query, answers_table
+from kgc_core.papers.published import published_ties
+from kgc_core.results import ties
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import ties as charts

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import kgc_core as kgc
 from kgc_core import files
-from kgc_core.analysis.papers.experiments import EXAMPLES_ON, SHIPPED
-from kgc_core.analysis.papers.report import markdown
-from kgc_core.analysis.papers.reproduction import Reproduction
-from kgc_core.jobs.sweeps import reproduce
+from kgc_core.papers import reproduce
+from kgc_core.papers.experiments import EXAMPLES_ON, SHIPPED
+from kgc_core.papers.report import markdown
+from kgc_core.papers.reproduction import Reproduction
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
 from scripts.shipping import ship

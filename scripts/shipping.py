@@ -6,7 +6,7 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import files
-from kgc_core.analysis import projections
+from kgc_core.inspection import projections
 from kgc_core.runs import weights
 from kgc_core.runs.counts import OWN_COLUMNS, as_parquet, read_counts, shared_columns_path
 from kgc_core.runs.experiment import save_results

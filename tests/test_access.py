@@ -12,8 +12,8 @@ from streamlit.web import bootstrap
 
 import kgc_core as kgc
 from kgc_core import access
-from kgc_core.analysis.projections import MapSettings
 from kgc_core.cli import main
+from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs import submit
 from kgc_core.jobs.queue import Queue
 from kgc_core.ui import admission, internals

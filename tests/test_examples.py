@@ -3,11 +3,11 @@
 import pytest
 
 import kgc_core as kgc
-from kgc_core.analysis.projections import MapSettings, saved_umap
-from kgc_core.analysis.ties import profile
 from kgc_core.evaluation.ranking import rank_model, sample_queries
 from kgc_core.files import EXAMPLES
+from kgc_core.inspection.projections import MapSettings, saved_umap
 from kgc_core.models import MODELS
+from kgc_core.results.ties import profile
 from kgc_core.runs.trained import load_trained
 from kgc_core.runs.weights import recipe_of
 from kgc_core.training.presets import resolve

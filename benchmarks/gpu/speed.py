@@ -14,7 +14,7 @@ from benchmarks.gpu.tasks import Result, Task
 from benchmarks.speed.timing import Job, figure, measure_here
 from kgc_core import Dataset, KgcError, load_dataset
 from kgc_core.data.catalogue import SOURCES
-from kgc_core.runs.datasets import keep
+from kgc_core.runs.datasets import store_dataset
 
 #: Work that would take longer than this is timed on a sample.
 WHOLE_SECONDS = 3
@@ -65,7 +65,7 @@ def _store_random_graph(name: str) -> str:
     )
     first, second = np.cumsum(splits[:2])
     data = Dataset(f"random-like-{name}", facts[:first], facts[first:second], facts[second:])
-    return keep(data, f"Random facts, as many as {name} has.").name
+    return store_dataset(data, f"Random facts, as many as {name} has.").name
 
 
 def dataset_to_time(name: str) -> str:

@@ -18,7 +18,7 @@ from benchmarks.speed.timing import Job, Timing, figure, measure
 from kgc_core import load_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.files import datasets_dir
-from kgc_core.runs.datasets import keep
+from kgc_core.runs.datasets import store_dataset
 from kgc_core.runs.records import duration
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device
@@ -89,7 +89,7 @@ def _store_tenfold(name: str) -> None:
         return pd.concat([facts.assign(**renamed) for renamed in ends], ignore_index=True)
 
     splits = map(copies, (data.train, data.valid, data.test))
-    keep(Dataset(f"{name}-{TENFOLD}", *splits), f"Ten copies of {name}.")  # type: ignore[arg-type]
+    store_dataset(Dataset(f"{name}-{TENFOLD}", *splits), f"Ten copies of {name}.")  # type: ignore[arg-type]
 
 
 def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:

@@ -11,7 +11,7 @@ from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
 from kgc_core import api
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
-from kgc_core.evaluation.ranking import exact, rank_model
+from kgc_core.evaluation.ranking import full_precision, rank_model
 from kgc_core.kernels.product import dot_products
 from kgc_core.models import MODELS
 from kgc_core.runs.weights import save_weights
@@ -87,7 +87,7 @@ def floor(
         out = torch.zeros(rows, len(table), device=device)
 
         def multiply() -> None:
-            with exact():
+            with full_precision():
                 for chunk in queries.split(rows):
                     product(chunk, table, out[: len(chunk)])
 

@@ -7,10 +7,10 @@ from typing import Any
 from kgc_core import access
 from kgc_core.data import catalogue
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.importing.assemble import Imported
-from kgc_core.data.importing.reading import Reading
-from kgc_core.data.importing.sources import read_facts
 from kgc_core.errors import plain_errors
+from kgc_core.importing.assemble import Imported
+from kgc_core.importing.reading import ImportOptions
+from kgc_core.importing.sources import read_facts
 from kgc_core.runs import datasets
 
 
@@ -29,7 +29,7 @@ def stored_dataset(dataset: Dataset | str) -> Dataset:
 @plain_errors()
 def preview_import(source: Any, *, names: Any = None, **options: Any) -> Imported:
     """What `import_dataset` would understand: `.data` and `.report`. Nothing is stored."""
-    return read_facts(source, "preview", Reading.of(options), names)
+    return read_facts(source, "preview", ImportOptions.of(options), names)
 
 
 @plain_errors()
@@ -42,14 +42,14 @@ def import_dataset(source: Any, name: str, *, names: Any = None, **options: Any)
     """
     access.require_writable("import a dataset")
     datasets.check_name(name)
-    return keep_import(preview_import(source, names=names, **options), name)
+    return store_import(preview_import(source, names=names, **options), name)
 
 
 @plain_errors()
-def keep_import(imported: Imported, name: str) -> Dataset:
+def store_import(imported: Imported, name: str) -> Dataset:
     datasets.check_name(name)
     about = f"Imported on {date.today()} from {imported.report.source}."
-    return datasets.keep(replace(imported.data, name=name), about)
+    return datasets.store_dataset(replace(imported.data, name=name), about)
 
 
 @plain_errors()

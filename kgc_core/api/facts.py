@@ -9,9 +9,12 @@ import pandas as pd
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from kgc_core.analysis import calibration, discovery, scoring
-from kgc_core.analysis.calibration import Calibration, Reliability
-from kgc_core.analysis.completions import (
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError
+from kgc_core.importing.reading import ImportOptions, Unclear, listing
+from kgc_core.inference import calibration, discovery, scoring
+from kgc_core.inference.calibration import Calibration, Reliability
+from kgc_core.inference.completions import (
     Query,
     answers_table,
     in_training,
@@ -19,10 +22,7 @@ from kgc_core.analysis.completions import (
     require_trained,
     shortlist,
 )
-from kgc_core.analysis.plausibility import OnProgress, affordable_queries, part_of
-from kgc_core.data.dataset import Dataset
-from kgc_core.data.importing.reading import Reading, Unclear, listing
-from kgc_core.errors import KgcError
+from kgc_core.inference.plausibility import OnProgress, affordable_queries, part_of
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained, weights_version
 from kgc_core.words import counted
@@ -44,7 +44,7 @@ def _usual_calibration(folder: RunFolder, on_progress: OnProgress) -> Calibratio
 def _false_facts(trained: Trained, source: Any) -> Tensor:
     """The distinct rows of a list that can be scored. A known fact among them is a mistake."""
     try:
-        listed, triples = scoring.read_list(trained.data, source, Reading())
+        listed, triples = scoring.read_list(trained.data, source, ImportOptions())
     except Unclear as error:
         advice = "Give false facts as one table, with the columns head, relation and tail."
         raise KgcError(f"{error.why} {advice}") from error
@@ -168,7 +168,7 @@ def score(
     **options: Any,
 ) -> pd.DataFrame:
     trained = load_trained(folder)
-    listed, triples = scoring.read_list(trained.data, source, Reading.of(options))
+    listed, triples = scoring.read_list(trained.data, source, ImportOptions.of(options))
     probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.2))
     table = scoring.score_list(trained, listed, triples, probability, part_of(on_progress, 0.2, 1))
     scored = f"Scored {len(triples):,} of {counted(len(table), 'row')}."

@@ -9,18 +9,18 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.analysis import exports
-from kgc_core.analysis.attention import attention_table
-from kgc_core.analysis.calibration import Reliability
-from kgc_core.analysis.comparison import Comparison, Result
-from kgc_core.analysis.completions import Query
 from kgc_core.api import facts
-from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By, summarise, without_own
 from kgc_core.files import write_new
+from kgc_core.importing.sources import Upload
+from kgc_core.inference.calibration import Reliability
+from kgc_core.inference.completions import Query
+from kgc_core.inspection.attention import attention_table
 from kgc_core.models.names import model_names
+from kgc_core.results import exports
+from kgc_core.results.comparison import Comparison, Result
 from kgc_core.runs import archive, store, trash
 from kgc_core.runs.counts import read_counts, read_profiles
 from kgc_core.runs.folder import RunFolder

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.analysis.sweeps import CONFIGURATION, label, over_seeds
 from kgc_core.api.runs import Run
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
+from kgc_core.results.sweep_tables import CONFIGURATION, label, over_seeds
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.sweeps import Point, SweepRecord

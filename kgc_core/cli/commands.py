@@ -7,8 +7,6 @@ from argparse import Namespace
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.analysis.comparison import ONE_SEED, OWN_CAVEAT, tie_caveats
-from kgc_core.analysis.tables import records, with_intervals
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.cli.pairs import single_values
 from kgc_core.data import statistics
@@ -18,6 +16,8 @@ from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.locks import BusyError
 from kgc_core.models.names import chosen_by_user, describe, model_names
+from kgc_core.results.comparison import ONE_SEED, OWN_CAVEAT, tie_caveats
+from kgc_core.results.tables import records, with_intervals
 from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE

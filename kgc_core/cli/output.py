@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.analysis.tables import as_text_table, records, to_csv
+from kgc_core.results.tables import as_text_table, records, to_csv
 
 
 def print_json(value: Any) -> None:

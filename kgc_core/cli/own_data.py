@@ -11,22 +11,22 @@ import pandas as pd
 from tqdm import tqdm
 
 from kgc_core import access, api
-from kgc_core.analysis.plausibility import OnProgress
-from kgc_core.analysis.tables import WRITERS, records
 from kgc_core.api import facts
-from kgc_core.api.datasets import keep_import
+from kgc_core.api.datasets import store_import
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.data.dataset import COLUMNS, SPLITS
-from kgc_core.data.importing.reading import Reading
 from kgc_core.errors import KgcError
 from kgc_core.files import check_free, write_new
+from kgc_core.importing.reading import ImportOptions
+from kgc_core.inference.plausibility import OnProgress
+from kgc_core.results.tables import WRITERS, records
 from kgc_core.runs import datasets, store
 
 PREVIEW_ROWS = 5
 
 
 def _reading(args: Namespace) -> dict[str, Any]:
-    return {field.name: getattr(args, field.name, None) for field in fields(Reading)}
+    return {field.name: getattr(args, field.name, None) for field in fields(ImportOptions)}
 
 
 def _check_output(path: Path | None) -> None:
@@ -71,7 +71,7 @@ def import_(args: Namespace) -> None:
     _check_output(args.left_out)
     imported = api.preview_import(args.files, names=args.names or None, **_reading(args))
     report = imported.report
-    data = imported.data if args.preview else keep_import(imported, args.name)
+    data = imported.data if args.preview else store_import(imported, args.name)
     if args.json:
         about = {key: value for key, value in vars(report).items() if key != "left_out"}
         sizes = {split: len(getattr(data, split)) for split in SPLITS}

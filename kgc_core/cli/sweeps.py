@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from kgc_core import api
-from kgc_core.analysis.papers.experiments import PARTS, rows
-from kgc_core.analysis.papers.report import markdown
-from kgc_core.analysis.sweeps import CONFIGURATION, as_typed, label, over_seeds, with_spread
-from kgc_core.analysis.tables import records
+from kgc_core.api import sweeping as start
 from kgc_core.cli.output import print_csv, print_json, print_table, remark
 from kgc_core.cli.pairs import lists_of_values, single_values
 from kgc_core.errors import KgcError
-from kgc_core.jobs.sweeps import reproduce as papers
-from kgc_core.jobs.sweeps import start
 from kgc_core.jobs.sweeps.grid import forecast, not_done
-from kgc_core.jobs.sweeps.task import Planned
-from kgc_core.jobs.sweeps.workers import Where
+from kgc_core.jobs.sweeps.task import PlannedRun
+from kgc_core.jobs.sweeps.workers import Resources
+from kgc_core.papers import reproduce as papers
+from kgc_core.papers.experiments import PARTS, rows
+from kgc_core.papers.report import markdown
+from kgc_core.results.sweep_tables import CONFIGURATION, as_typed, label, over_seeds, with_spread
+from kgc_core.results.tables import records
 from kgc_core.runs import sweeps as stored
 from kgc_core.runs.records import duration
 from kgc_core.training.devices import choose_device
@@ -68,7 +68,7 @@ def reproduce(args: Namespace) -> None:
     chosen = {key: getattr(args, key) for key in ("parts", "preset", "datasets", "models", "seeds")}
     runs = papers.plan(**chosen, settings=single_values(args.set))
     if args.dry_run:
-        table = papers.costs(runs, where := Where(**_where(args)))
+        table = papers.costs(runs, where := Resources(**_where(args)))
         print_json(records(table)) if args.json else print(papers.cost_text(table, runs, where))
         return
     with _resumable():
@@ -107,7 +107,7 @@ def _print(table: pd.DataFrame, args: Namespace) -> None:
         print_table(table, args.json)
 
 
-def _show_plan(runs: Sequence[Planned], args: Namespace) -> None:
+def _show_plan(runs: Sequence[PlannedRun], args: Namespace) -> None:
     missing = not_done(runs)
     keys = {planned.point.key for planned in missing}
     lines = [(p.dataset, p.model, label(p.settings), 1, p.key in keys) for p, *_ in runs]

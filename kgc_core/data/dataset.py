@@ -18,6 +18,7 @@ from kgc_core.errors import KgcError, unknown
 SPLITS = ("train", "valid", "test")
 COLUMNS = ["head", "relation", "tail"]
 UNKNOWN, SHARED = -1, -2
+MAX_ID_LENGTH = 2000
 _SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
 _UNSEEN = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 
-class Groups:
+class PairIndex:
     """Distinct (key, member) pairs of integers, sorted so that a key's members are one slice."""
 
     def __init__(self, keys: Tensor, members: Tensor, member_count: int) -> None:
@@ -21,7 +21,7 @@ class Groups:
         # On the CPU, since MPS has been known to cut integers to 32 bits here.
         self._codes = torch.unique((keys * member_count + members).cpu()).to(keys.device)
 
-    def to(self, device: torch.device) -> "Groups":
+    def to(self, device: torch.device) -> "PairIndex":
         moved = copy(self)
         moved._codes = self._codes.to(device)
         return moved
@@ -69,14 +69,14 @@ class Graph:
 
     @cached_property
     def edges(self) -> Tensor:
-        """(2N, 3): the graph's facts, `both_ways`."""
-        return self.both_ways(self.triples)
+        """(2N, 3): the graph's facts, `with_reverse_edges`."""
+        return self.with_reverse_edges(self.triples)
 
-    def both_ways(self, triples: Tensor) -> Tensor:
+    def with_reverse_edges(self, triples: Tensor) -> Tensor:
         """(2N, 3): every triple as a tail query, then every triple as a head query."""
-        return torch.cat([triples, self.turned(triples)])
+        return torch.cat([triples, self.reverse_edges(triples)])
 
-    def turned(self, edges: Tensor) -> Tensor:
+    def reverse_edges(self, edges: Tensor) -> Tensor:
         """The same edges (N, 3), each read from its other end."""
         entity, relation, answer = edges.T
         return torch.stack([answer, self.inverse(relation), entity], 1)
@@ -89,21 +89,21 @@ class Graph:
         return relation * self.num_entities + entity
 
     @cached_property
-    def answers(self) -> Groups:
+    def answers(self) -> PairIndex:
         """The answers to each query, by `query_key`."""
         entity, relation, answer = self.edges.T
-        return Groups(self.query_key(entity, relation), answer, self.num_entities)
+        return PairIndex(self.query_key(entity, relation), answer, self.num_entities)
 
     @cached_property
-    def heads(self) -> Groups:
+    def heads(self) -> PairIndex:
         """The entities that each directed relation starts from."""
-        return Groups(self.edges[:, 1], self.edges[:, 0], self.num_entities)
+        return PairIndex(self.edges[:, 1], self.edges[:, 0], self.num_entities)
 
     @cached_property
-    def incoming(self) -> Groups:
+    def incoming(self) -> PairIndex:
         """The rows of `edges` that arrive at each entity."""
         rows = torch.arange(len(self.edges), device=self.triples.device)
-        return Groups(self.edges[:, 2], rows, len(rows))
+        return PairIndex(self.edges[:, 2], rows, len(rows))
 
     @cached_property
     def _neighbours(self) -> tuple[Tensor, Tensor]:
@@ -111,7 +111,7 @@ class Graph:
         order = self.edges[:, 0].argsort(stable=True)
         return self.edges[order, 2], self.degree.cumsum(0) - self.degree
 
-    def step(self, entities: Tensor) -> Tensor:
+    def random_neighbours(self, entities: Tensor) -> Tensor:
         """From each of these entities, which have facts, along a random one of its edges."""
         neighbours, start = self._neighbours
         draw = torch.randint(2**31 - 1, entities.shape, device=entities.device)

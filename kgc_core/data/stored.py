@@ -42,7 +42,7 @@ def folders() -> list[Path]:
     return sorted(path.parent for path in imported_dir().glob(f"[!.]*/{CARD}"))
 
 
-def naming() -> FileLock:
+def naming_lock() -> FileLock:
     """The lock to hold from checking a name until the folder bears it, or no longer does."""
     return FileLock(imported_dir() / ".lock")
 
@@ -110,7 +110,7 @@ def same_content(one: Dataset, other: Dataset) -> bool:
 
 
 def add(data: Dataset, about: str) -> None:
-    """Store under the dataset's name, which the caller has checked, holding `naming`."""
+    """Store under the dataset's name, which the caller has checked, holding `naming_lock`."""
     for abandoned in imported_dir().glob(".draft-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     draft = imported_dir() / f".draft-{uuid.uuid4().hex}"

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, tidy
-from kgc_core.data.importing.reading import MAX_ID_LENGTH
+from kgc_core.data.dataset import COLUMNS, MAX_ID_LENGTH, SPLITS, Dataset, tidy
 from kgc_core.data.stored import MAPPINGS
 from kgc_core.errors import KgcError
 from kgc_core.words import counted

@@ -37,7 +37,7 @@ def without_autocast() -> Iterator[None]:
 
 
 @contextmanager
-def exact() -> Iterator[None]:
+def full_precision() -> Iterator[None]:
     """Compute without gradients and in full float32, whatever the caller has set.
 
     The short products of TF32 and of autocast would make ties.
@@ -58,11 +58,11 @@ def exact() -> Iterator[None]:
 def scorer_for(model: Model, entities: Tensor) -> Scorer:
     """The scores behind every rank and every prediction, for queries about these entities."""
     model.eval()
-    with exact():
+    with full_precision():
         context = model.encode_graph(entities)
 
     def score(entity: Tensor, relation: Tensor) -> Tensor:
-        with exact():
+        with full_precision():
             scores: Tensor = model(entity, relation, None, context)
         if not scores.sum(1).isfinite().all():
             raise NotFiniteError(
@@ -116,7 +116,7 @@ def rank(
     the others. `own` is 2 if the query's own entity is among the better, 1 if among the tied.
     A query is scored once, however many of the edges answer it.
     """
-    at_once = at_once or memory.at_once(queries.device, known.num_entities)
+    at_once = at_once or memory.chunk_size(queries.device, known.num_entities)
     keys, order = known.query_key(queries[:, 0], queries[:, 1]).sort(stable=True)
     distinct, row = keys.unique_consecutive(return_inverse=True)
     starts = range(0, len(distinct), at_once)
@@ -138,7 +138,7 @@ def rank_model(
 ) -> pd.DataFrame:
     """`rank`, with a model's scores."""
     score = scorer_for(model, queries[:, 0])
-    return rank(score, queries, known, model.queries_at_once(), on_progress)
+    return rank(score, queries, known, model.ranking_batch_size(), on_progress)
 
 
 def sample_queries(split: Graph, size: int) -> Tensor:

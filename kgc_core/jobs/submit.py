@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from kgc_core import access, api
-from kgc_core.analysis.projections import MapSettings
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
+from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.runs import store
 from kgc_core.runs.folder import STATUS, RunFolder

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 
 from kgc_core import api
-from kgc_core.analysis.projections import MapSettings, save_umap, saved_umap
 from kgc_core.errors import KgcError, plain_errors
+from kgc_core.inspection.projections import MapSettings, save_umap, saved_umap
 from kgc_core.jobs.queue import MAPS, TRAINING, Queue
 from kgc_core.locks import BusyError
 from kgc_core.runs.experiment import execute

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.kernels.product import dot_products
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 
 PRESETS = ("quick", "paper", "best")
 #: The bound on a setting that is the length of an axis. Memory runs out well before it.
@@ -21,7 +21,7 @@ LARGEST_SIZE = 2**24
 MOST_TRIPLES = {"mps": 2**16}
 
 
-class Section(BaseModel):
+class SettingsGroup(BaseModel):
     """Typed, documented settings. `--set` and the training form are derived from the fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -32,7 +32,7 @@ def optional(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, exclude_if=lambda v: v == default, **limits)
 
 
-class Options(Section):
+class Options(SettingsGroup):
     dim: int = Field(50, ge=1, le=LARGEST_SIZE, description="Length of an entity's vector.")
 
 
@@ -89,10 +89,10 @@ class Model(nn.Module):
         """The `context` that answers any query about these entities."""
         return None
 
-    def queries_at_once(self) -> int:
+    def ranking_batch_size(self) -> int:
         """How many queries to rank together."""
         # With fewer than a few dozen, the arithmetic only waits for the table to be read.
-        return at_once(self.device, self.graph.num_entities, at_least=32)
+        return chunk_size(self.device, self.graph.num_entities, at_least=32)
 
     def ranking_cost(self) -> float:
         """About what scoring one candidate costs, where DistMult's is 1."""
@@ -104,7 +104,7 @@ class Model(nn.Module):
             candidates * self.entity.embedding_dim if candidates else self.graph.num_entities
         )
 
-    def graph_floats(self) -> int:
+    def graph_training_floats(self) -> int:
         """And about how many a step takes for the graph, whatever the batch."""
         return 0
 
@@ -151,14 +151,14 @@ class QueryModel(Model):
         """The same for every pair: (B, k) and (E, k) to (B, E)."""
         return dot_products(query, table)
 
-    def floats_a_pair(self) -> int:
+    def floats_per_pair(self) -> int:
         """About how many floats `meet_all` keeps in a step, for one query and one entity."""
         return 4
 
     def training_floats(self, candidates: int | None) -> int:
         if candidates:
             return super().training_floats(candidates)
-        return self.graph.num_entities * self.floats_a_pair()
+        return self.graph.num_entities * self.floats_per_pair()
 
     def answer_table(self) -> nn.Embedding:
         return self.entity
@@ -179,7 +179,7 @@ class QueryModel(Model):
         return self.meet(query[:, None], self.answer_table()(candidates))
 
 
-class Asked(NamedTuple):
+class QueryVectors(NamedTuple):
     """Queries as vectors (B, k). Where `wants_head` (B,), a candidate takes the head's place."""
 
     given: Tensor
@@ -203,11 +203,11 @@ class TripleModel(Model):
     def training_floats(self, candidates: int | None) -> int:
         return 8 * (candidates or self.graph.num_entities) * self.floats_per_triple()
 
-    def queries_at_once(self) -> int:
+    def ranking_batch_size(self) -> int:
         """No more than a moment's work, so that progress shows and a stop is heard."""
         moment = 2**24 if self.device.type == "cpu" else 2**28
         work = self.graph.num_entities * self.ranking_cost()
-        return max(1, min(super().queries_at_once(), int(moment / work)))
+        return max(1, min(super().ranking_batch_size(), int(moment / work)))
 
     def forward(
         self,
@@ -217,24 +217,26 @@ class TripleModel(Model):
         context: Any = None,
     ) -> Tensor:
         known = self.relation.num_embeddings
-        asked = Asked(self.entity(entity), self.relation(relation % known), relation >= known)
+        asked = QueryVectors(
+            self.entity(entity), self.relation(relation % known), relation >= known
+        )
         if candidates is None:
             return self.score_all(asked, self.entity.weight)
         return self.score_candidates(asked, self.entity(candidates))
 
-    def score_all(self, asked: Asked, table: Tensor) -> Tensor:
+    def score_all(self, asked: QueryVectors, table: Tensor) -> Tensor:
         """(B, E), by the plain formula. A model may override this with a faster way."""
-        triples = at_once(self.device, 7 * self.floats_per_triple())  # several layers are alive
+        triples = chunk_size(self.device, 7 * self.floats_per_triple())  # several layers are alive
         rows = max(1, triples // len(table))
         scores = table.new_empty(len(asked.given), len(table))
         for row in range(0, len(scores), rows):
             for column in range(0, len(table), triples):
                 queries, chunk = slice(row, row + rows), slice(column, column + triples)
-                some = Asked(*(part[queries] for part in asked))
+                some = QueryVectors(*(part[queries] for part in asked))
                 scores[queries, chunk] = self.score_candidates(some, table[None, chunk])
         return scores
 
-    def score_candidates(self, asked: Asked, candidates: Tensor) -> Tensor:
+    def score_candidates(self, asked: QueryVectors, candidates: Tensor) -> Tensor:
         """Return scores (B, K) for candidates (B, K, k), or (1, K, k) that all queries share.
 
         Without inverse relations, a head query scores (candidate, r, entity).

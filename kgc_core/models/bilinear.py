@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 from kgc_core.models.base import Options, QueryModel
 from kgc_core.models.layers import cubes
 
@@ -152,8 +152,10 @@ class RESCAL(QueryModel):
     def training_floats(self, candidates: int | None) -> int:
         return super().training_floats(candidates) + 4 * self.relation.embedding_dim
 
-    def queries_at_once(self) -> int:
-        return min(super().queries_at_once(), at_once(self.device, self.relation.embedding_dim, 32))
+    def ranking_batch_size(self) -> int:
+        return min(
+            super().ranking_batch_size(), chunk_size(self.device, self.relation.embedding_dim, 32)
+        )
 
     def penalty(self, batch: Tensor) -> Tensor:
         head, tail = self.entity(batch[:, ::2]).split(1, 1)

@@ -8,9 +8,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel
-from kgc_core.models.layers import Dropout, in_safe_layout, short_side
+from kgc_core.models.layers import Dropout, grid_width, in_safe_layout
 
 
 class ConvEOptions(Options):
@@ -42,7 +42,7 @@ class ConvE(QueryModel):
     def __init__(self, graph: Graph, options: ConvEOptions) -> None:
         super().__init__(graph, options)
         k, channels = options.dim, options.channels
-        self.columns = short_side(k)
+        self.columns = grid_width(k)
         lost = 2 * (self.columns >= 3)
         self.features = channels * (2 * k // self.columns - lost) * (self.columns - lost)
         self.convolution = nn.Sequential(
@@ -74,8 +74,8 @@ class ConvE(QueryModel):
         hidden = self.dense(maps.permute(0, 2, 3, 1).flatten(1))
         return F.pad(self.norm(hidden[..., None, None]).flatten(1).relu(), (0, 1), value=1)
 
-    def queries_at_once(self) -> int:
-        return min(super().queries_at_once(), at_once(self.device, 4 * self.features, 32))
+    def ranking_batch_size(self) -> int:
+        return min(super().ranking_batch_size(), chunk_size(self.device, 4 * self.features, 32))
 
     def training_floats(self, candidates: int | None) -> int:
         return super().training_floats(candidates) + 8 * self.features

@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from kgc_core.data.graph import Graph
 from kgc_core.kernels.checks import bank_sum_works
 from kgc_core.kernels.features import Features, sums_work
-from kgc_core.memory import at_once
-from kgc_core.models.base import LARGEST_SIZE, Asked, Model, Options, TripleModel
+from kgc_core.memory import chunk_size
+from kgc_core.models.base import LARGEST_SIZE, Model, Options, QueryVectors, TripleModel
 from kgc_core.models.layers import in_safe_layout
 
 TRANSLATION_FILTER = (0.1, 0.1, -0.1)
@@ -165,7 +165,7 @@ class ConvKB(Convolutional):
             f = f + bank_sum(triples.flatten(0, -2), filters, bank.bias, weights)
         return -f.view(triples.shape[:-1])
 
-    def score_all(self, asked: Asked, table: Tensor) -> Tensor:
+    def score_all(self, asked: QueryVectors, table: Tensor) -> Tensor:
         if not sums_work(self.device):
             return super().score_all(asked, table)
         given, step, wants_head = asked
@@ -198,13 +198,13 @@ class ConvKB(Convolutional):
             return super().ranking_cost()
         return 1 + sum(self.sizes) / 1000
 
-    def queries_at_once(self) -> int:
+    def ranking_batch_size(self) -> int:
         """The queries' halves of all features are held at once, and a CPU's cache holds 64 sums."""
         if not sums_work(self.device):
-            return super().queries_at_once()
-        halves = at_once(self.device, sum(self.sizes), at_least=32)
+            return super().ranking_batch_size()
+        halves = chunk_size(self.device, sum(self.sizes), at_least=32)
         most = 64 if self.device.type == "cpu" else 2048
-        return min(most, halves, Model.queries_at_once(self))
+        return min(most, halves, Model.ranking_batch_size(self))
 
 
 class MFConvKB(ConvKB):

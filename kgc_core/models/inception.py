@@ -7,9 +7,9 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel, optional
-from kgc_core.models.layers import Dropout, cubes, in_safe_layout, short_side
+from kgc_core.models.layers import Dropout, cubes, grid_width, in_safe_layout
 
 
 class InceptionOptions(Options):
@@ -54,7 +54,7 @@ class Inception(nn.Module):
     def __init__(self, options: InceptionOptions) -> None:
         super().__init__()
         k, channels = options.dim, options.channels
-        self.rows, self.centred = short_side(k), options.centred
+        self.rows, self.centred = grid_width(k), options.centred
         self.branches = nn.ModuleList(
             _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
         )
@@ -152,10 +152,10 @@ class InceptionE(QueryModel):
         return self.query_dropout(self.encode(entity, relation))
 
     def encoded_at_once(self) -> int:
-        return at_once(self.device, 4 * self.inception.dense.in_features, at_least=128)
+        return chunk_size(self.device, 4 * self.inception.dense.in_features, at_least=128)
 
-    def queries_at_once(self) -> int:
-        return min(self.encoded_at_once(), super().queries_at_once())
+    def ranking_batch_size(self) -> int:
+        return min(self.encoded_at_once(), super().ranking_batch_size())
 
     def training_floats(self, candidates: int | None) -> int:
         return super().training_floats(candidates) + 8 * self.inception.dense.in_features

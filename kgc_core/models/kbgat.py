@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-from kgc_core.models.base import Asked
+from kgc_core.models.base import QueryVectors
 from kgc_core.models.convkb import ConvKB, OneShapeOptions
 from kgc_core.models.layers import LEAKY_SLOPE, Dropout
 
@@ -107,7 +107,10 @@ class KBGAT(ConvKB):
             entity, relation, answer = edges.T
             return self.graph.query_key(entity, relation) * self.graph.num_entities + answer
 
-        hidden, every = codes(self.graph.both_ways(batch)).sort().values, codes(self.graph.edges)
+        hidden, every = (
+            codes(self.graph.with_reverse_edges(batch)).sort().values,
+            codes(self.graph.edges),
+        )
         nearest = hidden[torch.searchsorted(hidden, every).clamp(max=len(hidden) - 1)]
         return self._encode(nearest != every)
 
@@ -123,7 +126,7 @@ class KBGAT(ConvKB):
             F.embedding(entity, entities),
             F.embedding(relation % len(relations), relations),
         )
-        asked = Asked(given, step, relation >= len(relations))
+        asked = QueryVectors(given, step, relation >= len(relations))
         if candidates is None:
             return self.score_all(asked, entities)
         return self.score_candidates(asked, F.embedding(candidates, entities))
@@ -131,7 +134,7 @@ class KBGAT(ConvKB):
     def entity_tables(self) -> list[nn.Embedding]:
         return []
 
-    def graph_floats(self) -> int:
+    def graph_training_floats(self) -> int:
         return 12 * len(self.graph.edges) * self.options.dim
 
     # What the Attention page asks of a model: see `Attentive`.

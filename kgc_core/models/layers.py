@@ -29,7 +29,7 @@ def in_safe_layout(image: Tensor) -> Tensor:
     return image if image.device.type in ("cpu", "cuda") else image.contiguous()
 
 
-def short_side(length: int) -> int:
+def grid_width(length: int) -> int:
     """Of the squarest grid that a vector fills."""
     return max(side for side in range(1, isqrt(length) + 1) if length % side == 0)
 

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from kgc_core.errors import KgcError, lookup, unknown, with_place
+from kgc_core.errors import KgcError, lookup, unknown, with_location
 from kgc_core.models import MODELS
 from kgc_core.models.base import PRESETS, Model
 
@@ -77,7 +77,9 @@ def model_class(name: str) -> type[Model]:
         try:
             found = point.load()
         except Exception as error:
-            raise KgcError(f"The model {name} cannot be imported: {with_place(error)}.") from error
+            raise KgcError(
+                f"The model {name} cannot be imported: {with_location(error)}."
+            ) from error
         _LOADED[name] = _checked(name, found)
     return _LOADED[name]
 

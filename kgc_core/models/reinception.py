@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 from kgc_core.models.base import LARGEST_SIZE, optional
 from kgc_core.models.inception import InceptionE, InceptionOptions
 from kgc_core.models.layers import LEAKY_SLOPE
@@ -201,10 +201,10 @@ class ReInceptionE(InceptionE):
             vectors[chunk] = self.encode(keys[chunk] % count, keys[chunk] // count)
         return Neighbours(edges, vectors[place])
 
-    def queries_at_once(self) -> int:
+    def ranking_batch_size(self) -> int:
         """A chunk's mask can be as wide as the graph has edges."""
-        masks = at_once(self.device, len(self.graph.edges), at_least=256)
-        return min(masks, super().queries_at_once())
+        masks = chunk_size(self.device, len(self.graph.edges), at_least=256)
+        return min(masks, super().ranking_batch_size())
 
     def training_floats(self, candidates: int | None) -> int:
         drawn = 2 * self.options.global_sample if self.options.global_attention else 0
@@ -227,5 +227,5 @@ class ReInceptionE(InceptionE):
         """The batch's own edges, turned round, are the neighbours on offer."""
         if not self.options.local_attention:
             return None
-        edges = self.graph.turned(batch)
+        edges = self.graph.reverse_edges(batch)
         return Neighbours(edges, self.encode(edges[:, 0], edges[:, 1]), batch[:, 2])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.kernels.checks import distances_work
-from kgc_core.memory import at_once
+from kgc_core.memory import chunk_size
 from kgc_core.models.base import Options, QueryModel
 from kgc_core.models.layers import cubes
 
@@ -54,7 +54,7 @@ class DistanceModel(QueryModel):
         return -torch.cat([distances(query, chunk) for chunk in chunks], 1)
 
     def meet_in_chunks(self, query: Tensor, table: Tensor) -> Tensor:
-        chunks = table.split(at_once(self.device, 4 * query.numel()))
+        chunks = table.split(chunk_size(self.device, 4 * query.numel()))
         return torch.cat([self.meet(query[:, None], chunk) for chunk in chunks], 1)
 
 
@@ -121,7 +121,7 @@ class RotatE(DistanceModel):
     def meet_all(self, query: Tensor, table: Tensor) -> Tensor:
         return (super().meet_all if self.norm == 2 else self.meet_in_chunks)(query, table)
 
-    def floats_a_pair(self) -> int:
+    def floats_per_pair(self) -> int:
         return 4 if self.norm == 2 else 2 * self.entity.embedding_dim
 
     def penalty(self, batch: Tensor) -> Tensor | float:

@@ -14,9 +14,9 @@ import torch
 from kgc_core import access, files
 from kgc_core.data import catalogue, stored, validation
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.importing.frames import read_parquet
-from kgc_core.data.importing.reading import MAX_BYTES, check_limit
 from kgc_core.errors import KgcError, lookup
+from kgc_core.importing.frames import read_parquet
+from kgc_core.importing.reading import MAX_BYTES, check_limit
 from kgc_core.runs import datasets, integrity, store, weights
 from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
@@ -152,7 +152,7 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
         folder.update(device="auto", error=None, phase="", warm_start=None, split="test")
         wanted = name or own_name or store.usual_name(data.name, record.model)
         store.check_name(wanted)
-        with store.naming():
+        with store.naming_lock():
             for copy in _earlier_copies(folder):
                 if name is None or name.casefold() == copy.name.casefold():
                     return copy
@@ -160,7 +160,9 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
             if name not in (None, free):
                 raise KgcError(f"There is already a run called {name!r}: choose another name.")
             if (scratch / "dataset").exists():
-                data = datasets.keep(data, "Came with a run from someone else.", renumber=True)
+                data = datasets.store_dataset(
+                    data, "Came with a run from someone else.", renumber=True
+                )
             changes = {"id": uuid.uuid4().hex, "dataset": data.name, "received": True}
             files.write_json(folder.path / RECORD, record.model_copy(update=changes).model_dump())
             return store.move_in(folder.path, free)

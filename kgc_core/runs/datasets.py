@@ -22,10 +22,10 @@ def check_name(name: str) -> None:
         raise KgcError(f"{name!r} is a built-in dataset: choose another name.")
 
 
-def keep(data: Dataset, about: str, renumber: bool = False) -> Dataset:
+def store_dataset(data: Dataset, about: str, renumber: bool = False) -> Dataset:
     """Store the dataset, unless the very same is there. Other data under its name stays."""
     access.require_writable("import a dataset")
-    with stored.naming():
+    with stored.naming_lock():
         taken = {name.casefold(): name for name in catalogue.sources()}
         for number in count(1):
             name = data.name if number == 1 else f"{data.name[: LONGEST_NAME - 4]}-{number}"
@@ -64,7 +64,7 @@ def adopt(data: Dataset) -> Dataset:
             f"There is already a dataset called {data.name!r}, with other facts, names or split: "
             "give yours another name, as with dataclasses.replace(data, name=...)."
         )
-    return keep(data, f"Built in Python on {date.today()}.")
+    return store_dataset(data, f"Built in Python on {date.today()}.")
 
 
 def _is_part_of(data: Dataset, other: Dataset) -> bool:
@@ -90,7 +90,7 @@ def runs_on(name: str) -> list[str]:
 def delete(name: str) -> str:
     """Remove an imported dataset for good, if no run needs it."""
     access.require_writable("delete a dataset")
-    with stored.naming():
+    with stored.naming_lock():
         name = lookup("dataset", name, catalogue.sources())
         if name in catalogue.SOURCES:
             raise KgcError(f"{name} is built in, and cannot be deleted.")

@@ -115,7 +115,7 @@ def _ranked_edges(folder: RunFolder, counts: pd.DataFrame, data: Dataset) -> Ten
     ids = {"head": data.entities.ids, "relation": data.relations.ids, "tail": data.entities.ids}
     triples = torch.from_numpy(np.stack([positions(counts[c], ids[c]) for c in ids], 1))
     wants_head = torch.tensor((counts["side"] == "head").to_numpy())
-    edges = torch.where(wants_head[:, None], test.turned(triples), triples)
+    edges = torch.where(wants_head[:, None], test.reverse_edges(triples), triples)
     keys = test.query_key(edges[:, 0], edges[:, 1])
     sampled = len(edges) < len(test.edges)
     if (

@@ -61,7 +61,7 @@ def describe(folder: RunFolder) -> dict[str, Any]:
     )
 
 
-def naming() -> FileLock:
+def naming_lock() -> FileLock:
     """The lock to hold from choosing a name until the folder bears it."""
     return FileLock(files.runs_dir() / ".locks" / ".create.lock")
 
@@ -118,7 +118,7 @@ def create_folder(
     access.require_writable("train")
     if name is not None:
         check_name(name)
-    with naming():
+    with naming_lock():
         for folder, other, state in readable_runs():
             if other.key == record.key and not other.received and reuse(folder, state):
                 return folder

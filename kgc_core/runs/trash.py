@@ -40,7 +40,7 @@ def deleted() -> dict[str, Path]:
 def restore(name: str) -> RunFolder:
     """Bring a run back: under its name, or numbered if another run has taken that."""
     access.require_writable("restore a run")
-    with store.naming():
+    with store.naming_lock():
         paths = deleted()
         name = lookup("deleted run", name, paths)
         return store.move_in(paths[name], store.free_name(name))
@@ -52,7 +52,7 @@ def empty() -> int:
     Each is renamed first, so that a run which is only partly removed can never be restored.
     """
     access.require_writable("empty the trash")
-    with store.naming():
+    with store.naming_lock():
         paths = everything()
         for path in paths:
             files.rename(path, path.with_name(f"{_PURGED}{path.name}"))

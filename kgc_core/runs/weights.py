@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.ranking import exact
+from kgc_core.evaluation.ranking import full_precision
 from kgc_core.files import replace_file, retrying
 from kgc_core.models.base import Model
 from kgc_core.runs.folder import RECORD, RESUME, WEIGHTS, RunFolder
@@ -52,7 +52,7 @@ def _probe(model: Model) -> Tensor:
     edges = model.graph.edges
     entity, relation, _ = (chosen := edges[:: max(1, len(edges) // PROBE_QUERIES)]).T
     model.eval()
-    with exact():
+    with full_precision():
         scores: Tensor = model(entity, relation, chosen[:, ::2], model.encode_graph(entity))
     return scores.cpu()
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from kgc_core.data.graph import Graph
-from kgc_core.errors import with_place
-from kgc_core.evaluation.ranking import exact
+from kgc_core.errors import with_location
+from kgc_core.evaluation.ranking import full_precision
 from kgc_core.models.base import Model
 from kgc_core.models.names import chosen_by_user, model_class
 from kgc_core.training.devices import seeded
@@ -61,7 +61,7 @@ def _queries() -> Tensor:
 
 def _scores(model: Model, queries: Tensor, candidates: Tensor | None = None) -> Tensor:
     entity, relation = queries.contiguous()
-    with exact():
+    with full_precision():
         return model.eval()(entity, relation, candidates, model.encode_graph(entity))
 
 
@@ -186,6 +186,6 @@ def check_model(model: str | type[Model], **settings: Any) -> pd.DataFrame:
             check(recipe)
             problem = ""
         except Exception as error:
-            problem = str(error) if isinstance(error, _UnmetError) else with_place(error)
+            problem = str(error) if isinstance(error, _UnmetError) else with_location(error)
         rows.append((check.__doc__, not problem, problem))
     return pd.DataFrame(rows, columns=["check", "passed", "problem"])

@@ -11,13 +11,13 @@ from torch import Tensor
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.ranking import NotFiniteError, exact, rank_model, sample_queries
+from kgc_core.evaluation.ranking import NotFiniteError, full_precision, rank_model, sample_queries
 from kgc_core.memory import total_memory
 from kgc_core.models.base import Model, QueryModel, TripleModel
 from kgc_core.models.names import model_class
 from kgc_core.training.devices import seeded
 from kgc_core.training.loop import uncaptured_step
-from kgc_core.training.sampling import LINKED_DRAWS, epoch_edges
+from kgc_core.training.sampling import LINKED_SAMPLES, epoch_edges
 from kgc_core.training.settings import Recipe
 
 TRIAL_SECONDS = 0.1
@@ -59,10 +59,10 @@ def memory_needed(data: Dataset, recipe: Recipe) -> int:
     model = _outline(data, recipe)
     each = model.training_floats(candidates)
     if not candidates and settings.softmax_sample and isinstance(model, QueryModel):
-        linked = LINKED_DRAWS * bool(settings.linked_negative)
+        linked = LINKED_SAMPLES * bool(settings.linked_negative)
         each = model.training_floats(1 + settings.near_negatives + linked)
-        each += settings.softmax_sample * model.floats_a_pair()
-    floats = min(settings.batch_size, 2 * len(data.train)) * each + model.graph_floats()
+        each += settings.softmax_sample * model.floats_per_pair()
+    floats = min(settings.batch_size, 2 * len(data.train)) * each + model.graph_training_floats()
     return 4 * (floats + COPIES * count_parameters(data, recipe))
 
 
@@ -96,11 +96,11 @@ def _seconds_a_query(model: Model, data: Dataset) -> float:
     device = model.device
     held_out = data.graphs["valid" if len(data.valid) else "all"]
     most = 32 if device.type == "cpu" else 4096  # a GPU takes as long for a few as for thousands
-    queries = sample_queries(held_out, min(model.queries_at_once(), most)).to(device)
-    if isinstance(model, TripleModel) and model.queries_at_once() < 4:
+    queries = sample_queries(held_out, min(model.ranking_batch_size(), most)).to(device)
+    if isinstance(model, TripleModel) and model.ranking_batch_size() < 4:
         # One whole query may take many seconds, so time a slice of one.
         candidates = queries.new_zeros(1, TRIAL_CANDIDATES)
-        with exact():
+        with full_precision():
             seconds = _seconds(lambda: model(*queries[:1, :2].T, candidates).sum().item())
         return seconds * len(data.entities) / TRIAL_CANDIDATES
     known = data.graphs["all"].to(device)

@@ -8,7 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kgc_core.models.base import Model, QueryModel
-from kgc_core.training.sampling import draw_linked, draw_negatives, draw_stand_ins
+from kgc_core.training.sampling import (
+    sample_linked_negatives,
+    sample_negatives,
+    sample_softmax_candidates,
+)
 from kgc_core.training.settings import Training
 
 
@@ -89,10 +93,12 @@ def _softmax_over_sample(model: QueryModel, batch: Tensor, settings: Training) -
     The length penalty is the basic form of DURA (Zhang et al. 2020), for any query vector.
     """
     graph, scale, own = model.graph, settings.score_scale, 1 + settings.own_negative
-    sample, log_weights = draw_stand_ins(graph, settings.softmax_sample, settings.by_degree)
-    rivals, weights = draw_negatives(graph, batch, 0, own, settings.near_negatives)
+    sample, log_weights = sample_softmax_candidates(
+        graph, settings.softmax_sample, settings.by_degree
+    )
+    rivals, weights = sample_negatives(graph, batch, 0, own, settings.near_negatives)
     if settings.linked_negative:
-        linked, shares = draw_linked(graph, batch, settings.linked_negative)
+        linked, shares = sample_linked_negatives(graph, batch, settings.linked_negative)
         rivals, weights = torch.cat([rivals, linked], 1), torch.cat([weights, shares], 1)
     query = model.query(batch[:, 0], batch[:, 1], model.encode_batch(batch))
     table = model.answer_table()
@@ -116,7 +122,7 @@ def batch_loss(model: Model, batch: Tensor, settings: Training) -> Tensor:
         if settings.softmax_sample and isinstance(model, QueryModel):
             return _softmax_over_sample(model, batch, settings)
         return _softmax_over_all(model, batch, settings)
-    negatives, weights = draw_negatives(
+    negatives, weights = sample_negatives(
         model.graph, batch, settings.negatives, settings.own_negative, settings.near_negatives
     )
     candidates = torch.cat([batch[:, 2:], negatives], 1)

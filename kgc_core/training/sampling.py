@@ -5,7 +5,7 @@ from torch import Tensor
 
 from kgc_core.data.graph import Graph
 
-LINKED_DRAWS = 4
+LINKED_SAMPLES = 4
 
 
 def epoch_edges(graph: Graph, sides: str) -> Tensor:
@@ -23,7 +23,7 @@ def epoch_edges(graph: Graph, sides: str) -> Tensor:
     return torch.where((torch.rand_like(chance) < chance)[:, None], as_head_query, as_tail_query)
 
 
-def draw_stand_ins(graph: Graph, count: int, by_degree: float) -> tuple[Tensor, Tensor]:
+def sample_softmax_candidates(graph: Graph, count: int, by_degree: float) -> tuple[Tensor, Tensor]:
     """Entities (S,) that stand in for all in a sum, and the log of how many each counts for."""
     device, edges = graph.triples.device, graph.edges
     popular = int(by_degree * count)
@@ -33,7 +33,7 @@ def draw_stand_ins(graph: Graph, count: int, by_degree: float) -> tuple[Tensor, 
     return drawn, -expected.log()
 
 
-def draw_negatives(
+def sample_negatives(
     graph: Graph, batch: Tensor, count: int, own: float, near: int = 0
 ) -> tuple[Tensor, Tensor]:
     """Entities (B, K) and their weights in the loss (B, K): `count` from anywhere, then `near`
@@ -46,8 +46,8 @@ def draw_negatives(
     entity, relation = batch[:, :1], batch[:, 1:2]
     parts = [torch.randint(graph.num_entities, (len(batch), count), device=batch.device)]
     if near:
-        next_door = graph.step(entity.expand(-1, near))
-        parts += [next_door[:, near // 2 :], graph.step(next_door[:, : near // 2])]
+        next_door = graph.random_neighbours(entity.expand(-1, near))
+        parts += [next_door[:, near // 2 :], graph.random_neighbours(next_door[:, : near // 2])]
     negatives = torch.cat([*parts, entity] if own else parts, 1)
     weights = (~graph.answers.contains(graph.query_key(entity, relation), negatives)).float()
     if near:
@@ -61,12 +61,12 @@ def draw_negatives(
     return negatives, weights
 
 
-def draw_linked(graph: Graph, batch: Tensor, weight: float) -> tuple[Tensor, Tensor]:
+def sample_linked_negatives(graph: Graph, batch: Tensor, weight: float) -> tuple[Tensor, Tensor]:
     """A few entities (B, K) one step from the query's own, and their shares (B, K) of the weight.
 
     A draw that is a training answer weighs 0.
     """
     entity, relation = batch[:, :1], batch[:, 1:2]
-    linked = graph.step(entity.expand(-1, LINKED_DRAWS))
+    linked = graph.random_neighbours(entity.expand(-1, LINKED_SAMPLES))
     wrong = ~graph.answers.contains(graph.query_key(entity, relation), linked)
-    return linked, wrong * (weight / LINKED_DRAWS)
+    return linked, wrong * (weight / LINKED_SAMPLES)

@@ -12,11 +12,11 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError, reason_of, unknown
 from kgc_core.models import MODELS
-from kgc_core.models.base import Model, Options, Section, optional
+from kgc_core.models.base import Model, Options, SettingsGroup, optional
 from kgc_core.models.names import model_class, model_name
 
 
-class Training(Section):
+class Training(SettingsGroup):
     epochs: int = Field(10, ge=1, le=10**30, description="Passes over the training facts, at most.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
     batch_size: int = Field(256, ge=1, le=2**31, description="Queries in a step.")
@@ -103,7 +103,7 @@ class Training(Section):
             raise ValueError("loss=binary needs negatives=all and softmax_sample=0")
 
 
-class WarmStart(Section):
+class WarmStart(SettingsGroup):
     warm_epochs: int = Field(
         0, ge=0, le=10**30, description="Epochs of the TransE run to start from (0: none)."
     )
@@ -113,7 +113,7 @@ class WarmStart(Section):
     )
 
 
-def _sections(model: str) -> list[type[Section]]:
+def _sections(model: str) -> list[type[SettingsGroup]]:
     kind = model_class(model)
     return [kind.options_type, Training, *[WarmStart] * kind.starts_warm]
 
@@ -157,7 +157,7 @@ def train_command(
     return shlex.join(words + ["--set", *pairs] * bool(pairs))
 
 
-def _checked(section: type[Section], values: Mapping[str, Any]) -> Any:
+def _checked(section: type[SettingsGroup], values: Mapping[str, Any]) -> Any:
     try:
         return section(**{key: values[key] for key in section.model_fields if key in values})
     except ValidationError as error:

@@ -14,17 +14,19 @@ import psutil
 import torch
 from cachetools import TTLCache, cached
 
-from kgc_core.analysis import completions, convolutions, filters, points, projections
-from kgc_core.analysis.comparison import Comparison, Result
-from kgc_core.analysis.completions import Query
-from kgc_core.analysis.papers.report import SECTIONS
-from kgc_core.analysis.papers.reproduction import Reproduction
-from kgc_core.analysis.papers.wording import Section
-from kgc_core.analysis.plausibility import OnProgress
-from kgc_core.analysis.what_if import Neighbourhood
 from kgc_core.api import Run
 from kgc_core.data import browsing, statistics
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference import completions
+from kgc_core.inference.completions import Query
+from kgc_core.inference.plausibility import OnProgress
+from kgc_core.inspection import convolutions, points, projections
+from kgc_core.inspection.what_if import Neighbourhood
+from kgc_core.papers import filters
+from kgc_core.papers.report import SECTIONS
+from kgc_core.papers.reproduction import Reproduction
+from kgc_core.papers.wording import Section
+from kgc_core.results.comparison import Comparison, Result
 from kgc_core.runs import sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import load_trained, weights_version

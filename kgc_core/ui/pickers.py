@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import streamlit as st
 
 from kgc_core import access, api
-from kgc_core.analysis.completions import Query
-from kgc_core.analysis.papers.experiments import SHIPPED
 from kgc_core.api import Run
 from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError, unknown
+from kgc_core.inference.completions import Query
 from kgc_core.models import MODELS
+from kgc_core.papers.experiments import SHIPPED
 from kgc_core.runs import store
 from kgc_core.runs.records import Record
 from kgc_core.runs.trained import shared_dataset

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kgc_core.analysis.comparison import decimals_for
-from kgc_core.analysis.tables import WRITERS
+from kgc_core.results.comparison import decimals_for
+from kgc_core.results.tables import WRITERS
 from kgc_core.ui import url
 from kgc_core.ui.charts.style import METRIC_NAMES, widen_targets
 from kgc_core.ui.text import code, prose

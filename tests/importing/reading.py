@@ -2,7 +2,7 @@ from pathlib import Path
 
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS
-from kgc_core.data.importing.sources import Upload
+from kgc_core.importing.sources import Upload
 
 SAMPLES = Path(__file__).with_name("samples")
 FACTS = [

@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import kgc_core as kgc
-from kgc_core.analysis.tables import to_xlsx, to_zip
-from kgc_core.data.importing import assemble, formats, frames, rdf, sheet
-from kgc_core.data.importing.parquet_size import decoded_sizes
-from kgc_core.data.importing.sources import Upload
+from kgc_core.importing import assemble, formats, frames, rdf, sheet
+from kgc_core.importing.parquet_size import decoded_sizes
+from kgc_core.importing.sources import Upload
+from kgc_core.results.tables import to_xlsx, to_zip
 from tests.importing.reading import read
 
 LONG, ROWS = "x" * 10_000, 2000

@@ -18,13 +18,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kgc_core as kgc
-from kgc_core.analysis.tables import to_xlsx, to_zip
 from kgc_core.data.dataset import COLUMNS
-from kgc_core.data.importing import delimited
-from kgc_core.data.importing.formats import read_sheets
-from kgc_core.data.importing.parts import Part
-from kgc_core.data.importing.reading import Reading
-from kgc_core.data.importing.regular import read_regular
+from kgc_core.importing import delimited
+from kgc_core.importing.formats import read_sheets
+from kgc_core.importing.parts import Part
+from kgc_core.importing.reading import ImportOptions
+from kgc_core.importing.regular import read_regular
+from kgc_core.results.tables import to_xlsx, to_zip
 from tests.importing.reading import facts_of, lines, read
 
 TRAPS = [
@@ -140,7 +140,7 @@ rows = st.lists(cells, min_size=3, max_size=3).map(",".join) | st.sampled_from(
 @given(st.lists(rows, max_size=3), st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
 def test_the_fast_path_gives_the_cells_of_the_plain_one(some, end, quotes):
     content = end.join(['"x",y,z', *some, ""]).encode("utf-8-sig")
-    part, reading = Part("f", lambda: content), Reading(delimiter=",", quotes=quotes)
+    part, reading = Part("f", lambda: content), ImportOptions(delimiter=",", quotes=quotes)
     fast = read_sheets(part, reading)[0].cells
     with mock.patch.object(delimited, "read_regular", return_value=None):
         plain = read_sheets(part, reading)[0].cells

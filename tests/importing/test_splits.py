@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kgc_core as kgc
-from kgc_core.analysis.tables import to_zip
 from kgc_core.data.dataset import COLUMNS, SPLITS
 from kgc_core.data.splitting import split_facts
+from kgc_core.results.tables import to_zip
 from tests.helpers import random_graph
 from tests.importing.reading import facts_of, folder_of, read
 

@@ -8,12 +8,12 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import access, files
-from kgc_core.analysis.tables import to_zip
 from kgc_core.data import catalogue, stored
-from kgc_core.data.importing import formats, frames, parts
-from kgc_core.data.importing.sources import Upload
 from kgc_core.data.rdf_types import RDF_TYPE
 from kgc_core.evaluation.report import rank_test_split
+from kgc_core.importing import formats, frames, parts
+from kgc_core.importing.sources import Upload
+from kgc_core.results.tables import to_zip
 from kgc_core.runs import weights
 from kgc_core.runs.trained import shared_dataset
 from tests.helpers import own_run

@@ -3,7 +3,7 @@
 import pytest
 
 import kgc_core as kgc
-from kgc_core.data.importing.reading import Unclear
+from kgc_core.importing.reading import Unclear
 from tests.importing.reading import FACTS, facts_of, lines, read
 
 CSV = lines("{h},{r},{t}", "head,relation,tail")

@@ -171,9 +171,9 @@ def test_a_query_is_scored_once_however_many_facts_answer_it():
 def test_chunks_follow_the_free_memory_and_change_no_rank(name, monkeypatch):
     graph = random_graph(500, 3, 40)
     model = random_model(name, graph, dim=12, **OPTIONS.get(name, {}))
-    roomy = model.queries_at_once()
+    roomy = model.ranking_batch_size()
     monkeypatch.setattr(memory, "free_memory", lambda device: 60_000)
-    assert 1 <= model.queries_at_once() <= 3 < roomy
+    assert 1 <= model.ranking_batch_size() <= 3 < roomy
     counts = rank_model(model, graph.edges, graph)
     assert_ranks_within_rounding(counts, exact_scores(model, graph.edges), graph.edges, graph)
 

@@ -143,7 +143,7 @@ def test_kbgat(inverses):
 
 def test_kbgat_does_not_see_the_facts_that_it_is_trained_on():
     model, batch = random_model("kbgat", GRAPH, dim=6, filters=3), GRAPH.edges[[0, -2]]
-    hidden = GRAPH.both_ways(batch).tolist()
+    hidden = GRAPH.with_reverse_edges(batch).tolist()
     others = [edge for edge in GRAPH.edges.tolist() if edge not in hidden]
     assert len(others) == len(GRAPH.edges) - 4
     seen = array(model.encode_batch(batch).entities)

@@ -5,8 +5,8 @@ from unittest.mock import Mock
 
 import torch
 
-from kgc_core.analysis import completions
-from kgc_core.analysis.completions import Query
+from kgc_core.inference import completions
+from kgc_core.inference.completions import Query
 from kgc_core.training.presets import resolve
 from kgc_core.ui import caches
 from tests.helpers import TINY, train_tiny

@@ -9,14 +9,13 @@ import pandas as pd
 import pytest
 
 import kgc_core as kgc
-from kgc_core.analysis.filters import network_size
-from kgc_core.analysis.papers import experiments, questions
-from kgc_core.analysis.papers.report import markdown
-from kgc_core.analysis.papers.reproduction import Reproduction, reproductions
 from kgc_core.cli import main
 from kgc_core.evaluation.metrics import per_query
-from kgc_core.jobs.sweeps import reproduce
-from kgc_core.jobs.sweeps.workers import Where
+from kgc_core.jobs.sweeps.workers import Resources
+from kgc_core.papers import experiments, questions, reproduce
+from kgc_core.papers.filters import network_size
+from kgc_core.papers.report import markdown
+from kgc_core.papers.reproduction import Reproduction, reproductions
 from kgc_core.runs import sweeps
 from tests.helpers import ROOT, TINY, as_flags
 
@@ -51,7 +50,7 @@ def test_it_says_the_cost_first_trains_what_is_missing_and_keeps_other_rows(caps
 def test_a_shipped_run_is_not_a_reproduction():
     (planned,) = reproduce.plan("links", datasets="world", models="transe")
     assert planned.point.key in sweeps.done_keys()  # on a small graph, best is quick
-    assert reproduce.costs([planned], Where())["to_train"].tolist() == [1]
+    assert reproduce.costs([planned], Resources())["to_train"].tolist() == [1]
     assert not Reproduction(reproduce.record_of([planned], "best")).done("world", "transe")
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import kgc_core as kgc
-from kgc_core.analysis.tables import to_zip
 from kgc_core.cli import main
-from kgc_core.data.importing.sources import Upload
+from kgc_core.importing.sources import Upload
+from kgc_core.results.tables import to_zip
 from kgc_core.runs import archive
 from kgc_core.runs.trained import load_trained
 from tests.helpers import own_run

@@ -79,10 +79,10 @@ def test_held_out_facts_have_no_effect_on_any_kind_of_negative(settings, monkeyp
 
 def test_the_leak_of_kbgats_own_code_would_be_noticed(monkeypatch):
     """There, no fact of any split is drawn as a negative."""
-    draw = losses.draw_negatives
+    draw = losses.sample_negatives
 
     def leaking(data):
-        monkeypatch.setattr(losses, "draw_negatives", lambda _, *a: draw(data.graphs["all"], *a))
+        monkeypatch.setattr(losses, "sample_negatives", lambda _, *a: draw(data.graphs["all"], *a))
         return train(data, "kbgat", monkeypatch, warm_epochs=0)
 
     usual, other_test, _ = datasets()

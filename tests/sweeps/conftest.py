@@ -1,7 +1,7 @@
 import pytest
 
 from kgc_core.jobs.sweeps import workers
-from kgc_core.jobs.sweeps.task import carry_out
+from kgc_core.jobs.sweeps.task import run_task
 
 
 class InThisProcess:
@@ -14,7 +14,7 @@ class InThisProcess:
 
     def run(self, tasks, lead):
         for task in reversed(tasks):
-            yield task, carry_out(task, lead, "cpu")
+            yield task, run_task(task, lead, "cpu")
 
     def close(self):
         pass

@@ -8,16 +8,16 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import access
-from kgc_core.analysis.filters import table_4_mixes
-from kgc_core.analysis.sweeps import over_seeds
+from kgc_core.api.sweeping import prepare
 from kgc_core.cli import main
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.jobs.sweeps import workers
 from kgc_core.jobs.sweeps.grid import most_bytes
 from kgc_core.jobs.sweeps.search import Tuner
 from kgc_core.jobs.sweeps.spec import Search
-from kgc_core.jobs.sweeps.start import prepare
-from kgc_core.jobs.sweeps.workers import Where, _starts_first
+from kgc_core.jobs.sweeps.workers import Resources, _starts_first
+from kgc_core.papers.filters import table_4_mixes
+from kgc_core.results.sweep_tables import over_seeds
 from kgc_core.runs import sweeps
 from kgc_core.training import devices
 from kgc_core.training.estimate import memory_needed
@@ -254,16 +254,16 @@ def test_a_damaged_sweep_is_listed_and_can_be_forgotten_while_its_runs_stay():
 
 
 def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):
-    assert Where(device="cpu").local_devices(10**15) == ["cpu"]
+    assert Resources(device="cpu").local_devices(10**15) == ["cpu"]
     monkeypatch.setattr(devices, "cuda_devices", lambda: [f"cuda:{index}" for index in range(4)])
     monkeypatch.setattr(devices, "trial_fault", lambda name: "too old" if name == "cuda:3" else "")
     monkeypatch.setattr(workers, "choose_device", lambda name: torch.device(name or "cuda"))
-    assert Where().local_devices(0) == ["cuda:0", "cuda:1", "cuda:2"]
-    assert Where(workers=4).local_devices(0) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
-    assert Where(device="cuda:1").local_devices(0) == ["cuda:1"]
+    assert Resources().local_devices(0) == ["cuda:0", "cuda:1", "cuda:2"]
+    assert Resources(workers=4).local_devices(0) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
+    assert Resources(device="cuda:1").local_devices(0) == ["cuda:1"]
     for usual in ("cuda:2", "cpu"):  # as when KGC_DEVICE names one
         monkeypatch.setattr(workers, "choose_device", lambda _, name=usual: torch.device(name))
-        assert set(Where().local_devices(0)) == {usual}
+        assert set(Resources().local_devices(0)) == {usual}
 
 
 @pytest.mark.parametrize(

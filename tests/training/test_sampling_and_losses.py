@@ -5,7 +5,7 @@ import torch
 
 from kgc_core.data.graph import Graph
 from kgc_core.training import losses
-from kgc_core.training.sampling import draw_negatives, epoch_edges
+from kgc_core.training.sampling import epoch_edges, sample_negatives
 from kgc_core.training.settings import Training
 from tests.helpers import all_scores, random_graph, random_model
 
@@ -49,7 +49,7 @@ def test_bernoulli_replaces_the_head_in_proportion_to_tails_per_head():
 
 def test_exactly_the_training_answers_are_void_as_negatives():
     graph = random_graph(6, 2, 40)
-    negatives, weights = draw_negatives(graph, graph.edges, 20, own=0.5)
+    negatives, weights = sample_negatives(graph, graph.edges, 20, own=0.5)
     edges = graph.edges.tolist()
     for (entity, relation, _), drawn, row in zip(
         edges, negatives.tolist(), weights.tolist(), strict=True
@@ -103,7 +103,7 @@ def test_near_negatives_are_one_or_two_steps_away_and_spare_likely_facts():
     torch.manual_seed(0)
     # A path 0 - 1 - 2 - 3 by relation 1. By relation 0, 4 answers 0, and 0 answers 5.
     graph = Graph(torch.tensor([[0, 1, 1], [1, 1, 2], [2, 1, 3], [0, 0, 4], [5, 0, 0]]), 6, 2)
-    negatives, weights = draw_negatives(graph, torch.tensor([[0, 0, 4]]), 0, 0, near=400)
+    negatives, weights = sample_negatives(graph, torch.tensor([[0, 0, 4]]), 0, 0, near=400)
     assert set(negatives[0, :200].tolist()) == {1, 4, 5}
     assert set(negatives[0, 200:].tolist()) == {0, 2}
     assert set(negatives[weights > 0].tolist()) == {1, 2}

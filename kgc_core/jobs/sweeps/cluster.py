@@ -8,7 +8,14 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from kgc_core.errors import KgcError
-from kgc_core.jobs.sweeps.task import Lead, Outcome, Planned, Results, carry_out, outcome_of
+from kgc_core.jobs.sweeps.task import (
+    Outcome,
+    PlannedRun,
+    Results,
+    SweepContext,
+    outcome_of,
+    run_task,
+)
 
 CONNECT_SECONDS = 10
 RESTART_SECONDS = 120
@@ -17,13 +24,13 @@ RESTART_SECONDS = 120
 _SPOILT: set[str] = set()
 
 
-def _work(task: Planned, lead: Lead, device: str | None) -> Outcome:
+def _work(task: PlannedRun, lead: SweepContext, device: str | None) -> Outcome:
     """Carry out the task, or hand it back if this process waits to be restarted."""
     dask = import_module("distributed")
     if lead.token in _SPOILT and lead.is_alive():
         time.sleep(0.5)
         raise dask.Reschedule
-    outcome, worker = carry_out(task, lead, device), dask.get_worker()
+    outcome, worker = run_task(task, lead, device), dask.get_worker()
     if outcome.spoils_process and worker.nanny:  # only a nanny can start a worker again
         _SPOILT.add(lead.token)
         return replace(outcome, worker_to_restart=worker.address)
@@ -48,7 +55,7 @@ class Cluster:
         self.size = len(self.client.nthreads())
         self.about = f"on the cluster at {address}, which has {self.size} workers now"
 
-    def run(self, tasks: Sequence[Planned], lead: Lead) -> Results:
+    def run(self, tasks: Sequence[PlannedRun], lead: SweepContext) -> Results:
         futures = {
             self.client.submit(_work, task, lead, self.device, pure=False, priority=-turn): task
             for turn, task in enumerate(tasks)

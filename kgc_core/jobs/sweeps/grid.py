@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from kgc_core.analysis.sweeps import label
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup, unknown
 from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, Part, read_toml
-from kgc_core.jobs.sweeps.task import Outcome, Planned
+from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
 from kgc_core.models.names import model_name
+from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import shared_dataset
@@ -75,7 +75,7 @@ def _varied(parts: list[Part], model: str) -> list[str]:
     return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
 
 
-def _planned(part: Part, parts: list[Part]) -> Iterator[Planned]:
+def _planned(part: Part, parts: list[Part]) -> Iterator[PlannedRun]:
     """A setting applies to those of the models that take it."""
     for dataset, model in product(part.datasets, map(model_name, part.models)):
         data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
@@ -83,10 +83,10 @@ def _planned(part: Part, parts: list[Part]) -> Iterator[Planned]:
         for *values, seed in product(*grid.values(), part.seed_list()):
             changes = fixed | dict(zip(grid, values, strict=True)) | {"seed": seed}
             recipe = resolve(data, model, part.preset, changes)
-            yield Planned.of(data, part.preset, recipe, varied)
+            yield PlannedRun.of(data, part.preset, recipe, varied)
 
 
-def plan(grid: Grid) -> list[Planned]:
+def plan(grid: Grid) -> list[PlannedRun]:
     """Every distinct run, with all its settings checked."""
     _check(parts := grid.parts())
     runs = {planned.point.key: planned for part in parts for planned in _planned(part, parts)}
@@ -102,7 +102,7 @@ def plan(grid: Grid) -> list[Planned]:
     return list(runs.values())
 
 
-def free_name(stem: str, runs: Sequence[Planned]) -> str:
+def free_name(stem: str, runs: Sequence[PlannedRun]) -> str:
     """That of an earlier grid whose runs are all among these, or else a new one."""
     keys = {planned.point.key for planned in runs}
     return sweeps.name_for(
@@ -110,7 +110,7 @@ def free_name(stem: str, runs: Sequence[Planned]) -> str:
     )
 
 
-def record_of(grid: Grid, runs: Sequence[Planned], name: str) -> SweepRecord:
+def record_of(grid: Grid, runs: Sequence[PlannedRun], name: str) -> SweepRecord:
     """It takes the place of an earlier grid of that name, whose runs stay."""
     first, spec = runs[0], grid.model_dump(mode="json", exclude_unset=True)
     store.check_name(name, "sweep", sweeps.LONGEST_NAME)
@@ -123,7 +123,7 @@ def record_of(grid: Grid, runs: Sequence[Planned], name: str) -> SweepRecord:
     )
 
 
-def named(runs: Sequence[Planned], sweep: str) -> list[Planned]:
+def named(runs: Sequence[PlannedRun], sweep: str) -> list[PlannedRun]:
     """Each run's name says what sets it apart in its sweep."""
     tasks = [key for key in ("dataset", "model") if len({getattr(p.point, key) for p in runs}) > 1]
     return [
@@ -137,7 +137,7 @@ def named(runs: Sequence[Planned], sweep: str) -> list[Planned]:
     ]
 
 
-def not_done(runs: Sequence[Planned]) -> list[Planned]:
+def not_done(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
     done = sweeps.done_keys()
     return [planned for planned in runs if planned.point.key not in done]
 
@@ -157,7 +157,7 @@ def _size_key(recipe: Recipe | None) -> Hashable:
     return recipe.model, recipe.options, training, _size_key(recipe.start)
 
 
-def most_bytes(runs: Sequence[Planned]) -> int:
+def most_bytes(runs: Sequence[PlannedRun]) -> int:
     """Return the memory that the largest of the runs needs."""
     distinct = {(run.point.dataset, _size_key(run.recipe)): run for run in runs}
     sizes = [
@@ -166,7 +166,7 @@ def most_bytes(runs: Sequence[Planned]) -> int:
     return max(sizes, default=0)
 
 
-def forecast(runs: Sequence[Planned], device: torch.device) -> float:
+def forecast(runs: Sequence[PlannedRun], device: torch.device) -> float:
     """Seconds without warm starts, from a trial of one middling run for each dataset and model."""
     groups = defaultdict(list)
     for planned in runs:
@@ -178,7 +178,7 @@ def forecast(runs: Sequence[Planned], device: torch.device) -> float:
     )
 
 
-def report(planned: Planned, outcome: Outcome) -> str:
+def report(planned: PlannedRun, outcome: Outcome) -> str:
     """A line on how a run ended."""
     if outcome.error or not outcome.run:
         return f"{outcome.run or planned.stem} failed. {outcome.error}"
@@ -190,6 +190,6 @@ def report(planned: Planned, outcome: Outcome) -> str:
     return f"{outcome.run} took {state.seconds:,.0f} s{valid}."
 
 
-def train_all(runs: Sequence[Planned], workers: Workers, say: Say) -> None:
+def train_all(runs: Sequence[PlannedRun], workers: Workers, say: Say) -> None:
     for number, (planned, outcome) in enumerate(workers.run(runs), 1):
         say(f"[{number}/{len(runs)}] {report(planned, outcome)}")

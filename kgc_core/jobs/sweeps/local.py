@@ -11,7 +11,14 @@ from typing import Any
 import loky
 import psutil
 
-from kgc_core.jobs.sweeps.task import Lead, Outcome, Planned, Results, carry_out, outcome_of
+from kgc_core.jobs.sweeps.task import (
+    Outcome,
+    PlannedRun,
+    Results,
+    SweepContext,
+    outcome_of,
+    run_task,
+)
 
 IDLE_SECONDS = 30
 
@@ -33,9 +40,9 @@ def _exit_after(leader_pid: int) -> None:
         os._exit(1)
 
 
-def _work(task: Planned, lead: Lead, device: str) -> Outcome:
+def _work(task: PlannedRun, lead: SweepContext, device: str) -> Outcome:
     with _AT_WORK:
-        return carry_out(task, lead, device)
+        return run_task(task, lead, device)
 
 
 class LocalPool:
@@ -55,9 +62,9 @@ class LocalPool:
             )
         return self.processes[slot]
 
-    def run(self, tasks: Sequence[Planned], lead: Lead) -> Results:
+    def run(self, tasks: Sequence[PlannedRun], lead: SweepContext) -> Results:
         waiting, free = list(reversed(tasks)), list(reversed(range(self.size)))
-        busy: dict[Future[Outcome], tuple[int, Planned]] = {}
+        busy: dict[Future[Outcome], tuple[int, PlannedRun]] = {}
         while waiting or busy:
             while waiting and free:
                 slot, task = free.pop(), waiting.pop()

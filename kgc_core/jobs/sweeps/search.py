@@ -15,13 +15,13 @@ import optuna
 from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
-from kgc_core.analysis.sweeps import label
 from kgc_core.errors import KgcError
 from kgc_core.jobs.sweeps.grid import Say, bytes_needed, not_done, train_all
 from kgc_core.jobs.sweeps.space import Space, extremes, space_of, within
 from kgc_core.jobs.sweeps.spec import Search
-from kgc_core.jobs.sweeps.task import Outcome, Planned
+from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
+from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.records import Metric, State
 from kgc_core.runs.sweeps import Point, SweepRecord
@@ -106,12 +106,12 @@ class Tuner:
         self.record = other or SweepRecord(name=name, kind="search", metric=metric, spec=spec)
         self.record.spec = spec | {"at_once": search.at_once or self.record.spec["at_once"]}
 
-    def _planned(self, params: Mapping[str, Any], seed: int) -> Planned:
+    def _planned(self, params: Mapping[str, Any], seed: int) -> PlannedRun:
         search = self.search
         recipe = resolve(
             self.data, search.model, search.preset, {**search.set, **params, "seed": seed}
         )
-        return Planned.of(self.data, search.preset, recipe, list(self.space))
+        return PlannedRun.of(self.data, search.preset, recipe, list(self.space))
 
     def most_bytes(self) -> int:
         """Return the memory that the largest trial needs, enlarging one setting at a time."""
@@ -128,7 +128,7 @@ class Tuner:
     def _bytes(self, params: Mapping[str, Any]) -> int:
         return bytes_needed(self.data, self._planned(params, self.seeds[0]).recipe)
 
-    def _proposals(self) -> Iterator[Planned]:
+    def _proposals(self) -> Iterator[PlannedRun]:
         """The preset, unless the user's space rules it out, then settings that are yet untried."""
         trials, seed = self.record.trials, self.seeds[0]
         tried, stream = {trial.key for trial in trials}, (seed + len(trials)) % 2**32
@@ -163,20 +163,20 @@ class Tuner:
             sweeps.save(self.record)
         return bool(new)
 
-    def _task(self, point: Point) -> Planned:
+    def _task(self, point: Point) -> PlannedRun:
         planned = self._planned(point.settings, point.seed)
         earlier = [t for t in self.record.trials if t.outcome == "done" and t.round != point.round]
         pruning = Pruning(earlier, self.record.metric, planned.recipe.training.epochs)
-        task = planned._replace(point=point, hopeless=pruning)
+        task = planned._replace(point=point, should_prune=pruning)
         return task.named(self.record.name, f"trial{point.trial}")
 
-    def _conclude(self, task: Planned, outcome: Outcome) -> str:
+    def _conclude(self, task: PlannedRun, outcome: Outcome) -> str:
         """Note how the trial ended, if it has, and give a line on it."""
         point, line = task.point, f"Trial {task.point.trial}"
-        assert isinstance(task.hopeless, Pruning)
+        assert isinstance(task.should_prune, Pruning)
         state = store.find_folder(outcome.run).state() if outcome.run else State()
         curve = state.curve(self.record.metric)
-        if cut := task.hopeless.cut(curve):
+        if cut := task.should_prune.cut(curve):
             point.outcome, point.curve = "pruned", {e: s for e, s in curve.items() if e <= cut}
             line += f" was pruned after epoch {cut}, at {point.score:.3f}"
         elif state.status == "done":

@@ -32,17 +32,17 @@ from kgc_core.training.estimate import check_memory
 from kgc_core.training.settings import Recipe
 
 
-class Planned(NamedTuple):
-    """A point with what it takes to train it. `hopeless` ends a trial early."""
+class PlannedRun(NamedTuple):
+    """A point with what it takes to train it. `should_prune` ends a trial early."""
 
     point: Point
     preset: str
     recipe: Recipe
     stem: str = ""
-    hopeless: Callable[[State], bool] | None = None
+    should_prune: Callable[[State], bool] | None = None
 
     @classmethod
-    def of(cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str]) -> "Planned":
+    def of(cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str]) -> "PlannedRun":
         point = Point(
             dataset=data.name,
             model=recipe.model,
@@ -52,12 +52,12 @@ class Planned(NamedTuple):
         )
         return cls(point, preset, recipe)
 
-    def named(self, *parts: str) -> "Planned":
+    def named(self, *parts: str) -> "PlannedRun":
         stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]).replace("+", ""))
         return self._replace(stem=f"{stem[: 74 - len(parts[-1])]}-{parts[-1]}")
 
 
-class Lead(NamedTuple):
+class SweepContext(NamedTuple):
     """What all tasks of one start of a sweep share. The file `token` lasts as long as it does."""
 
     sweep: str
@@ -90,10 +90,10 @@ class Outcome:
         return self.error is not None and not (self.inherent or self.fatal)
 
 
-Results = Iterator[tuple[Planned, Outcome]]
+Results = Iterator[tuple[PlannedRun, Outcome]]
 
 
-def _unfit(lead: Lead) -> str | None:
+def _unfit(lead: SweepContext) -> str | None:
     if lead.version != kgc_core.__version__:
         return f"has KGC Explorer {kgc_core.__version__}, not {lead.version}."
     if not lead.token_path.exists():
@@ -106,7 +106,7 @@ def _unfit(lead: Lead) -> str | None:
     return None
 
 
-def _folder(planned: Planned, data: Dataset) -> RunFolder:
+def _folder(planned: PlannedRun, data: Dataset) -> RunFolder:
     record = new_record(data, planned.recipe, planned.preset)
     if record.key != planned.point.key:
         raise KgcError(f"The worker on {gethostname()} has other facts under the name {data.name}.")
@@ -117,16 +117,16 @@ def _folder(planned: Planned, data: Dataset) -> RunFolder:
     )
 
 
-def carry_out(planned: Planned, lead: Lead, device: str | None) -> Outcome:
+def run_task(planned: PlannedRun, lead: SweepContext, device: str | None) -> Outcome:
     """Train the run unless it is done, and return how that ended."""
     name = None
     if reason := _unfit(lead):
         return Outcome(error=f"The worker on {gethostname()} {reason}", fatal=True)
 
     def listen(state: State) -> None:
-        hopeless = planned.hopeless and planned.hopeless(state)
-        if state.status == "running" and (hopeless or not lead.is_alive()):
-            raise StopRequested("Pruned: it lags behind earlier trials." if hopeless else "")
+        should_prune = planned.should_prune and planned.should_prune(state)
+        if state.status == "running" and (should_prune or not lead.is_alive()):
+            raise StopRequested("Pruned: it lags behind earlier trials." if should_prune else "")
 
     try:
         with plain_errors():

@@ -14,7 +14,7 @@ import kgc_core
 from kgc_core.errors import KgcError
 from kgc_core.jobs.sweeps.cluster import Cluster
 from kgc_core.jobs.sweeps.local import LocalPool
-from kgc_core.jobs.sweeps.task import Lead, Planned, Results
+from kgc_core.jobs.sweeps.task import PlannedRun, Results, SweepContext
 from kgc_core.memory import free_memory
 from kgc_core.runs import sweeps
 from kgc_core.training.devices import choose_device, working_gpus
@@ -23,7 +23,7 @@ PROCESS_BYTES = 10**9  # Python, torch and a dataset
 
 
 @dataclass(frozen=True)
-class Where:
+class Resources:
     """A run has `threads` wherever it goes, since their number can change how sums are rounded."""
 
     scheduler: str | None = None
@@ -59,17 +59,17 @@ class Pool(Protocol):
     size: int
     about: str
 
-    def run(self, tasks: Sequence[Planned], lead: Lead) -> Results:
+    def run(self, tasks: Sequence[PlannedRun], lead: SweepContext) -> Results:
         """Start the tasks in their order, and give each as it ends."""
 
     def close(self) -> None: ...
 
 
-def _starts_first(tasks: Sequence[Planned]) -> list[Planned]:
+def _starts_first(tasks: Sequence[PlannedRun]) -> list[PlannedRun]:
     """One run for each warm start goes ahead, so that few workers wait for the same one."""
     seen: Counter[str] = Counter()
 
-    def waits(task: Planned) -> bool:
+    def waits(task: PlannedRun) -> bool:
         seen[start := f"{task.point.dataset} {task.recipe.start}"] += 1
         return task.recipe.start is not None and seen[start] > 1
 
@@ -77,11 +77,11 @@ def _starts_first(tasks: Sequence[Planned]) -> list[Planned]:
 
 
 class Workers:
-    def __init__(self, pool: Pool, lead: Lead) -> None:
+    def __init__(self, pool: Pool, lead: SweepContext) -> None:
         self._pool, self._lead = pool, lead
         self.size, self.about = pool.size, pool.about
 
-    def run(self, tasks: Sequence[Planned]) -> Results:
+    def run(self, tasks: Sequence[PlannedRun]) -> Results:
         for task, outcome in self._pool.run(_starts_first(tasks), self._lead):
             if outcome.fatal:
                 raise KgcError(outcome.error)
@@ -89,7 +89,7 @@ class Workers:
 
 
 @contextmanager
-def leading(name: str, where: Where, bytes_each: int) -> Iterator[Workers]:
+def worker_pool(name: str, where: Resources, bytes_each: int) -> Iterator[Workers]:
     """Workers for a sweep. When the block ends, however it does, their runs stop."""
     with sweeps.claim(name):
         remote = Cluster(where.scheduler, where.device) if where.scheduler else None
@@ -99,7 +99,7 @@ def leading(name: str, where: Where, bytes_each: int) -> Iterator[Workers]:
         token = sweeps.own_dir() / f".{name}+{uuid.uuid4().hex}"
         try:
             token.touch()
-            yield Workers(pool, Lead(name, token.name, kgc_core.__version__, where.threads))
+            yield Workers(pool, SweepContext(name, token.name, kgc_core.__version__, where.threads))
         finally:
             token.unlink(missing_ok=True)
             pool.close()

@@ -11,8 +11,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kgc_core.analysis.comparison import NOISE
 from kgc_core.data.statistics import CATEGORIES
+from kgc_core.results.comparison import NOISE
 from kgc_core.ui.charts.style import (
     FAINT,
     GREY,

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kgc_core.analysis.convolutions import Bank
+from kgc_core.inspection.convolutions import Bank
 from kgc_core.ui.charts.style import BLUE, DIVERGING, GREY, ORANGE, RED, SEQUENTIAL, styled
 
 _PARTS = ["h", "r", "t"]

@@ -3,7 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from kgc_core.analysis.filters import BETTER, WORSE
+from kgc_core.papers.filters import BETTER, WORSE
 from kgc_core.ui.charts.comparison import heat_map, relation_rows
 from kgc_core.ui.charts.style import (
     BLUE,

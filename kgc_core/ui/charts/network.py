@@ -13,13 +13,13 @@ import plotly.graph_objects as go
 from kgc_core.ui.charts.style import BLUE, FAINT, GREY, ORANGE, PALETTE, styled
 from kgc_core.ui.text import chart_text, path_ends
 
-Places = Mapping[Hashable, np.ndarray]
+DomainFilter = Mapping[Hashable, np.ndarray]
 _HIDDEN = {"visible": False}
 _BELOW = {"y": -0.05, "yanchor": "top", "tracegroupgap": 0}
 
 
 def _arrows(
-    pairs: Iterable[Any], places: Places, colour: str, width: float, dash: str, **more: Any
+    pairs: Iterable[Any], places: DomainFilter, colour: str, width: float, dash: str, **more: Any
 ) -> go.Scatter:
     """Lines from source to target, each with an arrowhead on the way."""
     points: list[Any] = []
@@ -41,7 +41,7 @@ def _arrows(
     )
 
 
-def _nodes(places: Places, texts: Iterable[str], colours: Any, **more: Any) -> go.Scatter:
+def _nodes(places: DomainFilter, texts: Iterable[str], colours: Any, **more: Any) -> go.Scatter:
     x, y = np.array(list(places.values())).T
     return go.Scatter(
         x=x,
@@ -77,7 +77,7 @@ def _wrapped(name: str) -> str:
     return "<br>".join(chart_text(wrap(name, 9, max_lines=4, placeholder="…")))
 
 
-def _neighbourhood(facts: pd.DataFrame, centre: str, places: Places) -> go.Figure:
+def _neighbourhood(facts: pd.DataFrame, centre: str, places: DomainFilter) -> go.Figure:
     """Facts, coloured by relation and dotted if held out, between entities at these places."""
     figure = go.Figure()
     relations = facts["relation"].value_counts().index

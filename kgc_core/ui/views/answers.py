@@ -7,9 +7,9 @@ import pandas as pd
 import streamlit as st
 from torch import Tensor
 
-from kgc_core.analysis.completions import Query, in_training, known_in
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference.completions import Query, in_training, known_in
 from kgc_core.ui import caches, widgets
 from kgc_core.ui.text import code
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis.comparison import MACRO, MICRO, ONE_SEED, Comparison
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.evaluation.metrics import group_labels
+from kgc_core.results.comparison import MACRO, MICRO, ONE_SEED, Comparison
 from kgc_core.ui import caches, url, widgets
 from kgc_core.ui.charts import comparison as charts
 from kgc_core.ui.charts.style import METRIC_NAMES, pair_colours, run_colours

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis import filters
-from kgc_core.analysis.filters import BETTER, TOO_FEW_SEEDS, WORSE, Study
 from kgc_core.api import Run
 from kgc_core.data.catalogue import sources
 from kgc_core.evaluation.metrics import METRICS
+from kgc_core.papers import filters
+from kgc_core.papers.filters import BETTER, TOO_FEW_SEEDS, WORSE, Study
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import filters as charts
 from kgc_core.ui.charts.style import METRIC_NAMES, digits

@@ -9,15 +9,15 @@ import streamlit as st
 from anyascii import anyascii
 
 from kgc_core import api
-from kgc_core.analysis.tables import WRITERS
-from kgc_core.api.datasets import keep_import
+from kgc_core.api.datasets import store_import
 from kgc_core.data.catalogue import SOURCES
-from kgc_core.data.importing.assemble import Imported
-from kgc_core.data.importing.headers import SPLIT_WORDS
-from kgc_core.data.importing.reading import Unclear
-from kgc_core.data.importing.report import LOSSES
-from kgc_core.data.importing.sources import Upload
 from kgc_core.errors import KgcError
+from kgc_core.importing.assemble import Imported
+from kgc_core.importing.headers import SPLIT_WORDS
+from kgc_core.importing.reading import Unclear
+from kgc_core.importing.report import LOSSES
+from kgc_core.importing.sources import Upload
+from kgc_core.results.tables import WRITERS
 from kgc_core.runs.datasets import LONGEST_NAME
 from kgc_core.ui import shell, url
 from kgc_core.ui.text import code, prose
@@ -95,7 +95,7 @@ def _keep(imported: Imported | None, file: str, key: str) -> None:
         )
     if imported and keeping:
         with shell.showing_errors(), st.spinner("Storing the dataset…"):
-            st.session_state[f"{key}-kept"] = keep_import(imported, name).name
+            st.session_state[f"{key}-kept"] = store_import(imported, name).name
             url.put({"dataset": st.session_state[f"{key}-kept"]})
             st.rerun()
     if kept := st.session_state.get(f"{key}-kept"):

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from kgc_core.analysis import convolutions
-from kgc_core.analysis.recipes import FAMILY
 from kgc_core.api import Run
 from kgc_core.data.dataset import COLUMNS
+from kgc_core.inspection import convolutions
+from kgc_core.results.recipes import FAMILY
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, url, widgets
 from kgc_core.ui.charts import convolutions as charts

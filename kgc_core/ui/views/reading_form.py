@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from kgc_core.data.importing.delimited import DELIMITERS
-from kgc_core.data.importing.reading import Unclear
+from kgc_core.importing.delimited import DELIMITERS
+from kgc_core.importing.reading import Unclear
 from kgc_core.ui.text import prose
 
 _ENCODINGS = [

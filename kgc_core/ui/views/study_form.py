@@ -8,15 +8,14 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import access
-from kgc_core.analysis import filters
-from kgc_core.analysis.filters import Filters
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import under_way
-from kgc_core.jobs.sweeps import study
 from kgc_core.jobs.sweeps.grid import plan
 from kgc_core.jobs.sweeps.spec import Grid
-from kgc_core.jobs.sweeps.task import Planned
+from kgc_core.jobs.sweeps.task import PlannedRun
+from kgc_core.papers import filters, study
+from kgc_core.papers.filters import Filters
 from kgc_core.runs.experiment import warm_start_ready
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE, duration
@@ -86,7 +85,7 @@ def _mixes(usual: Filters, dim: int) -> list[Filters]:
     return [filters.scaled_to(mix, size, dim) if equal else mix]
 
 
-def _plan_table(runs: Sequence[Planned], statuses: Mapping[str, str], dim: int) -> pd.DataFrame:
+def _plan_table(runs: Sequence[PlannedRun], statuses: Mapping[str, str], dim: int) -> pd.DataFrame:
     """For each mix, its size and how far its runs are. `statuses` has those that exist, by key."""
     counts: dict[Filters, Counter[str]] = {}
     for planned in runs:

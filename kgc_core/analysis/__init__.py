@@ -1,1 +1,0 @@
-"""Looking into a trained model: a run in, a DataFrame out."""

@@ -1,0 +1,1 @@
+"""Answers from a fitted run: completions, fact scores, probabilities and new facts."""

@@ -1,0 +1,72 @@
+"""Where a model's attention goes for one query."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from kgc_core.data.dataset import Dataset
+from kgc_core.errors import KgcError
+from kgc_core.evaluation.ranking import full_precision
+from kgc_core.inference.completions import Query
+from kgc_core.models.base import Attentive
+from kgc_core.models.reinception import Attention, ReInceptionE
+from kgc_core.runs.records import Record
+from kgc_core.runs.trained import Trained
+
+
+def attends(record: Record) -> bool:
+    scopes = (record.settings.get(f"{scope}_attention") for scope in ("local", "global"))
+    return record.model == "kbgat" or any(scopes)
+
+
+def describe_items(data: Dataset, query: Query, items: np.ndarray) -> pd.DataFrame:
+    """What an attention is offered: edges (P, 3) that arrive at the entity, or entities (P,)."""
+    if items.ndim == 2:
+        inverse, via = np.divmod(items[:, 1], len(data.relations))
+        items, direction = items[:, 0], np.where(inverse, "out", "in")
+    else:
+        via, direction = np.full(len(items), query.relation), np.full(len(items), "")
+    return pd.DataFrame(
+        {
+            "entity": data.entities.ids[items],
+            "name": data.entities.names[items],
+            "relation": data.relations.ids[via],
+            "relation_name": data.relations.names[via],
+            "direction": direction,
+        }
+    )
+
+
+def attention_table(trained: Trained, query: Query, local: bool = True) -> pd.DataFrame:
+    """A row for each thing attended to, heaviest first; each `attention`'s weights sum to one.
+
+    For "neighbours", the training fact is (entity, relation, the query's entity) if `direction`
+    is "in", and the reverse if it is "out". "heads" and "tails" are those of the query's relation,
+    as it stands in the data. Without `local`, no time is spent on a hub's neighbours.
+    """
+    model, seen = trained.model, {}
+    entity, relation = query.directed(trained)
+    with full_precision():
+        if isinstance(model, ReInceptionE):
+            context = model.encode_graph(entity if local else entity[:0])
+            seen = model.attend(entity, relation, context)[1]
+        elif isinstance(model, Attentive):
+            near: Any = model.encode_neighbours(entity)
+            weights = model.attend_locally(entity, relation, near)
+            seen = {"neighbours": Attention(near.edges, torch.ones_like(weights).bool(), weights)}
+    if not seen:
+        raise KgcError(
+            f"This {trained.recipe.model} run has no attention to show: "
+            "use a reinceptione or kbgat run, such as world-reinceptione."
+        )
+    if query.missing == "head" and "heads" in seen:
+        seen["heads"], seen["tails"] = seen["tails"], seen["heads"]
+    tables = []
+    for kind, (items, visible, weights) in seen.items():
+        table = describe_items(trained.data, query, items[visible[0]].cpu().numpy())
+        table.insert(0, "attention", kind)
+        table["weight"] = weights[0, visible[0]].cpu().numpy()
+        tables.append(table.sort_values("weight", ascending=False, kind="stable"))
+    return pd.concat(tables, ignore_index=True)

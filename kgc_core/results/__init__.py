@@ -1,0 +1,1 @@
+"""Tables made from runs' stored counts: comparisons, ties, sweeps and exports."""
