@@ -1,8 +1,5 @@
 """How much to compute at a time: what suits the device, unless less memory than that is free."""
 
-import ctypes
-import sys
-
 import psutil
 import torch
 
@@ -10,13 +7,6 @@ import torch
 _SUITS = {"cpu": 7 * 2**20, "mps": 2**25, "cuda": 2**28}
 # A chunk has a few such tensors, and other programs need room too.
 _SHARE = 1 / 8
-
-# glibc returns freed memory to the system, only to fault it in again for the next chunk or step,
-# which can take longer than the arithmetic. It is told to reuse blocks of up to 32 MB instead.
-if sys.platform == "linux" and hasattr(_libc := ctypes.CDLL(None), "mallopt"):
-    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-    _libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-    _libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 def free_memory(device: torch.device) -> int:

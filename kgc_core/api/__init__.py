@@ -1,12 +1,16 @@
-"""The public functions, and `Run`. The command line and the app call these too."""
+"""The public functions and classes. The command line and the app call these too.
+
+Importing this loads no torch, so that listing and comparing runs is quick. What needs torch is
+imported inside the function that uses it.
+"""
 
 from kgc_core.api.datasets import delete_dataset, import_dataset, load_dataset, preview_import
-from kgc_core.api.runs import Run, compare, empty_trash, load_run, open_run, restore, runs_table
+from kgc_core.api.run import Run
+from kgc_core.api.runs import compare, empty_trash, load_run, open_run, restore, runs_table
 from kgc_core.api.sweeps import Sweep, load_sweep, sweeps_table
-from kgc_core.api.training import create_run, finish, resume, train, train_on_all_facts
+from kgc_core.api.training import check_model, resume, train, train_on_all_facts
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
-from kgc_core.training.conformance import check_model
 
 __all__ = [
     "Dataset",
@@ -15,10 +19,8 @@ __all__ = [
     "Sweep",
     "check_model",
     "compare",
-    "create_run",
     "delete_dataset",
     "empty_trash",
-    "finish",
     "import_dataset",
     "load_dataset",
     "load_run",

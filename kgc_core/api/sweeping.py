@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from importlib import import_module
@@ -19,7 +20,7 @@ from kgc_core.jobs.sweeps import grid as grids
 from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked, listed
 from kgc_core.jobs.sweeps.task import PlannedRun
 from kgc_core.jobs.sweeps.workers import Resources, worker_pool
-from kgc_core.models.names import chosen_by_user
+from kgc_core.methods.registry import chosen_by_user
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.sweeps import SweepRecord
 
@@ -69,6 +70,11 @@ def prepare(
     return record, grids.named(runs, record.name)
 
 
+def given_settings(record: SweepRecord) -> list[str]:
+    """Return the names of the settings that a grid fixes or varies."""
+    return [key for part in Grid(**record.spec).parts() for key in (*part.set, *part.grid)]
+
+
 @plain_errors()
 def sweep(
     source: str | Path | None = None,
@@ -96,6 +102,8 @@ def sweep(
     }
     record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
     missing = grids.not_done(runs)
+    for note in grids.idle_setting_notes(runs, given_settings(record)):
+        warnings.warn(note, stacklevel=3)
     with worker_pool(record.name, place, grids.most_bytes(missing)) as workers:
         sweeps.save(record)
         done = f"Sweep {record.name}: {len(runs) - len(missing):,} of {len(runs):,} runs are done."
@@ -131,6 +139,8 @@ def tune(
     sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
     search = checked(Search, values | sizes | {"space": space or {}})
     tuner = import_module("kgc_core.jobs.sweeps.search").Tuner(search, name)  # loads Optuna
+    for note in grids.idle_setting_notes([tuner.preset], [*search.set, *search.space]):
+        warnings.warn(note, stacklevel=3)
     with worker_pool(tuner.record.name, place, tuner.most_bytes()) as workers:
         over = sum(bool(point.outcome) for point in tuner.record.trials)
         done = f"Search {tuner.record.name}: {over} of {max(over, trials)} trials are over."

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.api.runs import Run
+from kgc_core.api.run import Run
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.results.sweep_tables import CONFIGURATION, label, over_seeds
@@ -35,12 +35,12 @@ class Sweep:
         return f"<Sweep {self.name}: a {self.kind} of {len(self.record.points)} runs>"
 
     def _rows(self, points: list[Point], tested: bool) -> list[dict[str, Any]]:
-        found, rows = sweeps.runs_by_key(self.record.whose), []
+        found, rows = sweeps.runs_by_key(self.record.runs_from), []
         for point in points:
             row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
-            if point.row:  # a reproduction's rows are not settings to choose between
-                row |= {"model": point.row, "settings": ""}
+            if point.label:
+                row |= {"model": point.label, "settings": ""}
             rows.append(row)
             if point.key not in found:
                 continue
@@ -87,7 +87,7 @@ def sweeps_table() -> pd.DataFrame:
         rows.append(row := dict[str, Any](name=name, kind="unreadable"))
         with suppress(KgcError):
             points = (record := sweeps.load(name)).points
-            done = done_keys(record.whose)
+            done = done_keys(record.runs_from)
             row |= {
                 "kind": record.kind,
                 "datasets": " ".join(dict.fromkeys(point.dataset for point in points)),

@@ -3,27 +3,9 @@
 from typing import NamedTuple
 
 import pandas as pd
-import torch
-from torch import Tensor
 
-from kgc_core.data.graph import Graph
 from kgc_core.evaluation.intervals import interval
 from kgc_core.evaluation.metrics import per_query
-from kgc_core.evaluation.ranking import Scorer
-
-
-def frequency_scorer(train: Graph) -> Scorer:
-    """Scores a candidate by how often it answers the directed relation in training."""
-    _, directed, answer = train.edges.T
-    sizes = torch.bincount(directed, minlength=2 * train.num_relations)
-    answers = answer[directed.argsort()].split(sizes.tolist())
-
-    def score(entity: Tensor, relation: Tensor) -> Tensor:
-        distinct, row = relation.unique(return_inverse=True)
-        counts = [answers[r].bincount(minlength=train.num_entities) for r in distinct.tolist()]
-        return torch.stack(counts).float()[row]
-
-    return score
 
 
 def baseline_counts(counts: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -51,6 +33,12 @@ def against_frequency(counts: pd.DataFrame) -> Verdict:
     figures = f"test MRR {mrr:.3f} against {to_beat:.3f}"
     if lowest_gain > 0:
         return Verdict(True, f"This run beats the frequency baseline: {figures}.")
+    if own.equals(baseline):
+        return Verdict(
+            False,
+            "This run is no better than the frequency baseline, as it ranks exactly alike: it "
+            f"always names a relation's commonest answers. Test MRR {mrr:.3f}.",
+        )
     how = "no better" if mrr <= to_beat else "not clearly better"
     return Verdict(
         False,

@@ -7,6 +7,11 @@ import pandas as pd
 
 from kgc_core.errors import lookup
 
+#: The columns of a run's counts, which docs/runs.md explains.
+COUNT_COLUMNS = (
+    *("head", "relation", "tail", "relation_name", "side", "category", "degree", "answer_degree"),
+    *("candidates", "better", "tied", "own", "frequency_better", "frequency_tied"),
+)
 TIE_RULES = ("random", "top", "bottom")
 GROUPINGS = ("relation", "category", "side", "degree", "answer_degree")
 METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10")

@@ -15,9 +15,7 @@ from kgc_core import memory
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.kernels.checks import counting_works
-from kgc_core.models.base import Model
-
-Scorer = Callable[[Tensor, Tensor], Tensor]  # entities (B,), directed relations (B,) -> (B, E)
+from kgc_core.models.predictor import Predictor, Scorer
 
 # The precision switch is one for the whole process, and the app has a thread for each tab.
 _PRECISION = RLock()
@@ -55,15 +53,23 @@ def full_precision() -> Iterator[None]:
         yield
 
 
-def scorer_for(model: Model, entities: Tensor) -> Scorer:
-    """The scores behind every rank and every prediction, for queries about these entities."""
-    model.eval()
+def checked_scorer(predictor: Predictor, entities: Tensor) -> Scorer:
+    """Return the scorer behind every rank and prediction, for queries about these entities.
+
+    It computes in full precision, and refuses scores of the wrong shape or that are not finite.
+    """
     with full_precision():
-        context = model.encode_graph(entities)
+        unchecked = predictor.scorer(entities)
 
     def score(entity: Tensor, relation: Tensor) -> Tensor:
         with full_precision():
-            scores: Tensor = model(entity, relation, None, context)
+            scores = unchecked(entity, relation)
+        wanted = len(entity), predictor.graph.num_entities
+        if scores.shape != wanted:
+            raise KgcError(
+                f"The model gives scores of shape {tuple(scores.shape)}, not {wanted}: "
+                "a row for each query, and a column for each entity."
+            )
         if not scores.sum(1).isfinite().all():
             raise NotFiniteError(
                 "The model gives scores that are not finite, so nothing is ranked."
@@ -130,15 +136,15 @@ def rank(
     return pd.DataFrame(counts.cpu().numpy(), columns=["candidates", "better", "tied", "own"])
 
 
-def rank_model(
-    model: Model,
+def rank_predictor(
+    predictor: Predictor,
     queries: Tensor,
     known: Graph,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
-    """`rank`, with a model's scores."""
-    score = scorer_for(model, queries[:, 0])
-    return rank(score, queries, known, model.ranking_batch_size(), on_progress)
+    """Return `rank` with a predictor's scores."""
+    score = checked_scorer(predictor, queries[:, 0])
+    return rank(score, queries, known, predictor.ranking_batch_size(), on_progress)
 
 
 def sample_queries(split: Graph, size: int) -> Tensor:

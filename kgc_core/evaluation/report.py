@@ -9,19 +9,16 @@ from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.statistics import categories
-from kgc_core.evaluation.baselines import frequency_scorer
-from kgc_core.evaluation.ranking import rank, rank_model, sample_queries, scorer_for
-from kgc_core.models.base import Model
+from kgc_core.evaluation.ranking import checked_scorer, rank, rank_predictor, sample_queries
+from kgc_core.models.frequency import FrequencyPredictor
+from kgc_core.models.predictor import Predictor
 
-COUNT_COLUMNS = (
-    *("head", "relation", "tail", "relation_name", "side", "category", "degree", "answer_degree"),
-    *("candidates", "better", "tied", "own", "frequency_better", "frequency_tied"),
-)
 PROFILE_QUERIES = 3
 PROFILE_POINTS = 400
 
 
 def _describe(data: Dataset, queries: Tensor) -> pd.DataFrame:
+    """Return for queries (N, 3) their facts, sides, relation categories and degrees."""
     entity, directed, answer = queries.numpy().T
     wants_head, relation = np.divmod(directed, len(data.relations))
     degree = data.graphs["train"].degree.numpy()
@@ -39,35 +36,41 @@ def _describe(data: Dataset, queries: Tensor) -> pd.DataFrame:
     )
 
 
-def _profiles(model: Model, queries: Tensor, rows: list[int]) -> pd.DataFrame:
-    """For some queries, the unfiltered scores, best first, at evenly spread places."""
-    entity, relation, answer = queries[rows].T
-    scores = scorer_for(model, entity)(entity, relation).cpu()
-    places = np.unique(np.linspace(0, scores.shape[1] - 1, PROFILE_POINTS).astype(int))
-    return pd.DataFrame(
-        {
-            "query": np.repeat(rows, len(places)),
-            "place": np.tile(places + 1, len(rows)),
-            "score": scores.sort(1, descending=True).values[:, places].flatten().numpy(),
-            "answer_score": scores[torch.arange(len(rows)), answer.cpu()]
-            .numpy()
-            .repeat(len(places)),
-        }
-    )
+def counts_table(data: Dataset, queries: Tensor, ranked: pd.DataFrame) -> pd.DataFrame:
+    """Return the ranker's counts for queries (N, 3), with their facts and the baseline's counts."""
+    baseline = FrequencyPredictor(data.graphs["train"])
+    frequency = rank(baseline.scores, queries, data.graphs["all"])[["better", "tied"]]
+    return pd.concat([_describe(data, queries), ranked, frequency.add_prefix("frequency_")], axis=1)
 
 
 def rank_test_split(
-    model: Model, data: Dataset, sample: int, on_progress: Callable[[float], None]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row of counts for each test query, and the score profiles of a few, the most tied first."""
-    device = model.device
-    queries, known = sample_queries(data.graphs["test"], sample), data.graphs["all"]
-    counts = rank_model(model, queries.to(device), known.to(device), on_progress)
-    frequency = rank(frequency_scorer(data.graphs["train"]), queries, known)
-    table = pd.concat(
-        [_describe(data, queries), counts, frequency[["better", "tied"]].add_prefix("frequency_")],
-        axis=1,
-    )
-    spread = np.linspace(0, len(queries) - 1, PROFILE_QUERIES).astype(int).tolist()
+    predictor: Predictor, data: Dataset, sample: int, on_progress: Callable[[float], None]
+) -> pd.DataFrame:
+    """Return a row of counts for each test query, or for about `sample` of them."""
+    queries, device = sample_queries(data.graphs["test"], sample), predictor.device
+    known = data.graphs["all"].to(device)
+    ranked = rank_predictor(predictor, queries.to(device), known, on_progress)
+    return counts_table(data, queries, ranked)
+
+
+def score_profiles(
+    predictor: Predictor, data: Dataset, sample: int, counts: pd.DataFrame
+) -> pd.DataFrame:
+    """Return the sorted, unfiltered scores of a few test queries, the most tied first.
+
+    `query` is the row in `counts`, and `place` a score's rank, of which there is an even spread.
+    """
+    spread = np.linspace(0, len(counts) - 1, PROFILE_QUERIES).astype(int).tolist()
     rows = list(dict.fromkeys([int(counts["tied"].argmax()), *spread]))
-    return table, _profiles(model, queries.to(device), rows)
+    entity, relation, answer = sample_queries(data.graphs["test"], sample)[rows].to(predictor.device).T
+    scores = checked_scorer(predictor, entity)(entity, relation).cpu()
+    answer_scores = scores[torch.arange(len(rows)), answer.cpu()]
+    columns = np.unique(np.linspace(0, scores.shape[1] - 1, PROFILE_POINTS).astype(int))
+    return pd.DataFrame(
+        {
+            "query": np.repeat(rows, len(columns)),
+            "place": np.tile(columns + 1, len(rows)),
+            "score": scores.sort(1, descending=True).values[:, columns].flatten().numpy(),
+            "answer_score": answer_scores.numpy().repeat(len(columns)),
+        }
+    )

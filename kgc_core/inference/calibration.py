@@ -38,12 +38,13 @@ class Calibration:
 
 
 def held_out_facts(trained: Trained, split: str) -> Tensor:
-    """(N, 3): a fixed sample of a split's facts, of those whose entities training has seen."""
-    graphs, most = trained.data.graphs, min(MOST_FACTS, max(affordable_queries(trained) // 4, 100))
-    edges = sample_queries(graphs[split], 2 * most)
+    """Return (N, 3): a fixed sample of a split's facts, of those that are fit to test the run."""
+    most = min(MOST_FACTS, max(affordable_queries(trained) // 4, 100))
+    edges = sample_queries(trained.data.graphs[split], 2 * most)
     triples = edges[: len(edges) // 2]
-    seen = graphs["train"].degree[triples[:, ::2]].min(1).values > 0
-    return triples[seen & torch.isin(triples[:, 1], graphs["train"].triples[:, 1])]
+    train = trained.data.graphs["train"].triples
+    in_train = torch.isin(triples[:, 1], train[trained.knows_facts(train), 1])
+    return triples[in_train & trained.knows_facts(triples) & ~trained.was_fitted_on(triples)]
 
 
 def swapped(trained: Trained, triples: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ def swapped(trained: Trained, triples: Tensor) -> Tensor:
     """
     train, known = trained.data.graphs["train"], trained.data.graphs["all"]
     generator, count = np.random.default_rng(0), len(triples)
-    ends = train.edges[:, [1, 2]].unique(dim=0).numpy()
+    ends = train.edges[trained.knows_facts(train.edges)][:, [1, 2]].unique(dim=0).numpy()
     entity, relation, _ = train.with_reverse_edges(triples).T.contiguous()
     first, last = (
         np.searchsorted(ends[:, 0], relation.numpy(), side) for side in ("left", "right")
@@ -93,14 +94,14 @@ def platt(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
 def scores_of_both(
     trained: Trained, true: Tensor, false: Tensor, on_progress: OnProgress
 ) -> tuple[np.ndarray, np.ndarray]:
-    triples = torch.cat([true, false]).to(trained.model.device)
+    triples = torch.cat([true, false]).to(trained.predictor.device)
     scores = fact_scores(trained, triples, on_progress).cpu().numpy()
     return scores[: len(true)], scores[len(true) :]
 
 
 def calibrate(trained: Trained, negatives: Tensor | None, on_progress: OnProgress) -> Calibration:
     """Against the user's false facts (M, 3), or else against swapped ones."""
-    if trained.recipe.training.all_facts:
+    if trained.recipe.settings["all_facts"] and not trained.data.holds_out:
         return Calibration("No probabilities: the run trained on all facts, so none is held out.")
     true = held_out_facts(trained, "valid")
     false = swapped(trained, true) if negatives is None and len(true) else negatives

@@ -9,24 +9,18 @@ from torch import Tensor
 
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.ranking import scorer_for
+from kgc_core.evaluation.ranking import checked_scorer
 from kgc_core.inference.plausibility import OnProgress, fact_scores
 from kgc_core.runs.trained import Trained
 
 _SPLITS = pd.Index(["", "test", "valid", "train"])
 
 
-def in_training(data: Dataset, vocabulary: Vocabulary) -> np.ndarray:
-    """Return whether each entity, or each relation, is in a training fact."""
-    train = data.graphs["train"]
-    return (train.degree if vocabulary.kind == "entity" else train.relation_sizes).numpy() > 0
-
-
-def require_trained(data: Dataset, vocabulary: Vocabulary, index: int | None) -> None:
-    """Refuse an entity or relation that only held-out facts have: its vector is untrained."""
-    if index is not None and not in_training(data, vocabulary)[index]:
+def require_known(trained: Trained, vocabulary: Vocabulary, index: int | None) -> None:
+    """Refuse an entity or relation that the predictor cannot answer for, rather than guess."""
+    if index is not None and not trained.knows(vocabulary)[index]:
         raise KgcError(
-            f"The {vocabulary.kind} {vocabulary.labels[index]!r} is in no training fact, so the "
+            f"The {vocabulary.kind} {vocabulary.labels[index]!r} {trained.why_unknown}, so the "
             "model has learnt nothing about it and cannot answer."
         )
 
@@ -56,15 +50,16 @@ class Query(NamedTuple):
     def candidates(self, data: Dataset) -> Vocabulary:
         return data.relations if self.relation is None else data.entities
 
-    def require_trained(self, data: Dataset) -> None:
-        """Refuse a query of which a given part is in no training fact."""
+    def require_known(self, trained: Trained) -> None:
+        """Refuse a query with a given part that the predictor cannot answer for."""
+        data = trained.data
         vocabularies = data.entities, data.relations, data.entities
         for vocabulary, index in zip(vocabularies, self, strict=True):
-            require_trained(data, vocabulary, index)
+            require_known(trained, vocabulary, index)
 
     def directed(self, trained: Trained) -> tuple[Tensor, Tensor]:
         """Return it as a model takes it, if it can: an entity (1,) and a directed relation (1,)."""
-        self.require_trained(trained.data)
+        self.require_known(trained)
         match self:
             case int(head), int(relation), None:
                 return trained.tensor([head]), trained.tensor([relation])
@@ -81,12 +76,12 @@ def query_scores(
     """A score for each candidate, in index order."""
     match query:
         case int(head), None, int(tail):
-            query.require_trained(trained.data)
+            query.require_known(trained)
             relations = range(len(trained.data.relations))
             triples = [trained.tensor([head, relation, tail]) for relation in relations]
             return fact_scores(trained, torch.stack(triples), on_progress)
     entity, relation = query.directed(trained)
-    return scorer_for(trained.model, entity)(entity, relation)[0]
+    return checked_scorer(trained.predictor, entity)(entity, relation)[0]
 
 
 def _split_codes(data: Dataset, query: Query) -> np.ndarray:
@@ -159,7 +154,7 @@ def answers_table(data: Dataset, query: Query, scores: Tensor, **more: Tensor) -
 
 
 def shortlist(
-    data: Dataset,
+    trained: Trained,
     query: Query,
     answers: pd.DataFrame,
     new_only: bool = False,
@@ -167,10 +162,11 @@ def shortlist(
 ) -> pd.DataFrame:
     """Return the rows of `answers_table` that are fit to be offered as answers.
 
-    A candidate that is in no training fact never is, since its vector is untrained. A new answer
+    A candidate that the predictor does not know never is, as its score is no answer. A new answer
     is neither a known fact nor one of `unlikely_loops`.
     """
-    offered = in_training(data, query.candidates(data))
+    data = trained.data
+    offered = trained.knows(query.candidates(data))
     if plausible_only:
         offered &= plausible(data, query)
     if new_only:

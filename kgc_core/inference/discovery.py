@@ -70,8 +70,9 @@ def _queries(
 class _Candidates:
     """Says which answers may be proposed, and notes the relations in which some conflict."""
 
-    def __init__(self, data: Dataset, keep_conflicts: bool) -> None:
-        self.places = DomainFilter(data)
+    def __init__(self, trained: Trained, keep_conflicts: bool) -> None:
+        data = trained.data
+        self.places = DomainFilter(data, trained.knows(data.entities), trained.knows(data.relations))
         self.train, self.known = data.graphs["train"], data.graphs["all"]
         self.conflicts: set[int] = set()
         enough = self.known.relation_sizes.repeat(2) >= _FACTS_TO_TELL
@@ -118,7 +119,7 @@ def _pool(
     on_progress: OnProgress,
 ) -> tuple[Tensor, Tensor]:
     """Return the best `size` edges (P, 3) that may answer the queries, and their scores (P,)."""
-    entities, device = candidates.train.num_entities, trained.model.device
+    entities, device = candidates.train.num_entities, trained.predictor.device
     codes, values, floor = torch.zeros(0).long(), torch.zeros(0), -torch.inf
     for start, scores in answer_scores(trained, keys.to(device), on_progress):
         forth, chunk = scores.cpu(), keys[start : start + len(scores)]
@@ -145,7 +146,7 @@ def _facts(
     query = pd.factorize(train.query_key(back[:, 0], back[:, 1]).numpy())[0]
     checked = torch.from_numpy(query < most)  # the pool is sorted, so these serve its best
     edges, back = edges[checked], back[checked]
-    scores = edge_scores(trained, back.to(trained.model.device), on_progress).cpu()
+    scores = edge_scores(trained, back.to(trained.predictor.device), on_progress).cpu()
     scores = (forth[checked] + scores) / 2
 
     triples = torch.where(edges[:, 1:2] < train.num_relations, edges, back)
@@ -169,7 +170,7 @@ def search(
     At most `most` queries are asked each way round. If that is all of them, and the pool proves
     too small to be sure of the top, they are asked again with a large one.
     """
-    candidates, count = _Candidates(trained.data, conflicts), len(trained.data.relations)
+    candidates, count = _Candidates(trained, conflicts), len(trained.data.relations)
     relations = torch.arange(2 * count) if relation is None else torch.tensor([0, count]) + relation
     keys, possible = _queries(candidates.places, relations, entity, most)
     for size, start, end in ((POOL, 0.0, 0.8), (LARGE_POOL, 0.8, 1.0)):
@@ -184,7 +185,8 @@ def search(
         exact = complete and (len(edges) < size or bounded)
         if exact or not complete:
             break
-    as_high = int(held_out[: new[-1] if len(new) else None].sum())
+    unseen = held_out & ~trained.was_fitted_on(triples).numpy()
+    as_high = int(unseen[: new[-1] if len(new) else None].sum())
     left_out = sorted(candidates.conflicts)
     return Found(triples[new], scores[new], as_high, len(keys), possible, complete, exact, left_out)
 

@@ -21,7 +21,9 @@ class DomainFilter:
     one in twenty has both. So a person may get a first employer, but a skill may not.
     """
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, entities: np.ndarray, relations: np.ndarray) -> None:
+        """`entities` (E,) and `relations` (R,) mark those that may be offered at all."""
+        self._entities, self._directed = entities, np.tile(relations, 2)
         self.train = train = data.graphs["train"]
         entity, relation, _ = train.edges.numpy().T
         shape = 2 * len(data.relations), len(data.entities)
@@ -53,7 +55,8 @@ class DomainFilter:
         by_relation = (akin @ self._has).toarray() > 0
         kinds = (self._has[relations] @ self._kinds).astype(bool).toarray()
         by_type = kinds[:, self._kind] & (self._roles > 0)
-        return torch.from_numpy(np.where(self._typed, by_type, by_relation))
+        fits = np.where(self._typed, by_type, by_relation)
+        return torch.from_numpy(fits & self._entities & self._directed[relations, None])
 
     def fitting(self, relations: Tensor) -> Tensor:
         """Return (B, E) for directed relations (B,): whether each entity fits."""

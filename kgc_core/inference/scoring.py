@@ -10,14 +10,13 @@ from torch import Tensor
 from kgc_core.data.dataset import COLUMNS, SHARED, SPLITS, UNKNOWN, Dataset, Vocabulary
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import per_query
-from kgc_core.evaluation.ranking import rank_model
+from kgc_core.evaluation.ranking import rank_predictor
 from kgc_core.importing import rows
 from kgc_core.importing.reading import ImportOptions, check_limit
 from kgc_core.importing.report import FATES
 from kgc_core.importing.sources import open_bundle
 from kgc_core.importing.table import Table
 from kgc_core.inference.calibration import Calibration
-from kgc_core.inference.completions import in_training
 from kgc_core.inference.plausibility import OnProgress, fact_scores, part_of
 from kgc_core.runs.trained import Trained
 
@@ -34,7 +33,8 @@ def _find(known: Vocabulary, texts: pd.Series, types: pd.Series | None) -> np.nd
     return found
 
 
-def _listed(data: Dataset, table: Table, reading: ImportOptions) -> tuple[pd.DataFrame, np.ndarray]:
+def _listed(trained: Trained, table: Table, reading: ImportOptions) -> tuple[pd.DataFrame, np.ndarray]:
+    data = trained.data
     facts = rows.facts_of(table, reading)
     head_type, tail_type = rows.end_types(table, reading) or (None, None)
     parts = (data.entities, head_type), (data.relations, None), (data.entities, tail_type)
@@ -42,11 +42,11 @@ def _listed(data: Dataset, table: Table, reading: ImportOptions) -> tuple[pd.Dat
     triples = np.empty((len(facts), 3), np.int64)
     for place, (column, (known, types)) in enumerate(zip(COLUMNS, parts, strict=True)):
         triples[:, place] = found = _find(known, facts[column], types)
-        untrained = ~in_training(data, known)[found.clip(0)]
+        untrained = ~trained.knows(known)[found.clip(0)]
         for wrong, why in (
             (found == UNKNOWN, f"the {column} is not in the dataset"),
             (found == SHARED, f"several bear the {column}'s name, so give its id"),
-            (untrained, f"the {column} is in no training fact"),
+            (untrained, f"the {column} {trained.why_unknown}"),
         ):
             reason = reason.astype("str").mask(wrong & reason.isna(), why)
     taken = {"line", *COLUMNS, *RESULTS}
@@ -60,13 +60,13 @@ def _listed(data: Dataset, table: Table, reading: ImportOptions) -> tuple[pd.Dat
     return listed.rename_axis("line").reset_index(), triples
 
 
-def read_list(data: Dataset, source: Any, reading: ImportOptions) -> tuple[pd.DataFrame, Tensor]:
+def read_list(trained: Trained, source: Any, reading: ImportOptions) -> tuple[pd.DataFrame, Tensor]:
     """The rows, each with a `reason` if it cannot be scored; and the others' triples (N, 3)."""
     (_, sheet), *more = open_bundle(source, reading).facts
     if more:
         raise KgcError("Give one table of facts at a time.")
     check_limit(sheet.name, len(sheet.cells), MOST_ROWS, "rows")
-    listed, triples = _listed(data, rows.table_of(sheet, reading, lenient=True), reading)
+    listed, triples = _listed(trained, rows.table_of(sheet, reading, lenient=True), reading)
     return listed, torch.from_numpy(triples[listed["reason"] == ""])
 
 
@@ -90,11 +90,11 @@ def score_list(
     """`rank` is the tail's and `head_rank` the head's, filtered and amid ties as in the metrics."""
     scores, ranks = np.zeros(0), np.zeros((2, 0))
     if len(triples):
-        device = trained.model.device
+        device = trained.predictor.device
         asked, known = triples.to(device), trained.data.graphs["all"].to(device)
         scores = fact_scores(trained, asked, part_of(on_progress, 0, 0.5)).cpu().numpy()
         edges = known.with_reverse_edges(asked)
-        counts = rank_model(trained.model, edges, known, part_of(on_progress, 0.5, 1))
+        counts = rank_predictor(trained.predictor, edges, known, part_of(on_progress, 0.5, 1))
         ranks = per_query(counts)["mr"].to_numpy().reshape(2, -1)
     split = splits_holding(trained.data, triples)
     columns = zip(RESULTS, [scores.astype(float), *ranks, calibration(scores), split], strict=False)

@@ -1,24 +1,17 @@
 """Where a model's attention goes for one query."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-import torch
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import full_precision
 from kgc_core.inference.completions import Query
-from kgc_core.models.base import Attentive
-from kgc_core.models.reinception import Attention, ReInceptionE
-from kgc_core.runs.records import Record
+from kgc_core.models.abilities import Ability
 from kgc_core.runs.trained import Trained
 
-
-def attends(record: Record) -> bool:
-    scopes = (record.settings.get(f"{scope}_attention") for scope in ("local", "global"))
-    return record.model == "kbgat" or any(scopes)
+#: A run that has either of these has an attention table.
+ATTENTION = {Ability.LOCAL_ATTENTION, Ability.GLOBAL_ATTENTION}
 
 
 def describe_items(data: Dataset, query: Query, items: np.ndarray) -> pd.DataFrame:
@@ -46,21 +39,14 @@ def attention_table(trained: Trained, query: Query, local: bool = True) -> pd.Da
     is "in", and the reverse if it is "out". "heads" and "tails" are those of the query's relation,
     as it stands in the data. Without `local`, no time is spent on a hub's neighbours.
     """
-    model, seen = trained.model, {}
     entity, relation = query.directed(trained)
-    with full_precision():
-        if isinstance(model, ReInceptionE):
-            context = model.encode_graph(entity if local else entity[:0])
-            seen = model.attend(entity, relation, context)[1]
-        elif isinstance(model, Attentive):
-            near: Any = model.encode_neighbours(entity)
-            weights = model.attend_locally(entity, relation, near)
-            seen = {"neighbours": Attention(near.edges, torch.ones_like(weights).bool(), weights)}
-    if not seen:
+    if not trained.abilities & ATTENTION:
         raise KgcError(
             f"This {trained.recipe.model} run has no attention to show: "
             "use a reinceptione or kbgat run, such as world-reinceptione."
         )
+    with full_precision():
+        seen = trained.predictor.attention(entity, relation, local)
     if query.missing == "head" and "heads" in seen:
         seen["heads"], seen["tails"] = seen["tails"], seen["heads"]
     tables = []

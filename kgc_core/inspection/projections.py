@@ -13,9 +13,9 @@ from torch import Tensor
 
 from kgc_core.errors import KgcError
 from kgc_core.files import cache_dir, replace_file
-from kgc_core.models.base import SettingsGroup
+from kgc_core.settings import SettingsGroup
 from kgc_core.runs.folder import RunFolder
-from kgc_core.runs.trained import Trained, load_trained, weights_version
+from kgc_core.runs.trained import Trained, load_trained
 
 FEWEST_FOR_UMAP = 6
 
@@ -41,8 +41,7 @@ def directions(trained: Trained, of: str) -> Tensor:
     A complex vector is its real parts, then its imaginary ones. Relations are followed by their
     inverses, if the model has vectors for those.
     """
-    table = trained.model.entity if of == "entities" else trained.model.relation
-    return F.normalize(table.weight.detach().cpu(), dim=1)
+    return F.normalize(trained.vectors("entity" if of == "entities" else "relation"), dim=1)
 
 
 def _coordinates(points: np.ndarray) -> pd.DataFrame:
@@ -89,7 +88,7 @@ def shipped_map_path(folder: RunFolder, settings: MapSettings) -> Path:
 
 
 def _cached_map_path(folder: RunFolder, settings: MapSettings) -> Path:
-    return cache_dir() / "maps" / f"{weights_version(folder)}-{settings.name}.parquet"
+    return cache_dir() / "maps" / f"{folder.weights_version()}-{settings.name}.parquet"
 
 
 def saved_umap(folder: RunFolder, settings: MapSettings) -> pd.DataFrame | None:

@@ -10,7 +10,7 @@ from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import full_precision
 from kgc_core.inference.completions import Query, answers_table, filtered_rank, shortlist
 from kgc_core.inspection.attention import describe_items
-from kgc_core.models.base import Attentive
+from kgc_core.models.abilities import Ability, Attentive
 from kgc_core.runs.trained import Trained
 
 
@@ -23,11 +23,10 @@ class Neighbourhood:
     """
 
     def __init__(self, trained: Trained, query: Query) -> None:
-        model = trained.model
-        if not (
-            isinstance(model, Attentive) and trained.recipe.settings.get("local_attention", True)
-        ):
+        if Ability.LOCAL_ATTENTION not in trained.abilities:
             raise KgcError("This run does not attend to neighbours.")
+        model = trained.model
+        assert isinstance(model, Attentive)
         self._trained, self._model, self._query = trained, model, query
         self._entity, self._relation = query.directed(trained)
         with full_precision():
@@ -70,9 +69,9 @@ class Neighbourhood:
     def answers(self, hidden: Sequence[int] = ()) -> pd.DataFrame:
         """Like `Run.predict`, with each answer's `probability` under a softmax of the scores."""
         scores = self._scores(hidden)
-        probability = (scores * self._trained.recipe.training.score_scale).softmax(0)
+        probability = self._trained.predictor.log_probabilities(scores[None])[0].exp()
         data, query = self._trained.data, self._query
-        return shortlist(data, query, answers_table(data, query, scores, probability=probability))
+        return shortlist(self._trained, query, answers_table(data, query, scores, probability=probability))
 
     def effects(self, answer: int, places: Sequence[int]) -> pd.DataFrame:
         """Rows of `table`, each with what hiding it alone does to the answer.
@@ -80,9 +79,8 @@ class Neighbourhood:
         `effect` is the probability that the answer loses, so it is positive for a neighbour that
         helps. `rank_without` is the answer's filtered rank then.
         """
-        scale = self._trained.recipe.training.score_scale
         scores = torch.stack([self._scores(hidden) for hidden in [[], *([p] for p in places)]])
-        before, *after = (scores * scale).softmax(1)[:, answer].tolist()
+        before, *after = self._trained.predictor.log_probabilities(scores)[:, answer].exp().tolist()
         ranks = filtered_rank(self._trained.data, self._query, scores[1:], answer)
         lost = [before - probability for probability in after]
         return self.table.loc[list(places)].assign(effect=lost, rank_without=ranks)

@@ -5,11 +5,13 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from typing import Any
 
-from kgc_core import access, api
+from kgc_core import access
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS, TRAINING
+from kgc_core.methods.presets import resolve
+from kgc_core.runs.creation import create_run
 from kgc_core.runs import store
 from kgc_core.runs.folder import STATUS, RunFolder
 from kgc_core.runs.records import ACTIVE, State
@@ -34,14 +36,9 @@ def submit_training(
     stem: str | None = None,
 ) -> RunFolder:
     """Queue a run. If an equal one has a status in `unless`, as after a double click, return it."""
-    folder = api.create_run(
-        data,
-        model,
-        preset,
-        settings,
-        name,
-        stem=stem,
-        reuse=lambda _, state: state.status in unless,
+    recipe = resolve(data, model, preset, settings)
+    folder = create_run(
+        data, recipe, preset, name, stem=stem, reuse=lambda _, state: state.status in unless
     )
     if folder.state().status == "queued":
         _queue_training(folder)

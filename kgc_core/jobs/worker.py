@@ -3,40 +3,35 @@
 import sys
 from contextlib import suppress
 
-from kgc_core import api
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.inspection.projections import MapSettings, save_umap, saved_umap
-from kgc_core.jobs.queue import MAPS, TRAINING, Queue
+from kgc_core.jobs.queue import TRAINING, Queue
 from kgc_core.locks import BusyError
-from kgc_core.runs.experiment import execute
+from kgc_core.runs import store
+from kgc_core.runs.experiment import finish_run
 
 
-def _train(run: api.Run, job: dict[str, str]) -> None:
-    """Do nothing if the run was stopped, or resumed by hand, while it waited."""
-    with suppress(BusyError), run.folder.claim():
-        if run.folder.stored_state().status != "queued":
-            return
-        try:
-            data = api.load_dataset(run.dataset)
-        except KgcError as error:
-            run.folder.update(status="failed", error=str(error))
-            raise
-        execute(run.folder, data)
-
-
-def _map(run: api.Run, job: dict[str, str]) -> None:
+def _do(queue: Queue, job: dict[str, str]) -> None:
+    folder = store.find_folder(job["run"])
+    if folder.record().id != job["id"]:  # deleted, and another run has its name
+        return
+    if queue == TRAINING:
+        with suppress(BusyError):  # stopped or resumed by hand while it waited
+            finish_run(folder, only_if_queued=True)
+        return
     settings = MapSettings.model_validate_json(job["map"])
-    if saved_umap(run.folder, settings) is None:
-        save_umap(run.folder, settings)
+    if saved_umap(folder, settings) is None:
+        save_umap(folder, settings)
 
 
 def work(queue: Queue, ticket_name: str) -> None:
+    """Do the ticket's job when its turn comes, and record a failure for the app to show."""
     ticket = queue.path / ticket_name
     with queue.turn(ticket) as job:
         try:
             with plain_errors():
-                if job and (run := api.load_run(job["run"])).record.id == job["id"]:
-                    {TRAINING: _train, MAPS: _map}[queue](run, job)
+                if job:
+                    _do(queue, job)
         except KgcError as error:
             queue.fail(ticket, str(error))
 

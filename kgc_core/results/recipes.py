@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from kgc_core.runs.records import Record
-from kgc_core.training.settings import WarmStart, unstored
+from kgc_core.training.settings import WarmStart
 
 #: ConvKB is MF-ConvKB with 1x3 filters alone, so the two count as one model.
 FAMILY = ("convkb", "mf-convkb")
@@ -12,25 +12,19 @@ FAMILY = ("convkb", "mf-convkb")
 Name = TypeVar("Name")
 
 
-def _filled_in(
-    model: str, stored: Mapping[str, Any], apart_from: Collection[str]
-) -> dict[str, Any]:
-    """All settings but those named, with the defaults that a stored run leaves out."""
-    settings = unstored(model) | dict(stored)
-    return {key: value for key, value in settings.items() if key not in apart_from}
+def _without(settings: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in keys}
 
 
 def settings_of(record: Record, apart_from: Collection[str]) -> dict[str, Any]:
-    """What a run was trained with, apart from these settings.
+    """Return what a run was trained with, apart from these settings.
 
-    The warm start's own settings, under `start`, stand for those that chose it. They would say too
-    little: `warm_preset=same` means another start under each preset.
+    Its parents' own settings, under `parents`, stand for those that chose them, which would say
+    too little: `warm_preset=same` means another start under each preset.
     """
-    settings = _filled_in(record.model, record.settings, {*apart_from, *WarmStart.model_fields})
-    start = None
-    if record.start:
-        start = _filled_in(record.start["model"], record.start["settings"], apart_from)
-    return settings | {"start": start}
+    settings = _without(record.settings, {*apart_from, *WarmStart.model_fields})
+    parents = [(p.model, p.revision, _without(p.settings, apart_from)) for p in record.parents]
+    return settings | {"revision": record.revision, "parents": parents}
 
 
 def group_runs(records: Mapping[Name, Record], apart_from: Collection[str]) -> list[list[Name]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.results.recipes import FAMILY
 from kgc_core.runs.sweeps import Point
-from kgc_core.training.settings import as_text, train_command
+from kgc_core.settings import as_text, train_command
 
 CONFIGURATION = ["dataset", "model", "settings"]
 

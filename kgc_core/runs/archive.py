@@ -17,10 +17,10 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.importing.frames import read_parquet
 from kgc_core.importing.reading import MAX_BYTES, check_limit
-from kgc_core.runs import datasets, integrity, store, weights
+from kgc_core.runs import datasets, integrity, store
 from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
-from kgc_core.training.estimate import check_memory
+from kgc_core.methods.estimate import check_memory
 
 _RUN_FILES = (RECORD, STATUS, WEIGHTS, COUNTS, PROFILES)
 _MEMBERS = {*(f"run/{f}" for f in _RUN_FILES), *(f"dataset/{f}" for f in stored.FILES)}
@@ -34,7 +34,7 @@ def _check_before_packing(folder: RunFolder) -> None:
         raise KgcError(f"The run {folder.name!r} is not done ({status}), so it cannot be packed.")
     integrity.check_files(folder)
     if dataset not in catalogue.SOURCES or catalogue.SOURCES[dataset].ready:
-        data = weights.data_seen(folder, catalogue.load_dataset(dataset))
+        data = folder.record().recipe.view(catalogue.load_dataset(dataset))
         integrity.check_on_dataset(folder, data)
 
 
@@ -89,14 +89,15 @@ def _dataset(name: str, scratch: Path) -> Dataset:
 
 def _check_received(folder: RunFolder, data: Dataset) -> None:
     """Refuse a run that fails in anything the app will rely on, before any of it is kept."""
-    seen = weights.data_seen(folder, data)
-    weights.check_data(folder, seen)
+    recipe = folder.record().recipe
+    seen = recipe.view(data)
+    folder.check_data(seen)
     if folder.stored_state().status != "done":
         raise KgcError("The run in the zip is not done.")
     integrity.check_files(folder)
     if folder.has_weights and integrity.is_built_in(folder):
         integrity.check_size(folder, seen)
-        check_memory(seen, weights.recipe_of(folder), torch.device("cpu"))
+        check_memory(seen, recipe, torch.device("cpu"))
     integrity.check_on_dataset(folder, seen)
 
 

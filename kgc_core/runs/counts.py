@@ -7,6 +7,7 @@ runs may keep only their own columns, and share the rest in one file.
 from io import BytesIO
 from math import isclose
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_string_dtype
@@ -14,8 +15,8 @@ from pandas.api.types import is_float_dtype, is_string_dtype
 from kgc_core import files
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.metrics import per_query
-from kgc_core.evaluation.report import COUNT_COLUMNS
+from kgc_core.data.dataset import Dataset
+from kgc_core.evaluation.metrics import COUNT_COLUMNS, per_query
 from kgc_core.importing.reading import MAX_ROWS
 from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder
 from kgc_core.runs.records import ACTIVE
@@ -28,6 +29,20 @@ _INTEGERS = ("int32", "int64")
 
 def as_parquet(table: pd.DataFrame) -> bytes:
     return table.to_parquet(compression="zstd", write_page_checksum=True)
+
+
+def write_results(
+    folder: RunFolder, data: Dataset, counts: pd.DataFrame, profiles: pd.DataFrame | None
+) -> dict[str, Any]:
+    """Store a run's results on its own test split, and return what its status says of them."""
+    files.replace_file(folder.path / COUNTS, as_parquet(counts))
+    if profiles is not None:
+        files.replace_file(folder.path / PROFILES, as_parquet(profiles))
+    return {
+        "mrr": per_query(counts)["mrr"].mean(),
+        "queries": len(counts),
+        "sampled": len(counts) < 2 * len(data.test),
+    }
 
 
 def shared_columns_path(folder: RunFolder, queries: int) -> Path:
@@ -55,6 +70,13 @@ def _check_counts(counts: pd.DataFrame) -> None:
     for prefix in ("", "frequency_"):
         if (counts[f"{prefix}better"] + counts[f"{prefix}tied"] >= counts["candidates"]).any():
             raise ValueError("more rivals than candidates")
+
+
+def read_counts_file(path: Path) -> pd.DataFrame:
+    """Return a file's counts. One that is damaged raises ValueError, KeyError or OSError."""
+    counts = _read_table(path)[list(COUNT_COLUMNS)]
+    _check_counts(counts)
+    return counts
 
 
 def read_profiles(folder: RunFolder) -> pd.DataFrame:

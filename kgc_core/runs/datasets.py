@@ -4,6 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from itertools import count
+from threading import Condition
+
+from cachetools import LRUCache, cached
 
 from kgc_core import access
 from kgc_core.data import catalogue, stored, validation
@@ -14,6 +17,17 @@ from kgc_core.runs import store, trash
 from kgc_core.runs.folder import RunFolder
 
 LONGEST_NAME = 50  # leaves room for the names of its runs
+DATASETS_CACHED = 5
+
+
+@cached(
+    LRUCache(DATASETS_CACHED),
+    key=lambda name: (name, catalogue.sources().get(name)),
+    condition=Condition(),
+)
+def shared_dataset(name: str) -> Dataset:
+    """Return the one copy of a dataset that all runs and tabs share, so nothing may change it."""
+    return catalogue.load_dataset(name)
 
 
 def check_name(name: str) -> None:

@@ -1,105 +1,74 @@
-"""One experiment from start to end: warm start, training, ranking of the test split."""
+"""One experiment from start to end: its parent runs, the fit, and the ranking of the test split."""
 
-import platform
 import time
 import traceback
-import uuid
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import UTC, datetime
+from contextlib import ExitStack, suppress
+from typing import Any
 
-import torch
-
-import kgc_core
+from kgc_core.data.catalogue import load_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
-from kgc_core.evaluation.metrics import per_query
-from kgc_core.evaluation.ranking import rank_model, sample_queries
-from kgc_core.evaluation.report import rank_test_split
-from kgc_core.files import replace_file
+from kgc_core.evaluation.report import rank_test_split, score_profiles
 from kgc_core.kernels import checks
 from kgc_core.locks import BusyError
-from kgc_core.models.base import Model
-from kgc_core.runs import store, weights
-from kgc_core.runs.counts import as_parquet
-from kgc_core.runs.folder import COUNTS, PROFILES, RESUME, STOP, RunFolder
+from kgc_core.methods.estimate import estimate
+from kgc_core.methods.recipe import Recipe
+from kgc_core.models.predictor import Predictor
+from kgc_core.process import configure_process
+from kgc_core.runs import creation, weights
+from kgc_core.runs.counts import write_results
+from kgc_core.runs.fitting import RunFitContext
+from kgc_core.runs.folder import LOCK_WAIT, RESUME, STOP, RunFolder
 from kgc_core.runs.new_process import finish_in_new_process
-from kgc_core.runs.progress import Listener, Progress, StopRequested
-from kgc_core.runs.records import Record, State, duration, run_key
+from kgc_core.runs.progress import BEAT_SECONDS, Listener, Progress, StopRequested
+from kgc_core.runs.records import State, duration
 from kgc_core.training import devices, replay
-from kgc_core.training.devices import seeded
-from kgc_core.training.estimate import Estimate, count_parameters, estimate
-from kgc_core.training.loop import Trainer
-from kgc_core.training.settings import Recipe
 
-SAVE_SECONDS = 2
 LONG_RANKING_SECONDS = 900
 
 
-def ranking_advice(forecast: Estimate) -> str:
-    """Said at the start, while it costs nothing to start again."""
-    return (
-        f"Ranking the test split will take about {duration(forecast.ranking)} here. With the "
-        "setting test_sample=500, only 500 queries are ranked, and the results say so."
-    ) * (forecast.ranking > LONG_RANKING_SECONDS)
+def finish_run(
+    folder: RunFolder,
+    data: Dataset | None = None,
+    device: str | None = None,
+    listener: Listener | None = None,
+    *,
+    while_busy: Callable[[], None] | None = None,
+    only_if_queued: bool = False,
+) -> State:
+    """Claim a run, take it in this process from where it is to its end, and return its state.
+
+    Commands, the queue, sweeps and parent runs all come here. A run that is done is left alone,
+    and with `only_if_queued` so is any that is not queued. If another process has the run, that
+    is a BusyError, unless `while_busy` is given: it is called between tries, and may raise.
+    `data` is the run's dataset, if the caller has loaded it already.
+    """
+    with ExitStack() as stack:
+        while folder.stored_state().status != "done":
+            try:
+                stack.enter_context(folder.claim(BEAT_SECONDS if while_busy else LOCK_WAIT))
+                break
+            except BusyError:
+                if while_busy is None:
+                    raise
+                while_busy()
+        status = folder.stored_state().status
+        if status == "done" or (only_if_queued and status != "queued"):
+            return folder.stored_state()
+        if not only_if_queued:
+            folder.reopen(device)
+        execute(folder, data, listener)
+        return folder.stored_state()
 
 
-def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
-    return Record(
-        id=uuid.uuid4().hex,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        dataset=data.name,
-        fingerprint=recipe.view(data).fingerprint,
-        preset=preset.lower(),
-        parameters=count_parameters(data, recipe),
-        versions={
-            "kgc": kgc_core.__version__,
-            "torch": torch.__version__,
-            "python": platform.python_version(),
-        },
-        **recipe.to_json(),
-    )
-
-
-def _can_start_from(folder: RunFolder, state: State, data: Dataset) -> bool:
-    """Shipped weights are rounded, so starting from them would change the result."""
-    if folder.shipped or folder.record().received or state.status == "failed":
-        return False
-    if state.status == "done":
-        try:
-            weights.load_model(folder, data, torch.device("cpu"))
-        except KgcError:
-            return False
-    return True
-
-
-def warm_start_ready(data: Dataset, recipe: Recipe) -> bool:
-    """Whether the TransE run that this recipe starts from has been trained already."""
-    data = recipe.view(data)
-    key = run_key(data.fingerprint, **recipe.start.to_json()) if recipe.start else None
-    return any(
-        record.key == key and state.status == "done" and _can_start_from(folder, state, data)
-        for folder, record, state in store.readable_runs()
-    )
-
-
-def _run(folder: RunFolder, data: Dataset, progress: Progress) -> None:
-    try:
-        _Experiment(folder, data, progress).run()
-    except RuntimeError:
-        if not replay.BROKEN_DEVICES:
-            raise
-        folder.log("A failed capture has left the GPU unusable here, so a new process goes on.")
-        progress.write()
-        finish_in_new_process(folder, progress.listener)
-
-
-def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) -> None:
-    """Take a run from where it is to done, stopped or failed. The caller holds its lock."""
+def execute(folder: RunFolder, data: Dataset | None = None, listener: Listener | None = None) -> None:
+    """Take a run to done, stopped or failed, and record which. The caller holds its lock."""
+    configure_process()
     progress = Progress(folder, listener)
 
     def end(status: str, note: str, error: str | None = None) -> None:
-        """If even this cannot be written, the free lock will tell that the run is over."""
+        # If even this cannot be written, the free lock will tell that the run is over.
         with suppress(OSError, KgcError, StopRequested):
             (folder.path / STOP).unlink(missing_ok=True)
             if folder.stored_state().status != "done":
@@ -108,7 +77,7 @@ def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) 
 
     try:
         with plain_errors():
-            _run(folder, data, progress)
+            _run_here_or_in_new_process(data or load_dataset(folder.record().dataset), progress)
     except StopRequested as request:
         end("stopped", str(request) or "Stopped.")
     except KeyboardInterrupt:
@@ -122,149 +91,140 @@ def execute(folder: RunFolder, data: Dataset, listener: Listener | None = None) 
         raise
 
 
+def _run_here_or_in_new_process(data: Dataset, progress: Progress) -> None:
+    try:
+        _Experiment(data, progress).run()
+    except RuntimeError:
+        if not replay.BROKEN_DEVICES:
+            raise
+        folder = progress.folder
+        folder.log("A failed capture has left the GPU unusable here, so a new process goes on.")
+        progress.write()
+        finish_in_new_process(folder, progress.listener)
+
+
 def save_results(
     folder: RunFolder,
-    model: Model,
+    predictor: Predictor,
     data: Dataset,
     sample: int,
     on_progress: Callable[[float], None],
-) -> dict[str, float]:
-    """Rank the test split and store the counts. Returns what the status says of them."""
-    counts, profiles = rank_test_split(model, data, sample, on_progress)
-    for name, table in ((COUNTS, counts), (PROFILES, profiles)):
-        replace_file(folder.path / name, as_parquet(table))
-    return {
-        "mrr": per_query(counts)["mrr"].mean(),
-        "queries": len(counts),
-        "sampled": len(counts) < len(data.graphs["test"].edges),
-    }
+) -> dict[str, Any]:
+    """Rank the test split, store the counts, and return what the run's status says of them."""
+    counts = rank_test_split(predictor, data, sample, on_progress)
+    return write_results(folder, data, counts, score_profiles(predictor, data, sample, counts))
 
 
 class _Experiment:
-    def __init__(self, folder: RunFolder, data: Dataset, progress: Progress) -> None:
-        self.recipe = weights.recipe_of(folder)
-        self.folder, self.data, self.progress = folder, self.recipe.view(data), progress
-        self.settings = self.recipe.training
-        self.device = devices.device_to_resume_on(folder.stored_state().device)
+    def __init__(self, data: Dataset, progress: Progress) -> None:
+        self.folder, self.progress = progress.folder, progress
+        self.record = self.folder.record()
+        self.method, self.settings = self.folder.method_and_settings()
+        self.recipe = self.record.recipe
+        self.data = self.recipe.view(data)
+        self.device = devices.device_to_resume_on(self.folder.stored_state().device)
         self._logged_failures = 0
 
-    def _log_failed_checks(self) -> None:
-        """Say which fast paths have failed their trial since this was last called."""
-        for failure in checks.FAILURES[self._logged_failures :]:
-            self.folder.log(failure)
-        self._logged_failures = len(checks.FAILURES)
-
     def run(self) -> None:
-        weights.check_data(self.folder, self.data)
-        where = {"device": str(self.device), "hardware": devices.hardware(self.device)}
-        self.progress.write(status="running", phase="starting", **where)
-        for line in (f"Running on {where['hardware']}.", *devices.PASSED_OVER.values()):
-            self.folder.log(line)
-        warm_ready = (self.folder.path / RESUME).exists() or warm_start_ready(
-            self.data, self.recipe
+        self._start()
+        predictor = self._fit()
+        checksum = weights.save_predictor(self.folder, predictor)
+        results = self._rank(predictor)
+        self._log_failed_checks()
+        self.progress.write(
+            status="done",
+            phase="",
+            progress=1,
+            seconds_left=None,
+            weights_checksum=checksum,
+            **results,
         )
-        self.progress.forecast = estimate(self.data, self.recipe, self.device, warm_ready)
-        self._log_failed_checks()
-        if advice := ranking_advice(self.progress.forecast):
-            self.folder.log(advice)
-            self.progress.write(advice=advice)
-        trainer = self._prepare()
-        self._train(trainer)
-        trainer.model.load_state_dict(trainer.best_weights)
-        weights.save_weights(self.folder, trainer.model)
-        results = self._rank(trainer.model)
-        self._log_failed_checks()
-        self.progress.write(status="done", phase="", progress=1, seconds_left=None, **results)
         for leftover in (RESUME, STOP):
             (self.folder.path / leftover).unlink(missing_ok=True)
 
-    def _rank(self, model: Model) -> dict[str, float]:
+    def _start(self) -> None:
+        """Check the run, mark it as running, and forecast its time."""
+        self.folder.check_data(self.data)
+        if self.recipe.revision != self.method.revision:
+            raise KgcError(
+                f"The run {self.folder.name!r} began with revision {self.recipe.revision} of "
+                f"{self.recipe.model}, which is now at {self.method.revision}: train a new one."
+            )
+        hardware = devices.hardware(self.device)
+        self.progress.write(
+            status="running", phase="starting", device=str(self.device), hardware=hardware
+        )
+        for line in (f"Running on {hardware}.", *devices.PASSED_OVER.values()):
+            self.folder.log(line)
+        resuming = (self.folder.path / RESUME).exists()
+        parents_done = resuming or creation.parents_done(self.data, self.recipe)
+        forecast = estimate(self.data, self.recipe, self.device, parents_done)
+        self.progress.forecast = forecast
+        self._log_failed_checks()
+        if forecast.ranking > LONG_RANKING_SECONDS:  # said now, while starting again costs nothing
+            advice = (
+                f"Ranking the test split will take about {duration(forecast.ranking)} here. With "
+                "the setting test_sample=500, only 500 queries are ranked, and the results say so."
+            )
+            self.folder.log(advice)
+            self.progress.write(advice=advice)
+
+    def _fit(self) -> Predictor:
+        checkpoint = weights.load_checkpoint(self.folder)
+        parents = [] if checkpoint else self._fitted_parents()
+        context = RunFitContext(self.progress, self.data, self.recipe.settings, parents, checkpoint)
+        if not checkpoint:
+            context.progress(0)
+        graph = self.data.graphs["train"].to(self.device)
+        predictor = self.method.fit(self.settings, graph, context)
+        if not isinstance(predictor, Predictor):
+            raise KgcError(f"The `fit` of {self.recipe.model} must return a Predictor.")
+        if not self.progress.state().curve(self.recipe.settings["select_by"]):
+            self.progress.note(valid=context.validate(predictor))
+        return predictor
+
+    def _fitted_parents(self) -> list[Predictor]:
+        """Return the predictors of the runs that this one builds on."""
+        if not self.recipe.parents:
+            return []
+        advance, began = self.progress.phase("warm_start"), time.monotonic()
+        declared = self.method.parents(self.settings, self.record.preset, self.data)
+        folders = [
+            self._finished_parent(recipe, parent.preset, advance)
+            for recipe, parent in zip(self.recipe.parents, declared, strict=True)
+        ]
+        self.progress.note(warm_seconds=round(time.monotonic() - began, 1))
+        return [weights.load_predictor(folder, self.data, self.device) for folder in folders]
+
+    def _finished_parent(
+        self, recipe: Recipe, preset: str, advance: Callable[[float], None]
+    ) -> RunFolder:
+        """Return a finished run of a parent's recipe: found, waited for, or trained now."""
+        parent = creation.parent_folder(self.data, recipe, preset)
+        self.progress.note(warm_start=parent.name)
+        self.folder.log(f"Starting from the run {parent.name}.")
+        state = finish_run(
+            parent,
+            self.data,
+            str(self.device),
+            lambda state: advance(state.progress),
+            while_busy=lambda: advance(parent.state().progress),
+        )
+        if state.status != "done":
+            raise StopRequested
+        return parent
+
+    def _rank(self, predictor: Predictor) -> dict[str, Any]:
         if self.data.test.empty:
             self.folder.log("No facts are held out for testing, so there are no metrics.")
             return {}
-        advance = self.progress.phase("ranking")
-        results = save_results(self.folder, model, self.data, self.settings.test_sample, advance)
+        sample, advance = self.recipe.settings["test_sample"], self.progress.phase("ranking")
+        results = save_results(self.folder, predictor, self.data, sample, advance)
         self.folder.log(f"Test MRR {results['mrr']:.4f} on {results['queries']:,} queries.")
         return results
 
-    def _clock(self, valid_queries: int) -> Callable[[], float]:
-        """The share of training's time that has gone. The last rankings get theirs set aside."""
-        test_queries = len(sample_queries(self.data.graphs["test"], self.settings.test_sample))
-        aside = self.progress.forecast.ranking * (1 + valid_queries / max(test_queries, 1))
-        began, budget = self.folder.stored_state().warm_seconds, 60 * self.settings.minutes
-        allowed = max(0.97 * budget - began - aside, budget / 4)
-        return lambda: (self.progress.seconds - began) / allowed
-
-    def _prepare(self) -> Trainer:
-        with seeded(self.device, self.settings.seed, 0):
-            model = self.recipe.build(self.data.graphs["train"].to(self.device))
-        trainer = Trainer(model, self.settings, self.folder.log)
-        if (self.folder.path / RESUME).exists():
-            weights.load_resume_state(self.folder, trainer)
-            self.folder.log(f"Going on after epoch {len(trainer.history)}.")
-        elif self.recipe.start:
-            transe = weights.load_model(self._warm_start(self.recipe.start), self.data, self.device)
-            model.start_from(transe.entity.weight.data, transe.relation.weight.data)
-        return trainer
-
-    def _warm_start(self, recipe: Recipe) -> RunFolder:
-        """A finished TransE run with this recipe: found, waited for, or trained now."""
-        advance, began = self.progress.phase("warm_start"), time.monotonic()
-        start = store.create_folder(
-            new_record(self.data, recipe, self.recipe.start_preset(self.folder.record().preset)),
-            stem=f"{self.data.name}-transe-start",
-            reuse=lambda folder, state: _can_start_from(folder, state, self.data),
-        )
-        self.progress.note(warm_start=start.name)
-        self.folder.log(f"Starting from the TransE run {start.name}.")
-        while start.state().status != "done":
-            with suppress(BusyError), start.claim(wait=0.5):
-                if start.stored_state().status != "done":
-                    start.reopen(str(self.device))
-                    execute(start, self.data, lambda inner: advance(inner.progress))
-                    if start.stored_state().status == "stopped":
-                        raise StopRequested
-            advance(start.state().progress)
-        self.progress.note(warm_seconds=round(time.monotonic() - began, 1))
-        return start
-
-    def _train(self, trainer: Trainer) -> None:
-        epochs = self.settings.epochs
-        known = self.data.graphs["all"].to(self.device)
-        queries = sample_queries(self.data.graphs["valid"], self.settings.valid_sample)
-        queries = queries.to(self.device)
-        self._note_history(trainer)
-        advance = self.progress.phase("training", len(trainer.history) / epochs)
-
-        if self.settings.minutes:
-            trainer.time_used = self._clock(len(queries))
-
-        def report(epochs_done: float) -> None:
-            advance(min(1, max(epochs_done / epochs, trainer.time_used())))
-
-        def validate() -> list[float]:
-            if not len(queries):
-                return []
-            done = len(trainer.history) + 1
-            counts = rank_model(trainer.model, queries, known, lambda _: report(done))
-            metrics = list(dict.fromkeys(["mrr", self.settings.select_by]))
-            return per_query(counts)[metrics].mean().tolist()
-
-        saved = time.monotonic()
-        for epoch in trainer.epochs(validate, report):
-            if saving := trainer.finished or time.monotonic() - saved > SAVE_SECONDS:
-                weights.save_resume_state(self.folder, trainer)
-                saved = time.monotonic()
-            if epoch.valid_mrr is not None:
-                self.folder.log(
-                    f"Epoch {epoch.epoch}: loss {epoch.loss:.4f}, valid MRR {epoch.valid_mrr:.4f}."
-                )
-            if epoch is trainer.best and (epoch.valid_mrr is not None or saving):
-                weights.save_weights(self.folder, trainer.model)
-            self._note_history(trainer)
-            if epoch.valid_mrr is not None and self.progress.listener:
-                self.progress.write()  # a search may want to stop here
-
-    def _note_history(self, trainer: Trainer) -> None:
-        history = [epoch._asdict() for epoch in trainer.history]
-        self.progress.note(history=history, best_epoch=trainer.best and trainer.best.epoch)
+    def _log_failed_checks(self) -> None:
+        """Log the fast paths that have failed their trial since this was last called."""
+        for failure in checks.FAILURES[self._logged_failures :]:
+            self.folder.log(failure)
+        self._logged_failures = len(checks.FAILURES)

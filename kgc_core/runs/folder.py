@@ -7,16 +7,22 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kgc_core import access, files
+from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, is_out_of_memory
 from kgc_core.locks import BusyError, holding, is_held
+from kgc_core.runs.migration import upgrade_record
 from kgc_core.runs.records import ACTIVE, FORMAT, Record, State
+
+if TYPE_CHECKING:
+    from kgc_core.models.method import Method
 
 RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"
 WEIGHTS, RESUME = "weights.safetensors", "resume.safetensors"
 COUNTS, PROFILES = "counts.parquet", "profiles.parquet"
+EVALUATIONS = "evaluations"
 STOP = "stop"
 
 # Readers take a lock for an instant to see whether it is free, so a taker has to wait a little.
@@ -59,7 +65,34 @@ class RunFolder:
             stored = json.loads(files.read_bytes(path))
             if stored["format"] > FORMAT:
                 raise KgcError(f"The run {self.name!r} needs a newer version of KGC Explorer.")
-            return Record(**stored)
+            return Record(**upgrade_record(stored) if stored["format"] == 1 else stored)
+
+    def method_and_settings(self) -> tuple["Method", Any]:
+        """Return the run's method, whose code this loads, and its settings as that takes them."""
+        recipe = self.record().recipe
+        try:
+            return recipe.method, recipe.parsed
+        except KgcError as error:
+            raise KgcError(f"The run {self.name!r} cannot be opened. {error}") from None
+
+    def check_data(self, data: Dataset) -> None:
+        """Refuse a dataset that has other facts than the run was made with."""
+        if self.record().fingerprint != data.fingerprint:
+            raise KgcError(
+                f"The run {self.name!r} was trained on other facts than {data.name} now holds."
+            )
+
+    def require_weights(self) -> None:
+        """Refuse a run that has no weights."""
+        if not self.has_weights:
+            status = self.state().status
+            why = ", only results" if status == "done" else f" yet ({status})"
+            raise KgcError(f"The run {self.name!r} has no weights{why}.")
+
+    def weights_version(self) -> str:
+        """Return a text that changes with the weights, also if a new run takes this one's name."""
+        path = self.path / WEIGHTS
+        return f"{self.record().id}-{path.stat().st_mtime_ns if path.exists() else 0}"
 
     def stored_state(self) -> State:
         with self.reading(STATUS) as path:

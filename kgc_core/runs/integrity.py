@@ -17,14 +17,15 @@ from torch import Tensor
 
 from kgc_core.data.dataset import Dataset, positions
 from kgc_core.errors import KgcError
-from kgc_core.evaluation.ranking import scorer_for
-from kgc_core.models import MODELS
-from kgc_core.models.base import Model
+from kgc_core.evaluation.ranking import checked_scorer
+from kgc_core.methods.estimate import count_parameters
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import BUILT_IN
+from kgc_core.models.predictor import Predictor
 from kgc_core.runs import weights
 from kgc_core.runs.counts import read_counts, read_profiles
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
-from kgc_core.training.estimate import count_parameters
-from kgc_core.training.presets import PRESETS
+from kgc_core.settings import PRESETS, RunSettings
 from kgc_core.training.settings import Training
 
 CONTROLS = "[\x00-\x09\x0b-\x1f\x7f-\x9f]"
@@ -39,7 +40,7 @@ def _damaged(folder: RunFolder, fault: str) -> KgcError:
 
 def is_built_in(folder: RunFolder) -> bool:
     """Return whether the run's model is one of ours."""
-    return folder.record().model.casefold() in MODELS
+    return folder.record().model.casefold() in BUILT_IN
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -57,8 +58,19 @@ def _has_controls(value: Any) -> bool:
     return any(isinstance(leaf, str) and re.search(CONTROLS, leaf) for leaf in _leaves(value))
 
 
+def _parsed_settings(folder: RunFolder) -> dict[str, Any]:
+    """Return a run's settings as they parse: all of a built-in model's, or else the shared ones."""
+    record = folder.record()
+    if is_built_in(folder):
+        folder.method_and_settings()  # says what is wrong with them
+        return Recipe.from_values(record.model, record.settings).settings
+    by_gradients = record.settings.keys() >= {"optimizer", "negatives", "validate_every"}
+    shared = Training if by_gradients else RunSettings
+    return shared(**{key: record.settings[key] for key in shared.model_fields}).model_dump()
+
+
 def _check_record(folder: RunFolder) -> None:
-    """Settings must be just as they parse, since pages read them without parsing."""
+    """Refuse a record with odd values. Pages read its settings without parsing them."""
     record = folder.record()
     with folder.reading(RECORD):
         datetime.fromisoformat(record.created)
@@ -66,15 +78,8 @@ def _check_record(folder: RunFolder) -> None:
             raise ValueError("no preset's or model's name")
         if _has_controls(record.model_dump()):
             raise ValueError("control characters")
-        if is_built_in(folder):
-            recipe = weights.recipe_of(folder)
-            always_stored, parsed = recipe.settings, recipe.all_settings
-        else:
-            shared = record.settings.keys() & Training.model_fields.keys()
-            training = Training(**{key: record.settings[key] for key in shared})
-            always_stored, parsed = training.model_dump(), dict(training)
-        for key in always_stored.keys() | (parsed.keys() & record.settings.keys()):
-            if record.settings[key] != parsed[key]:
+        for key, value in _parsed_settings(folder).items():
+            if record.settings[key] != value:
                 raise ValueError(key)
         json.dumps(record.settings, allow_nan=False)
 
@@ -83,7 +88,7 @@ def _check_state(folder: RunFolder) -> None:
     state = folder.stored_state()
     with folder.reading(STATUS):
         figures = [state.seconds, state.warm_seconds, state.best_epoch, state.queries]
-        shares = [state.mrr, state.progress]
+        shares = [state.mrr, state.progress, *state.valid.values()]
         for line in state.history:
             figures.append(line.epoch)
             shares += [line.valid_mrr, line.valid_hits10]
@@ -101,7 +106,7 @@ def check_files(folder: RunFolder) -> None:
     _check_record(folder)
     _check_state(folder)
     if folder.has_weights:
-        weights.check_file(folder)
+        weights.read_weights(folder)
     if folder.stored_state().mrr is None:
         return
     queries = len(read_counts(folder))
@@ -132,11 +137,11 @@ def _ranked_edges(folder: RunFolder, counts: pd.DataFrame, data: Dataset) -> Ten
     return edges
 
 
-def _gives_counts(model: Model, data: Dataset, edges: Tensor, counts: pd.DataFrame) -> bool:
-    """Return whether the model ranks a few of the edges as the counts say, up to rounding."""
+def _gives_counts(predictor: Predictor, data: Dataset, edges: Tensor, counts: pd.DataFrame) -> bool:
+    """Return whether the predictor ranks a few of the edges as the counts say, up to rounding."""
     known = data.graphs["all"]
     rows = np.unique(np.linspace(0, len(edges) - 1, RERANKED_QUERIES).astype(int))
-    score, wrong = scorer_for(model, edges[rows, 0]), 0
+    score, wrong = checked_scorer(predictor, edges[rows, 0]), 0
     for row in rows:
         entity, relation, answer = edges[row, :, None]
         scores = score(entity, relation)[0]
@@ -151,7 +156,7 @@ def _gives_counts(model: Model, data: Dataset, edges: Tensor, counts: pd.DataFra
 def check_size(folder: RunFolder, data: Dataset) -> None:
     """Refuse weights of another size than the settings give, before any model is built."""
     with folder.reading(RECORD):
-        parameters = count_parameters(data, weights.recipe_of(folder))
+        parameters = count_parameters(data, folder.record().recipe)
     if 2 * parameters > (folder.path / WEIGHTS).stat().st_size:
         raise _damaged(folder, "its weights do not fit its settings")
     if parameters != folder.record().parameters:
@@ -163,15 +168,15 @@ def check_on_dataset(folder: RunFolder, data: Dataset) -> None:
 
     The dataset is as the run has it, and the run has passed `check_files`.
     """
-    weights.check_data(folder, data)
-    model = None
+    folder.check_data(data)
+    predictor = None
     if folder.has_weights and is_built_in(folder):
-        model = weights.load_model(folder, data, torch.device("cpu"))
+        predictor = weights.load_predictor(folder, data, torch.device("cpu"))
     if folder.stored_state().mrr is None:
         if len(data.test):
             raise _damaged(folder, f"{STATUS} lacks the results on test")
         return
     counts = read_counts(folder)
     edges = _ranked_edges(folder, counts, data)
-    if model and not _gives_counts(model, data, edges, counts):
+    if predictor and not _gives_counts(predictor, data, edges, counts):
         raise _damaged(folder, "its weights and its results are of different runs")

@@ -12,7 +12,6 @@ from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
-from kgc_core.data.catalogue import load_dataset
 from kgc_core.errors import KgcError
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.progress import BEAT_SECONDS, Listener, StopRequested
@@ -47,7 +46,7 @@ def main() -> None:
     folder = RunFolder(Path(sys.argv[1]))
     execute = import_module("kgc_core.runs.experiment").execute
     with suppress(KgcError, KeyboardInterrupt):  # the status tells the parent
-        execute(folder, load_dataset(folder.record().dataset))
+        execute(folder)
 
 
 if __name__ == "__main__":

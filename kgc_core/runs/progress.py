@@ -7,7 +7,7 @@ from typing import Any
 
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import State
-from kgc_core.training.estimate import Estimate
+from kgc_core.methods.estimate import Estimate
 
 Listener = Callable[[State], None]
 
@@ -24,7 +24,7 @@ class Progress:
 
     def __init__(self, folder: RunFolder, listener: Listener | None) -> None:
         self.folder, self.listener = folder, listener
-        self.forecast = Estimate(0, 0, 0)
+        self.forecast = Estimate()
         self._began = time.monotonic() - folder.stored_state().seconds
         self._last_beat = 0.0
         self._pending: dict[str, Any] = {}
@@ -33,6 +33,15 @@ class Progress:
     def seconds(self) -> float:
         """Spent on the run, also before it was stopped and resumed."""
         return time.monotonic() - self._began
+
+    @property
+    def warm_seconds(self) -> float:
+        """The part of `seconds` that went on parent runs."""
+        return self.state().warm_seconds
+
+    def state(self) -> State:
+        """Return the state as the next write will leave it."""
+        return State(**self.folder.stored_state().model_dump() | self._pending)
 
     def note(self, **changes: Any) -> None:
         """Change the status with the next write."""
@@ -61,7 +70,7 @@ class Progress:
             prior = 0.02  # the forecast counts as much as this share of the phase
             pace = (now - began + prior * planned) / (max(0, done - done_before) + prior)
             left = pace * (1 - done) + sum(later)
-            share = (now - self._began) / (now - self._began + left)
+            share = self.seconds / (self.seconds + left)
             self.write(phase=name.replace("_", " "), progress=share, seconds_left=round(left, 1))
 
         self._last_beat = 0

@@ -1,31 +1,23 @@
 """The two JSON files of a run folder: what was asked for, and how far it has come."""
 
-import hashlib
-import json
-from operator import not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-FORMAT = 1
+from kgc_core.methods.recipe import Recipe
+from kgc_core.settings import Metric
+
+FORMAT = 2
 
 Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"]
-Metric = Literal["mrr", "hits@10"]
 ACTIVE = ("queued", "running")
 
 
-def run_key(
-    fingerprint: str, model: str, settings: dict[str, Any], start: dict[str, Any] | None
-) -> str:
-    """Equal for runs that would compute the same thing, whatever they are called."""
-    content = [fingerprint, model, settings, start]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
 class Record(BaseModel):
-    """run.json, which never changes. `id` tells a run from an earlier one of the same name.
+    """run.json, which never changes: all that the run was made with.
 
-    A `received` run was trained by someone else, so no other run reuses it or starts from it.
+    `id` tells a run from an earlier one of the same name. A `received` run was trained by someone
+    else, so no other run reuses it or starts from it.
     """
 
     format: int = FORMAT
@@ -35,54 +27,70 @@ class Record(BaseModel):
     fingerprint: str
     preset: str
     model: str
+    revision: int = Field(ge=1, lt=2**31)
     settings: dict[str, Any]
-    start: dict[str, Any] | None
+    parents: list[Recipe]
     parameters: int = Field(ge=0, lt=2**63)
     versions: dict[str, str]
-    received: bool = Field(False, exclude_if=not_)
+    received: bool = False
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(
+            model=self.model, revision=self.revision, settings=self.settings, parents=self.parents
+        )
 
     @property
     def key(self) -> str:
-        return run_key(self.fingerprint, self.model, self.settings, self.start)
+        """Equal for runs that would compute the same thing, whatever they are called."""
+        return self.recipe.key(self.fingerprint)
 
 
-class Line(BaseModel):
-    """One epoch of history."""
+class EpochRecord(BaseModel):
+    """One epoch of a learning curve. Hits@10 is there only if the run selects by it."""
 
     epoch: int
     loss: float
-    valid_mrr: float | None
-    valid_hits10: float | None = Field(default=None, exclude_if=lambda hits: hits is None)
+    valid_mrr: float | None = None
+    valid_hits10: float | None = None
 
 
 class State(BaseModel):
     """status.json. `mrr` is of the `queries` ranked, which are `sampled` or the whole test set.
 
     A run without test facts is done with no `mrr`. `seconds` include `warm_seconds`, which were
-    spent on the warm start or waiting for it.
+    spent on parent runs or waiting for them; `warm_start` names the last of those. `valid` has the
+    scores of a method that validates no epochs. `weights_checksum` ties the results to the weights.
     """
 
     status: Status = "queued"
     device: str = "auto"
-    hardware: str = Field(default="", exclude_if=not_)
+    hardware: str = ""
     phase: str = ""
     progress: float = 0
     seconds: float = 0
     warm_seconds: float = 0
     seconds_left: float | None = None
     error: str | None = None
-    advice: str = Field(default="", exclude_if=not_)
+    advice: str = ""
     warm_start: str | None = None
     best_epoch: int | None = None
     split: str = "test"
     queries: int | None = None
     sampled: bool = False
     mrr: float | None = None
-    history: list[Line] = []
+    weights_checksum: int | None = None
+    valid: dict[Metric, float] = {}
+    history: list[EpochRecord] = []
 
     def curve(self, metric: Metric) -> dict[int, float]:
-        """Validation scores by epoch."""
-        scores = {x.epoch: x.valid_mrr if metric == "mrr" else x.valid_hits10 for x in self.history}
+        """Return the validation scores by epoch. A method without epochs has one, under 0."""
+        if metric in self.valid:
+            return {0: self.valid[metric]}
+        scores = {
+            record.epoch: record.valid_mrr if metric == "mrr" else record.valid_hits10
+            for record in self.history
+        }
         return {epoch: score for epoch, score in scores.items() if score is not None}
 
     @property
@@ -94,7 +102,7 @@ class State(BaseModel):
 
 
 def duration(seconds: float) -> str:
-    """A rough length of time, in the unit that suits it."""
+    """Return a rough length of time, in the unit that suits it."""
     for unit, size in (("days", 86_400), ("h", 3_600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"

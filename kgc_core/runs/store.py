@@ -22,6 +22,15 @@ _SCRATCH = ".open-"
 LISTING = ["name", "dataset", "model", "preset", "status", "mrr", "seconds", "shipped", "error"]
 
 
+#: Given a run with the same key as a new one, whether it will do in the new one's stead.
+Reuse = Callable[[RunFolder, State], bool]
+
+
+def never(folder: RunFolder, state: State) -> bool:
+    """Accept no run for reuse."""
+    return False
+
+
 def _folders_in(parent: Path) -> list[RunFolder]:
     paths = sorted(parent.glob("[!.]*")) if parent.is_dir() else []
     return [RunFolder(path) for path in paths if path.is_dir() and path != files.EXAMPLES]
@@ -109,7 +118,7 @@ def create_folder(
     record: Record,
     name: str | None = None,
     stem: str | None = None,
-    reuse: Callable[[RunFolder, State], bool] = lambda folder, state: False,
+    reuse: Reuse = never,
 ) -> RunFolder:
     """A new queued run under the name, or under the stem and a number. It never replaces one.
 
@@ -118,9 +127,10 @@ def create_folder(
     access.require_writable("train")
     if name is not None:
         check_name(name)
+    key = record.key
     with naming_lock():
         for folder, other, state in readable_runs():
-            if other.key == record.key and not other.received and reuse(folder, state):
+            if other.key == key and not other.received and reuse(folder, state):
                 return folder
         free = free_name(name or stem or usual_name(record.dataset, record.model))
         if name not in (None, free):

@@ -1,8 +1,9 @@
 """A sweep on disk: one JSON file that lists its runs by key. The runs are ordinary ones."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, Literal
@@ -12,21 +13,25 @@ from pydantic import BaseModel
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
 from kgc_core.locks import holding, is_held
-from kgc_core.runs import store
-from kgc_core.runs.folder import RunFolder
-from kgc_core.runs.records import Metric, State
+from kgc_core.methods.recipe import Recipe
+from kgc_core.runs import migration, store, trash
+from kgc_core.runs.folder import RECORD, RunFolder
+from kgc_core.runs.records import State
+from kgc_core.settings import Metric
 
-FORMAT = 1
+FORMAT = 2
 FOLDER = ".sweeps"
 LONGEST_NAME = 70
 
-Whose = Literal["any", "own", "shipped"]
+RunsFrom = Literal["any", "own", "shipped"]
+#: Runs that may not exist yet, each as the fingerprint of its facts and its recipe.
+Planned = Sequence[tuple[str, Recipe]]
 
 
 class Point(BaseModel):
     """One run. `settings` are those that the sweep varies, without the seed.
 
-    A reproduction's run has the name of its `row` in the papers' tables.
+    A `label` stands for the model and settings in tables, where they are no choice to be made.
 
     A search's trial also has its `round`, and once it is over, an `outcome` and its validation
     scores by epoch. So a search can go on after its trials' runs have been deleted.
@@ -37,7 +42,7 @@ class Point(BaseModel):
     settings: dict[str, Any]
     seed: int
     key: str
-    row: str | None = None
+    label: str | None = None
     trial: int | None = None
     round: int | None = None
     outcome: Literal["done", "pruned", "failed"] | None = None
@@ -51,8 +56,8 @@ class Point(BaseModel):
 class SweepRecord(BaseModel):
     """`spec` is what was asked for, from which the sweep can be started again.
 
-    A reproduction is a check, so it says `whose` runs count: the shipped ones never stand in for
-    the user's own, nor the other way round.
+    `runs_from` says whose runs count as done: a check of the shipped runs must not reuse them.
+    `command` is the one that trains its runs, if that is not `kgc sweep` or `kgc tune`.
     """
 
     format: int = FORMAT
@@ -60,7 +65,8 @@ class SweepRecord(BaseModel):
     kind: Literal["grid", "search"]
     metric: Metric
     spec: dict[str, Any]
-    whose: Whose = "any"
+    runs_from: RunsFrom = "any"
+    command: str = ""
     points: list[Point] = []
 
     @property
@@ -90,19 +96,39 @@ def load_shipped(name: str) -> SweepRecord:
     return _read(files.EXAMPLES / FOLDER / f"{name}.json")
 
 
-def load(name: str) -> SweepRecord:
-    return _read(paths()[lookup("sweep", name, paths())])
+def load(name: str, planned: Planned = ()) -> SweepRecord:
+    """Return a sweep by name. One of format 1 recognises the `planned` runs as its own too."""
+    return _read(paths()[lookup("sweep", name, paths())], planned)
 
 
-def _read(path: Path) -> SweepRecord:
+@lru_cache(4096)
+def _key_change(folder: RunFolder, modified: int) -> dict[str, str]:
+    record = folder.record()
+    return migration.key_change(record.fingerprint, record.recipe)
+
+
+def _new_keys(planned: Planned) -> dict[str, str]:
+    """Return today's key by format 1's, for the planned runs and all stored or deleted ones."""
+    keys: dict[str, str] = {}
+    for fingerprint, recipe in planned:
+        keys |= migration.key_change(fingerprint, recipe)
+    for folder in [*store.all_folders(), *map(RunFolder, trash.everything())]:
+        with suppress(KgcError, OSError):
+            keys |= _key_change(folder, (folder.path / RECORD).stat().st_mtime_ns)
+    return keys
+
+
+def _read(path: Path, planned: Planned = ()) -> SweepRecord:
     try:
         stored = json.loads(files.read_bytes(path))
         if stored["format"] > FORMAT:
             raise KgcError(f"The sweep {path.stem!r} needs a newer version of KGC Explorer.")
+        if stored["format"] == 1:
+            stored = migration.upgrade_sweep(stored, _new_keys(planned))
         return SweepRecord(**stored | {"name": path.stem})
     except PermissionError:
         raise KgcError(f"The sweep {path.stem!r} cannot be read: permission denied.") from None
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise KgcError(f"The sweep {path.stem!r} is damaged: {path} cannot be read.") from None
 
 
@@ -113,16 +139,17 @@ def save(sweep: SweepRecord, folder: Path | None = None) -> None:
     files.write_json(folder / f"{sweep.name}.json", content)
 
 
-def stored_as(name: str) -> SweepRecord | None:
-    return load(name) if name.casefold() in map(str.casefold, paths()) else None
+def stored_as(name: str, planned: Planned = ()) -> SweepRecord | None:
+    """Return `load`, or None if there is no such sweep."""
+    return load(name, planned) if name.casefold() in map(str.casefold, paths()) else None
 
 
-def name_for(stem: str, is_same: Callable[[SweepRecord], bool]) -> str:
+def name_for(stem: str, is_same: Callable[[SweepRecord], bool], planned: Planned = ()) -> str:
     """The stem, numbered if a different sweep has it."""
     numbered = (f"{stem[: LONGEST_NAME - 4]}-{number}" for number in count(2))
     for name in chain([stem[:LONGEST_NAME].rstrip(".")], numbered):
         with suppress(KgcError):
-            if (other := stored_as(name)) is None or is_same(other):
+            if (other := stored_as(name, planned)) is None or is_same(other):
                 break
     return name
 
@@ -153,15 +180,15 @@ def forget(name: str) -> str:
     return name
 
 
-def runs_by_key(whose: Whose = "any") -> dict[str, tuple[RunFolder, State]]:
+def runs_by_key(runs_from: RunsFrom = "any") -> dict[str, tuple[RunFolder, State]]:
     """Of equal runs, the first that is done, or else the first. Never someone else's."""
     found: dict[str, tuple[RunFolder, State]] = {}
     runs = sorted(store.readable_runs(), key=lambda run: run[2].status != "done")
     for folder, record, state in runs:
-        if not record.received and whose in ("any", "shipped" if folder.shipped else "own"):
+        if not record.received and runs_from in ("any", "shipped" if folder.shipped else "own"):
             found.setdefault(record.key, (folder, state))
     return found
 
 
-def done_keys(whose: Whose = "any") -> set[str]:
-    return {key for key, (_, state) in runs_by_key(whose).items() if state.status == "done"}
+def done_keys(runs_from: RunsFrom = "any") -> set[str]:
+    return {key for key, (_, state) in runs_by_key(runs_from).items() if state.status == "done"}

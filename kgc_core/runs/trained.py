@@ -1,58 +1,124 @@
-"""A run's model together with its dataset, in a cache that is bounded in bytes."""
+"""A run's predictor together with the dataset that it answers about, in a bounded cache."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Condition
 
+import numpy as np
 import torch
 from cachetools import LRUCache, cached
 
-from kgc_core.data.catalogue import load_dataset, sources
-from kgc_core.data.dataset import Dataset
-from kgc_core.models.base import Model
+from kgc_core.data.dataset import Dataset, Vocabulary
+from kgc_core.errors import KgcError
+from kgc_core.methods.recipe import Recipe
+from kgc_core.models.abilities import Ability
+from kgc_core.models.neural import NeuralModel, NeuralPredictor
+from kgc_core.models.predictor import Predictor
 from kgc_core.runs import weights
-from kgc_core.runs.folder import WEIGHTS, RunFolder
+from kgc_core.runs.datasets import shared_dataset
+from kgc_core.runs.folder import RunFolder
 from kgc_core.training.devices import answering_device
-from kgc_core.training.settings import Recipe
 
 CACHE_BYTES = 2**30
-DATASETS_KEPT = 5
+# Every entry counts as at least this much, since it keeps a graph's indexes alive too.
+_SMALLEST_ENTRY = CACHE_BYTES // 128
 
 
-@dataclass(frozen=True)
+def in_training(data: Dataset, kind: str) -> np.ndarray:
+    """Return whether each "entity", or each "relation", is in a training fact."""
+    train = data.graphs["train"]
+    return (train.degree if kind == "entity" else train.relation_sizes).numpy() > 0
+
+
+@dataclass(frozen=True, eq=False)
 class Trained:
-    """Shared between threads, so nothing may change it."""
+    """A predictor whose indices are those of `data`. Threads share it, so nothing may change it."""
 
     data: Dataset
     recipe: Recipe
-    model: Model
+    predictor: Predictor
+
+    #: Why the predictor cannot answer for what it does not know, after the thing's name.
+    why_unknown = "is in no training fact"
+
+    @cached_property
+    def abilities(self) -> set[Ability]:
+        return abilities_of(self.recipe)
+
+    @property
+    def model(self) -> NeuralModel:
+        """The neural model behind the predictor, for looking inside it."""
+        if not isinstance(self.predictor, NeuralPredictor):
+            raise KgcError(f"This {self.recipe.model} run has no network to look into.")
+        return self.predictor.model
+
+    def vectors(self, kind: str) -> torch.Tensor:
+        """Return the "entity" or "relation" embeddings on the CPU, or say that there are none."""
+        if Ability.EMBEDDINGS not in self.abilities:
+            raise KgcError(f"This {self.recipe.model} run has no embeddings.")
+        vectors = getattr(self.predictor.embeddings(), kind)
+        if vectors is None:
+            raise KgcError(f"This {self.recipe.model} run has embeddings of its entities only.")
+        return vectors.detach().cpu()
+
+    @property
+    def embedded_kinds(self) -> list[str]:
+        """Of "entity" and "relation", those that have `vectors`."""
+        if Ability.EMBEDDINGS not in self.abilities:
+            return []
+        embeddings = self.predictor.embeddings()._asdict()
+        return [kind for kind, vectors in embeddings.items() if vectors is not None]
+
+    def knows(self, vocabulary: Vocabulary) -> np.ndarray:
+        """Return whether the predictor can answer for each entity, or each relation, of `data`."""
+        return in_training(self.data, vocabulary.kind)
+
+    def knows_facts(self, triples: torch.Tensor) -> torch.Tensor:
+        """Return (N,): whether it can answer for all three parts of triples or edges (N, 3)."""
+        entities = torch.from_numpy(self.knows(self.data.entities))
+        relations = torch.from_numpy(self.knows(self.data.relations)).repeat(2)
+        return entities[triples[:, 0]] & relations[triples[:, 1]] & entities[triples[:, 2]]
+
+    def was_fitted_on(self, triples: torch.Tensor) -> torch.Tensor:
+        """Return (N,): whether facts (N, 3) that `data` holds out had a part in the fit."""
+        return torch.zeros(len(triples), dtype=torch.bool)
 
     def tensor(self, indices: list[int]) -> torch.Tensor:
-        return torch.tensor(indices, dtype=torch.long, device=self.model.device)
+        """Return indices as a tensor on the predictor's device."""
+        return torch.tensor(indices, dtype=torch.long, device=self.predictor.device)
 
 
-def _size(trained: Trained) -> int:
-    return min(CACHE_BYTES, sum(parameter.nbytes for parameter in trained.model.parameters()))
+def abilities_of(recipe: Recipe) -> set[Ability]:
+    """Return what a fitted predictor of this recipe can do."""
+    method = recipe.method
+    abilities = set(method.abilities(recipe.parsed))
+    return abilities | {Ability.ANSWERS} if method.answers_queries else abilities
+
+
+def run_abilities(folder: RunFolder) -> set[Ability]:
+    """Return what can be asked of a run here: nothing without its weights or its model's code."""
+    if not folder.has_weights:
+        return set()
+    try:
+        return abilities_of(folder.record().recipe)
+    except KgcError:
+        return set()
+
+
+def cached_bytes(trained: Trained) -> int:
+    """Return what an entry counts for in a cache of CACHE_BYTES."""
+    state = sum(tensor.nbytes for tensor in trained.predictor.state().values())
+    return min(CACHE_BYTES, max(_SMALLEST_ENTRY, state))
 
 
 @cached(
-    LRUCache(DATASETS_KEPT), key=lambda name: (name, sources().get(name)), condition=Condition()
-)
-def shared_dataset(name: str) -> Dataset:
-    """One copy for all runs and tabs, so nothing may change it."""
-    return load_dataset(name)
-
-
-def weights_version(folder: RunFolder) -> str:
-    """Changes whenever the weights do, also when a new run takes a deleted one's name."""
-    path = folder.path / WEIGHTS
-    return f"{folder.record().id}-{path.stat().st_mtime_ns if path.exists() else 0}"
-
-
-@cached(
-    LRUCache(CACHE_BYTES, _size), key=lambda f: (f.path, weights_version(f)), condition=Condition()
+    LRUCache(CACHE_BYTES, cached_bytes),
+    key=lambda folder: (folder.path, folder.weights_version()),
+    condition=Condition(),
 )
 def load_trained(folder: RunFolder) -> Trained:
-    weights.require_weights(folder)  # before its dataset is fetched for nothing
-    data = weights.data_seen(folder, shared_dataset(folder.record().dataset))
-    model = weights.load_model(folder, data, answering_device())
-    return Trained(data, weights.recipe_of(folder), model)
+    """Return the run's predictor on its own dataset."""
+    folder.require_weights()  # before its dataset is fetched for nothing
+    record = folder.record()
+    data = record.recipe.view(shared_dataset(record.dataset))
+    return Trained(data, record.recipe, weights.load_predictor(folder, data, answering_device()))

@@ -1,9 +1,11 @@
 """A run's tensors on disk: safetensors, tied to no device, and checked when they are loaded."""
 
 import json
+import math
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -14,116 +16,133 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import full_precision
 from kgc_core.files import replace_file, retrying
-from kgc_core.models.base import Model
-from kgc_core.runs.folder import RECORD, RESUME, WEIGHTS, RunFolder
-from kgc_core.training.devices import seeded
-from kgc_core.training.loop import Epoch, Trainer
-from kgc_core.training.settings import Recipe
+from kgc_core.models.method import Checkpoint
+from kgc_core.models.predictor import Predictor
+from kgc_core.process import configure_process
+from kgc_core.runs.counts import read_counts, read_profiles
+from kgc_core.runs.folder import PROFILES, RESUME, WEIGHTS, RunFolder
 
+#: Stored beside the state: scores of a few training facts, which change if the formula does.
 PROBE = "probe"
 PROBE_QUERIES = 8
 
 
-def _write(path: Path, tensors: Mapping[str, Tensor], **notes: object) -> None:
-    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    notes |= {"checksum": _checksum(on_cpu)}
-    replace_file(path, save(on_cpu, {key: json.dumps(note) for key, note in notes.items()}))
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    """Return a CRC of the tensors. safetensors has none, so changed bytes would go unnoticed."""
+    value = 0
+    for name in sorted(tensors):
+        value = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().tobytes(), value)
+    return value
 
 
-def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: Mapping[str, Any] = {}) -> int:
+    """Store tensors, with notes that JSON can hold, and return their checksum."""
+    on_cpu = {
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
+    }
+    checksum = _checksum(on_cpu)
+    metadata = {key: json.dumps(note) for key, note in {**notes, "checksum": checksum}.items()}
+    replace_file(path, save(on_cpu, metadata))
+    return checksum
+
+
+def _read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """Return a file's tensors and notes, with its `checksum`, which is verified."""
     with retrying(lambda: safe_open(path, "pt")) as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        notes = file.metadata()
-    if json.loads(notes["checksum"]) != _checksum(tensors):
+        notes = {key: json.loads(note) for key, note in file.metadata().items()}
+    if notes["checksum"] != _checksum(tensors):
         raise ValueError("checksum")
     return tensors, notes
 
 
-def _checksum(tensors: Mapping[str, Tensor]) -> int:
-    """safetensors has none, and a few changed bytes would otherwise pass for other weights."""
-    value = 0
-    for name in sorted(tensors):
-        value = zlib.crc32(tensors[name].numpy().tobytes(), value)
-    return value
-
-
-def _probe(model: Model) -> Tensor:
-    """Scores for a few fixed training facts, which change if the model's formula does."""
-    edges = model.graph.edges
-    entity, relation, _ = (chosen := edges[:: max(1, len(edges) // PROBE_QUERIES)]).T
-    model.eval()
+def probe_scores(predictor: Predictor) -> Tensor:
+    """Return (Q, 2): for a few fixed training edges, the scores of the entity and the answer."""
+    edges = predictor.graph.edges
+    chosen = edges[:: max(1, len(edges) // PROBE_QUERIES)]
     with full_precision():
-        scores: Tensor = model(entity, relation, chosen[:, ::2], model.encode_graph(entity))
-    return scores.cpu()
+        return predictor.candidate_scores(chosen[:, 0], chosen[:, 1], chosen[:, ::2]).cpu()
 
 
-def save_weights(folder: RunFolder, model: Model, dtype: torch.dtype = torch.float32) -> None:
-    """Store the model's weights. It is left holding exactly what was stored."""
-    weights = {
-        k: v.to(dtype) if v.is_floating_point() else v for k, v in model.state_dict().items()
-    }
-    model.load_state_dict(weights)
-    _write(folder.path / WEIGHTS, weights | {PROBE: _probe(model)})
+def save_predictor(folder: RunFolder, predictor: Predictor) -> int:
+    """Store the predictor's state as the run's weights, and return their checksum."""
+    return write_tensors(folder.path / WEIGHTS, predictor.state() | {PROBE: probe_scores(predictor)})
 
 
-def recipe_of(folder: RunFolder) -> Recipe:
-    record = folder.record()
-    with folder.reading(RECORD):
-        try:
-            return Recipe.from_json(record.model_dump())
-        except KgcError as error:
-            raise KgcError(f"The run {folder.name!r} cannot be opened. {error}") from None
+def _weights_of_another_run(folder: RunFolder) -> KgcError:
+    return KgcError(
+        f"The run {folder.name!r} is damaged: its weights and its results are of different runs."
+    )
 
 
-def data_seen(folder: RunFolder, data: Dataset) -> Dataset:
-    """The dataset as the run has it."""
-    return data.merged if folder.record().settings.get("all_facts") else data
-
-
-def check_data(folder: RunFolder, data: Dataset) -> None:
-    if folder.record().fingerprint != data.fingerprint:
-        raise KgcError(
-            f"The run {folder.name!r} was trained on other facts than {data.name} now holds."
-        )
-
-
-def require_weights(folder: RunFolder) -> None:
-    if not folder.has_weights:
-        status = folder.state().status
-        why = ", only results" if status == "done" else f" yet ({status})"
-        raise KgcError(f"The run {folder.name!r} has no weights{why}.")
-
-
-def check_file(folder: RunFolder) -> None:
-    """Refuse a weights file that is cut short or fails its checksum. No model is built."""
+def read_weights(folder: RunFolder) -> dict[str, Tensor]:
+    """Return the stored tensors, unless they are damaged or not those that gave the results."""
+    recorded = folder.stored_state().weights_checksum  # first, as the run may end meanwhile
     with folder.reading(WEIGHTS) as path:
-        _read(path)
+        tensors, notes = _read_tensors(path)
+    if recorded not in (None, notes["checksum"]):
+        raise _weights_of_another_run(folder)
+    return tensors
 
 
-def load_model(folder: RunFolder, data: Dataset, device: torch.device) -> Model:
-    """The run's best model, ready to score."""
-    check_data(folder, data)
-    require_weights(folder)
-    with seeded(device, 0, 0):
-        model = recipe_of(folder).build(data.graphs["train"].to(device))
-    with folder.reading(WEIGHTS) as path:
-        weights, _ = _read(path)
-        stored = weights.pop(PROBE)
-        model.load_state_dict(weights)
-    if not torch.allclose(_probe(model), stored, rtol=1e-3, atol=1e-3 * stored.abs().max().item()):
+def _check_against_profile(folder: RunFolder, predictor: Predictor, data: Dataset) -> None:
+    """Refuse weights that do not give one test answer the score that was stored with the results.
+
+    This stands in for the checksum in a run that was finished without one.
+    """
+    try:
+        profile = read_profiles(folder)
+        profile = profile[profile["query"] == profile["query"].iloc[-1]]
+        row = read_counts(folder).iloc[profile["query"].iloc[0]]
+        fact = [data.entities.find(row["head"]), data.relations.find(row["relation"])]
+        fact.append(data.entities.find(row["tail"]))
+    except (KgcError, IndexError):  # damaged results do not keep a run from answering
+        return
+    tail_query, head_query = predictor.graph.with_reverse_edges(torch.tensor([fact]))
+    edge = (tail_query if row["side"] == "tail" else head_query)[None].to(predictor.device)
+    with full_precision():
+        score = predictor.candidate_scores(edge[:, 0], edge[:, 1], edge[:, 2:]).item()
+    tolerance = 1e-3 * profile["score"].abs().max()
+    if not math.isclose(score, profile["answer_score"].iloc[0], abs_tol=tolerance):
+        raise _weights_of_another_run(folder)
+
+
+def load_predictor(folder: RunFolder, data: Dataset, device: torch.device) -> Predictor:
+    """Return the run's best predictor, on the training graph that it was fitted on."""
+    configure_process()
+    folder.check_data(data)
+    folder.require_weights()
+    state = folder.stored_state()
+    method, settings = folder.method_and_settings()
+    tensors = read_weights(folder)
+    with folder.reading(WEIGHTS):
+        stored_probe = tensors.pop(PROBE) if method.answers_queries else None
+        on_device = {name: tensor.to(device) for name, tensor in tensors.items()}
+        predictor = method.load(settings, data.graphs["train"].to(device), on_device)
+    if stored_probe is None:
+        return predictor
+    tolerance = 1e-3 * stored_probe.abs().max().item()
+    if not torch.allclose(probe_scores(predictor), stored_probe, rtol=1e-3, atol=tolerance):
         raise KgcError(
             f"The run {folder.name!r} no longer gives the scores that it was saved with: "
             "its settings or the model's formula have changed."
         )
-    return model
+    has_results = state.status == "done" and (folder.path / PROFILES).exists()
+    if has_results and state.weights_checksum is None:
+        _check_against_profile(folder, predictor, data)
+    return predictor
 
 
-def save_resume_state(folder: RunFolder, trainer: Trainer) -> None:
-    """One file, so that weights, optimiser and history can never be of different epochs."""
-    _write(folder.path / RESUME, trainer.state(), history=trainer.history)
+def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:
+    """Store it as one file, so that its parts can never be of different moments."""
+    write_tensors(folder.path / RESUME, checkpoint.tensors, checkpoint.notes)
 
 
-def load_resume_state(folder: RunFolder, trainer: Trainer) -> None:
+def load_checkpoint(folder: RunFolder) -> Checkpoint | None:
+    """Return the run's last checkpoint, on the CPU, if it has one."""
+    if not (folder.path / RESUME).exists():
+        return None
     with folder.reading(RESUME) as path:
-        state, notes = _read(path)
-        trainer.restore(state, [Epoch(*line) for line in json.loads(notes["history"])])
+        tensors, notes = _read_tensors(path)
+    del notes["checksum"]
+    return Checkpoint(tensors, notes)

@@ -24,10 +24,6 @@ SEE_DOCTOR = "For advice, run: kgc doctor"
 # torch's generator is one for the whole process, and the app has a thread for each tab.
 _GENERATOR = RLock()
 
-# OpenMP's threads do not survive a fork, and a child that waited for them would hang.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
-
 
 def cuda_devices() -> list[str]:
     """Return the CUDA devices that torch sees, as "cuda:N". They may not all work."""

@@ -15,7 +15,8 @@ from kgc_core.kernels import checks
 from kgc_core.kernels.features import has_triton
 from kgc_core.training import devices
 from kgc_core.training.loop import Trainer
-from kgc_core.training.settings import Recipe
+from kgc_core.models.translation import DistanceOptions, TransE
+from kgc_core.training.settings import Training
 
 INSTALL_PAGE = "https://pytorch.org/get-started/locally/"
 #: torch's CUDA 13 build needs this driver and this compute capability. Its 12.6 build needs less.
@@ -72,11 +73,9 @@ def _fast_paths(device: torch.device) -> list[str]:
         return ["KGC_PLAIN is set, so the CUDA graph and the Triton kernel are off."]
     lines: list[str] = []
     ring = torch.tensor([[entity, 0, (entity + 1) % 40] for entity in range(40)])
-    recipe = Recipe.parse("transe", {"dim": 8, "batch_size": 8, "epochs": 1})
     try:
-        trainer = Trainer(
-            recipe.build(Graph(ring, 40, 1).to(device)), recipe.training, lines.append
-        )
+        model = TransE(Graph(ring, 40, 1).to(device), DistanceOptions(dim=8)).to(device)
+        trainer = Trainer(model, Training(batch_size=8, epochs=1), lines.append)
         list(trainer.epochs(tuple, lambda done: None))
         if has_triton(device):
             return [*lines, "ConvKB ranks with the Triton kernel, which agreed with the formula."]

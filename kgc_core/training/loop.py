@@ -11,7 +11,7 @@ from torch import Tensor
 from kgc_core import kernels
 from kgc_core.evaluation.ranking import NotFiniteError
 from kgc_core.kernels.checks import self_check
-from kgc_core.models.base import Model
+from kgc_core.models.neural import NeuralModel
 from kgc_core.training.devices import seeded
 from kgc_core.training.replay import ReplayedStep
 from kgc_core.training.sampling import epoch_edges
@@ -24,19 +24,19 @@ def _row_updates_work() -> tuple[Tensor, Tensor]:
     return import_module("kgc_core.training.rowwise").trial()
 
 
-def uncaptured_step(model: Model, settings: Training) -> Step:
+def uncaptured_step(model: NeuralModel, settings: Training) -> Step:
     """Return the fastest step that needs no CUDA graph, whose capture other threads can spoil."""
     sampled = settings.negatives != "all" or settings.softmax_sample
-    if model.device.type == "cpu" and sampled and _row_updates_work():
+    if model.device.type == "cpu" and sampled and model.entity_tables() and _row_updates_work():
         return import_module("kgc_core.training.rowwise").RowwiseStep(model, settings)
     return Step(model, settings)
 
 
-def fastest_step(model: Model, settings: Training, log: Callable[[str], None]) -> Step:
+def fastest_step(model: NeuralModel, settings: Training, log: Callable[[str], None]) -> Step:
     """Return the fastest step there is. `log` is told whether a CUDA graph is used."""
     # Before torch 2.13, Adagrad on CUDA counts its steps on the host, which a graph cannot replay.
     capturable = model.device.type == "cuda" and settings.optimizer != "adagrad"
-    if capturable and kernels.wanted():
+    if capturable and model.static_shapes and kernels.wanted():
         return ReplayedStep(model, settings, log)
     return uncaptured_step(model, settings)
 
@@ -63,10 +63,10 @@ class Trainer:
     """
 
     def __init__(
-        self, model: Model, settings: Training, log: Callable[[str], None] = lambda message: None
+        self, model: NeuralModel, settings: Training, log: Callable[[str], None] = lambda message: None,
+        time_used: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        self.model, self.settings = model, settings
-        self.time_used: Callable[[], float] = lambda: 0.0
+        self.model, self.settings, self.time_used = model, settings, time_used
         self.step = fastest_step(model, settings, log)
         self.optimizer = self.step.optimizer
         self.history: list[Epoch] = []

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kgc_core.models.base import Model, QueryModel
+from kgc_core.models.embedding import QueryModel
+from kgc_core.models.neural import NeuralModel
 from kgc_core.training.sampling import (
     sample_linked_negatives,
     sample_negatives,
@@ -45,7 +46,7 @@ def softmax_loss(answer: Tensor, negative: Tensor, weights: Tensor) -> Tensor:
     return -torch.cat([answer, negative + weights.log()], 1).log_softmax(1)[:, 0].mean()
 
 
-def _softmax_over_all(model: Model, batch: Tensor, settings: Training) -> Tensor:
+def _softmax_over_all(model: NeuralModel, batch: Tensor, settings: Training) -> Tensor:
     """Cross-entropy over every entity, as in Xie's code and Lacroix et al. 2018."""
     entity, relation, answer = batch.T
     scores = model(entity, relation, None, model.encode_batch(batch))
@@ -58,7 +59,7 @@ def _softmax_over_all(model: Model, batch: Tensor, settings: Training) -> Tensor
     return F.cross_entropy(scores, answer)
 
 
-def _binary_over_all(model: Model, batch: Tensor, settings: Training) -> Tensor:
+def _binary_over_all(model: NeuralModel, batch: Tensor, settings: Training) -> Tensor:
     """Dettmers et al. 2018: for every entity, is it one of the query's training answers?
 
     A query comes once for each of its answers, so it is weighed down by their number.
@@ -114,7 +115,7 @@ def _softmax_over_sample(model: QueryModel, batch: Tensor, settings: Training) -
     return loss
 
 
-def batch_loss(model: Model, batch: Tensor, settings: Training) -> Tensor:
+def batch_loss(model: NeuralModel, batch: Tensor, settings: Training) -> Tensor:
     """The mean loss of edges (B, 3), without the model's penalty."""
     if settings.loss == "binary":
         return _binary_over_all(model, batch, settings)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kgc_core.errors import first_cause
 from kgc_core.memory import free_memory
-from kgc_core.models.base import Model
+from kgc_core.models.neural import NeuralModel
 from kgc_core.training.devices import forked_generators
 from kgc_core.training.settings import Training
 from kgc_core.training.steps import Step
@@ -63,7 +63,7 @@ class ReplayedStep(Step):
     goes on with those, and `log` is told why. A batch shorter than the first is always ordinary.
     """
 
-    def __init__(self, model: Model, settings: Training, log: Callable[[str], None]) -> None:
+    def __init__(self, model: NeuralModel, settings: Training, log: Callable[[str], None]) -> None:
         super().__init__(model, settings)
         self.device, self.log = model.device, log
         self.rates = [torch.zeros((), device=self.device) for _ in self.optimizer.param_groups]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from kgc_core.kernels import rows as kernels
 from kgc_core.kernels.checks import noise
 from kgc_core.kernels.rows import ADAGRAD, ADAM, BETA_1, BETA_2, SGD
-from kgc_core.models.base import Model
+from kgc_core.models.neural import NeuralModel
 from kgc_core.training.settings import Training
 from kgc_core.training.steps import Step
 
@@ -114,7 +114,7 @@ class RowwiseStep(Step):
     A table that the loss turns out to read whole goes back to the optimiser, for good.
     """
 
-    def __init__(self, model: Model, settings: Training) -> None:
+    def __init__(self, model: NeuralModel, settings: Training) -> None:
         super().__init__(model, settings)
         tables = model.entity_tables()
         self.by_rows = [

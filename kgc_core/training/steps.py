@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from kgc_core.evaluation.ranking import without_autocast
-from kgc_core.models.base import Model
+from kgc_core.models.neural import NeuralModel
 from kgc_core.training.devices import has_bfloat16
 from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Training
 
 
-def _groups(model: Model, layer_rate: float) -> list[dict[str, Any]]:
+def _groups(model: NeuralModel, layer_rate: float) -> list[dict[str, Any]]:
     """Parameters, each group with its `share` of the learning rate. The first has the tables."""
     if layer_rate == 1:
         return [{"params": list(model.parameters()), "share": 1}]
@@ -22,7 +22,7 @@ def _groups(model: Model, layer_rate: float) -> list[dict[str, Any]]:
     return [{"params": tables, "share": 1}, {"params": layers, "share": layer_rate}]
 
 
-def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
+def _optimizer(model: NeuralModel, settings: Training) -> torch.optim.Optimizer:
     groups, triples = _groups(model, settings.layer_rate), model.graph.triples
     if settings.optimizer == "adam":
         return torch.optim.Adam(groups, settings.lr, fused=True)
@@ -34,7 +34,7 @@ def _optimizer(model: Model, settings: Training) -> torch.optim.Optimizer:
 class Step:
     """Nothing in it waits for the device, and its shapes follow from the batch's alone."""
 
-    def __init__(self, model: Model, settings: Training) -> None:
+    def __init__(self, model: NeuralModel, settings: Training) -> None:
         self.model, self.settings = model, settings
         self.optimizer = _optimizer(model, settings)
         self.bounded = model.in_unit_ball()

@@ -14,14 +14,15 @@ from kgc_core.errors import KgcError, lookup, unknown
 from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, Part, read_toml
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
-from kgc_core.models.names import model_name
+from kgc_core.methods.estimate import estimate, memory_needed
+from kgc_core.methods.presets import no_effect_notes, resolve
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import find_method, model_name
 from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.sweeps import SweepRecord
-from kgc_core.runs.trained import shared_dataset
-from kgc_core.training.estimate import estimate, memory_needed
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import Recipe, as_text, fields_of
+from kgc_core.settings import as_text
 
 Say = Callable[[str], None]
 
@@ -40,14 +41,14 @@ def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
         return name, read_toml(SHIPPED[name])
     if (stored := sweeps.load(name)).kind == "search":
         raise KgcError(f"{name} is a search: repeat its kgc tune command to go on with it.")
-    if stored.whose != "any":
-        raise KgcError(f"{name} is a reproduction of the papers: kgc reproduce trains its runs.")
+    if stored.command:
+        raise KgcError(f"{name} is no grid: {stored.command} trains its runs.")
     return name, stored.spec
 
 
 def _check(parts: list[Part]) -> None:
     models = list(dict.fromkeys(model_name(m) for part in parts for m in part.models))
-    fields = [key for model in models for key in fields_of(model)]
+    fields = [key for model in models for key in find_method(model).fields()]
     for part in parts:
         if not (part.datasets and part.models):
             raise KgcError("A sweep needs datasets and models, or a TOML file that lists them.")
@@ -72,13 +73,13 @@ def _varied(parts: list[Part], model: str) -> list[str]:
     own = [part for part in parts if model in map(model_name, part.models)]
     differing = [k for p in own for k in p.set if any(o.set.get(k) != p.set[k] for o in own)]
     keys = [*(key for part in own for key in part.grid), *differing]
-    return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
+    return [key for key in dict.fromkeys(keys) if key in find_method(model).fields() and key != "seed"]
 
 
 def _planned(part: Part, parts: list[Part]) -> Iterator[PlannedRun]:
     """A setting applies to those of the models that take it."""
     for dataset, model in product(part.datasets, map(model_name, part.models)):
-        data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
+        data, fields, varied = shared_dataset(dataset), find_method(model).fields(), _varied(parts, model)
         fixed, grid = ({k: v for k, v in d.items() if k in fields} for d in (part.set, part.grid))
         for *values, seed in product(*grid.values(), part.seed_list()):
             changes = fixed | dict(zip(grid, values, strict=True)) | {"seed": seed}
@@ -90,7 +91,7 @@ def plan(grid: Grid) -> list[PlannedRun]:
     """Every distinct run, with all its settings checked."""
     _check(parts := grid.parts())
     runs = {planned.point.key: planned for part in parts for planned in _planned(part, parts)}
-    if len({planned.recipe.training.select_by for planned in runs.values()}) > 1:
+    if len({planned.recipe.settings["select_by"] for planned in runs.values()}) > 1:
         raise KgcError("All runs of a sweep must have the same select_by, to be compared.")
     if any("valid_sample" in planned.point.settings for planned in runs.values()):
         raise KgcError("A sweep cannot vary valid_sample, as its runs would not be comparable.")
@@ -105,19 +106,32 @@ def plan(grid: Grid) -> list[PlannedRun]:
 def free_name(stem: str, runs: Sequence[PlannedRun]) -> str:
     """That of an earlier grid whose runs are all among these, or else a new one."""
     keys = {planned.point.key for planned in runs}
-    return sweeps.name_for(
-        stem, lambda other: other.kind == "grid" and all(p.key in keys for p in other.points)
-    )
+
+    def is_part_of_this(other: SweepRecord) -> bool:
+        return other.kind == "grid" and all(point.key in keys for point in other.points)
+
+    return sweeps.name_for(stem, is_part_of_this, [(run.fingerprint, run.recipe) for run in runs])
+
+
+def idle_setting_notes(runs: Sequence[PlannedRun], given: Sequence[str]) -> list[str]:
+    """Return a sentence for each given setting that has no effect in any run that takes it."""
+    notes = []
+    for key in dict.fromkeys(given):
+        recipes = (run.recipe for run in runs if key in run.recipe.settings)
+        first = next(recipes, None)
+        if first and all(no_effect_notes(recipe, [key]) for recipe in recipes):
+            notes += no_effect_notes(first, [key])
+    return notes
 
 
 def record_of(grid: Grid, runs: Sequence[PlannedRun], name: str) -> SweepRecord:
     """It takes the place of an earlier grid of that name, whose runs stay."""
     first, spec = runs[0], grid.model_dump(mode="json", exclude_unset=True)
     store.check_name(name, "sweep", sweeps.LONGEST_NAME)
-    if (other := sweeps.stored_as(name)) and (other.kind != "grid" or other.whose != "any"):
-        kind = "search" if other.kind == "search" else "reproduction"
+    if (other := sweeps.stored_as(name)) and (other.kind != "grid" or other.command):
+        kind = "search" if other.kind == "search" else f"sweep of {other.command}"
         raise KgcError(f"There is already a {kind} called {name!r}: choose another name.")
-    metric, points = first.recipe.training.select_by, [planned.point for planned in runs]
+    metric, points = first.recipe.settings["select_by"], [planned.point for planned in runs]
     return SweepRecord(
         name=other.name if other else name, kind="grid", metric=metric, spec=spec, points=points
     )
@@ -143,18 +157,14 @@ def not_done(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
 
 
 def bytes_needed(data: Dataset, recipe: Recipe) -> int:
-    """Return the memory that a run needs, or its warm start if that needs more."""
-    data = recipe.view(data)
-    own = memory_needed(data, recipe)
-    return max(own, memory_needed(data, recipe.start)) if recipe.start else own
+    """Return the memory that a run needs, or one of its parents if that needs more."""
+    return max([memory_needed(data, recipe), *(bytes_needed(data, p) for p in recipe.parents)])
 
 
-def _size_key(recipe: Recipe | None) -> Hashable:
+def _size_key(recipe: Recipe) -> Hashable:
     """Return a value that is equal for recipes which differ only in seed and learning rate."""
-    if recipe is None:
-        return None
-    training = recipe.training.model_copy(update={"seed": 0, "lr": 1})
-    return recipe.model, recipe.options, training, _size_key(recipe.start)
+    settings = recipe.settings | {"seed": 0, "lr": 1}
+    return recipe.model, repr(settings), *map(_size_key, recipe.parents)
 
 
 def most_bytes(runs: Sequence[PlannedRun]) -> int:
@@ -182,7 +192,7 @@ def report(planned: PlannedRun, outcome: Outcome) -> str:
     """A line on how a run ended."""
     if outcome.error or not outcome.run:
         return f"{outcome.run or planned.stem} failed. {outcome.error}"
-    state, metric = store.find_folder(outcome.run).state(), planned.recipe.training.select_by
+    state, metric = store.find_folder(outcome.run).state(), planned.recipe.settings["select_by"]
     if state.status != "done":
         return f"{outcome.run} was stopped."
     best = max(state.curve(metric).values(), default=None)

@@ -23,22 +23,27 @@ from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
 from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
-from kgc_core.runs.records import Metric, State
+from kgc_core.runs.records import State
+from kgc_core.settings import Metric
 from kgc_core.runs.sweeps import Point, SweepRecord
-from kgc_core.runs.trained import shared_dataset
-from kgc_core.training.presets import resolve
+from kgc_core.runs.datasets import shared_dataset
+from kgc_core.methods.presets import resolve
 
 SMALLEST_ROUND, RANDOM_TRIALS, TRIALS_BEFORE_PRUNING = 4, 8, 3
 MOST_REPEATS = 200
 #: No trial is pruned before this share of its epochs.
 GRACE = 1 / 3
 
-optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 def _study(earlier: Sequence[Point], space: Space, **parts: Any) -> optuna.Study:
     """A trial that failed is told as pruned with no score, which TPE takes as the worst."""
-    study = optuna.create_study(direction="maximize", **parts)
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces every study
+    try:
+        study = optuna.create_study(direction="maximize", **parts)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
     for point in earlier:
         params, done = within(space, point.settings), point.outcome == "done"
         trial = create_trial(
@@ -82,7 +87,7 @@ class Tuner:
         self.space = space_of(search, self.data)
         self.seeds = search.seed_list()
         self.preset = self._planned({}, self.seeds[0])
-        if self.data.valid.empty or self.preset.recipe.training.all_facts:
+        if self.data.valid.empty or self.preset.recipe.settings["all_facts"]:
             raise KgcError(
                 f"A search needs validation facts, and runs on {self.data.name} have none."
             )
@@ -95,16 +100,19 @@ class Tuner:
         def is_same(other: SweepRecord) -> bool:
             return other.spec.get("basis") == spec["basis"]
 
+        planned = [(self.preset.fingerprint, self.preset.recipe)]
         if name is None:
-            name = sweeps.name_for(f"{spec['dataset']}-{spec['model']}-tune", is_same)
+            name = sweeps.name_for(f"{spec['dataset']}-{spec['model']}-tune", is_same, planned)
         store.check_name(name, "sweep", sweeps.LONGEST_NAME)
-        if (other := sweeps.stored_as(name)) and not is_same(other):
+        if (other := sweeps.stored_as(name, planned)) and not is_same(other):
             raise KgcError(
                 f"There is already a different sweep called {name!r}: choose another name."
             )
-        metric = self.preset.recipe.training.select_by
+        metric = self.preset.recipe.settings["select_by"]
         self.record = other or SweepRecord(name=name, kind="search", metric=metric, spec=spec)
         self.record.spec = spec | {"at_once": search.at_once or self.record.spec["at_once"]}
+        for point in self.record.points:  # a run that does not exist may be under an older key
+            point.key = self._planned(point.settings, point.seed).point.key
 
     def _planned(self, params: Mapping[str, Any], seed: int) -> PlannedRun:
         search = self.search
@@ -166,7 +174,7 @@ class Tuner:
     def _task(self, point: Point) -> PlannedRun:
         planned = self._planned(point.settings, point.seed)
         earlier = [t for t in self.record.trials if t.outcome == "done" and t.round != point.round]
-        pruning = Pruning(earlier, self.record.metric, planned.recipe.training.epochs)
+        pruning = Pruning(earlier, self.record.metric, planned.recipe.settings.get("epochs", 0))
         task = planned._replace(point=point, should_prune=pruning)
         return task.named(self.record.name, f"trial{point.trial}")
 

@@ -13,8 +13,9 @@ from optuna.distributions import (
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.sweeps.spec import Search, read_toml
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import Recipe, as_text
+from kgc_core.methods.presets import resolve
+from kgc_core.methods.recipe import Recipe
+from kgc_core.settings import as_text
 
 Space = dict[str, BaseDistribution]
 
@@ -24,15 +25,19 @@ _NOT_SEARCHED = ("seed", "select_by", "all_facts", "valid_sample", "test_sample"
 
 
 def default_space(preset: Recipe) -> dict[str, list[Any]]:
-    rate = preset.training.lr
-    space: dict[str, Any] = {"lr": f"{rate / RATE_FACTOR:.3g}..{rate * RATE_FACTOR:.3g}"}
+    """Return what is searched unless the user says otherwise, around the preset's recipe."""
+    settings = preset.settings
+    space: dict[str, Any] = {}
+    if "lr" in settings:
+        space["lr"] = f"{settings['lr'] / RATE_FACTOR:.3g}..{settings['lr'] * RATE_FACTOR:.3g}"
     for group in read_toml(Path(__file__).with_name("spaces.toml"))["group"]:
         if preset.model in group.pop("models"):
             space |= group
-    idle = ["negatives", "margin"] * (preset.training.negatives == "all")
-    idle += ["own_negative"] * (
-        preset.training.loss == "binary" or preset.training.own_negative < 0
-    )
+    idle = set()
+    if settings.get("negatives") == "all":
+        idle |= {"negatives", "margin"}
+    if settings.get("loss") == "binary" or settings.get("own_negative", 0) < 0:
+        idle.add("own_negative")
     space = {key: values for key, values in space.items() if key not in idle}
     return {key: values if isinstance(values, list) else [values] for key, values in space.items()}
 
@@ -48,7 +53,7 @@ def space_of(search: Search, data: Dataset) -> Space:
             raise KgcError(f"The setting {key} cannot be searched, as {why}.")
         is_range = len(values) == 1 and ".." in str(values[0])
         parsed = [
-            resolve(data, search.model, search.preset, search.set | {key: value}).all_settings[key]
+            resolve(data, search.model, search.preset, search.set | {key: value}).settings[key]
             for value in (str(values[0]).split("..", 1) if is_range else values)
         ]
         if not is_range:
@@ -59,6 +64,8 @@ def space_of(search: Search, data: Dataset) -> Space:
             raise KgcError(f"The range {key}={values[0]} needs two numbers, the lower first.")
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
         space[key] = kind(low, high, log=0 < 10 * low <= high)
+    if not (space or default_space(preset)):
+        raise KgcError(f"{preset.model} has no settings that are searched by default: give a space.")
     if not space:
         raise KgcError("Every setting of the search is fixed, so there is nothing to try.")
     return space

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, ValidationError
 
 from kgc_core.errors import KgcError, plain_errors, reason_of, unknown
+from kgc_core.files import EXAMPLES
 
-SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("grids").glob("*.toml"))}
+SHIPPED = {path.stem: path for path in sorted((EXAMPLES / ".grids").glob("*.toml"))}
 MOST_RUNS = 10_000
 
 

@@ -19,38 +19,46 @@ from kgc_core import files
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, is_out_of_memory, plain_errors
 from kgc_core.evaluation.ranking import NotFiniteError
-from kgc_core.locks import BusyError
+from kgc_core.methods.estimate import check_memory
+from kgc_core.methods.recipe import Recipe
 from kgc_core.runs import store, sweeps
-from kgc_core.runs.experiment import execute, new_record
+from kgc_core.runs.creation import new_record
+from kgc_core.runs.datasets import shared_dataset
+from kgc_core.runs.experiment import finish_run
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.progress import StopRequested
-from kgc_core.runs.records import State, run_key
+from kgc_core.runs.records import State
 from kgc_core.runs.sweeps import Point
-from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device
-from kgc_core.training.estimate import check_memory
-from kgc_core.training.settings import Recipe
 
 
 class PlannedRun(NamedTuple):
-    """A point with what it takes to train it. `should_prune` ends a trial early."""
+    """A point with what it takes to train it.
+
+    `stem` begins a new run's name, and `should_prune` ends a trial early. Without `reuse_shipped`,
+    a shipped run with the same key does not count as done.
+    """
 
     point: Point
     preset: str
     recipe: Recipe
+    fingerprint: str
     stem: str = ""
     should_prune: Callable[[State], bool] | None = None
+    reuse_shipped: bool = True
 
     @classmethod
     def of(cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str]) -> "PlannedRun":
+        """Return the planned run of a recipe, in a sweep that varies these settings."""
+        fingerprint = recipe.view(data).fingerprint
         point = Point(
             dataset=data.name,
             model=recipe.model,
-            settings={key: recipe.all_settings[key] for key in varied},
-            seed=recipe.training.seed,
-            key=run_key(recipe.view(data).fingerprint, **recipe.to_json()),
+            settings={key: recipe.settings[key] for key in varied},
+            seed=recipe.settings["seed"],
+            key=recipe.key(fingerprint),
         )
-        return cls(point, preset, recipe)
+        return cls(point, preset, recipe, fingerprint)
 
     def named(self, *parts: str) -> "PlannedRun":
         stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]).replace("+", ""))
@@ -113,7 +121,7 @@ def _folder(planned: PlannedRun, data: Dataset) -> RunFolder:
     return store.create_folder(
         record,
         stem=planned.stem,
-        reuse=lambda folder, _: not (planned.point.row and folder.shipped),
+        reuse=lambda folder, _: planned.reuse_shipped or not folder.shipped,
     )
 
 
@@ -128,18 +136,20 @@ def run_task(planned: PlannedRun, lead: SweepContext, device: str | None) -> Out
         if state.status == "running" and (should_prune or not lead.is_alive()):
             raise StopRequested("Pruned: it lags behind earlier trials." if should_prune else "")
 
+    def stop_if_leader_is_gone() -> None:
+        if not lead.is_alive():
+            raise StopRequested
+
     try:
         with plain_errors():
             torch.set_num_threads(lead.threads)
             data, chosen = shared_dataset(planned.point.dataset), choose_device(device)
-            check_memory(planned.recipe.view(data), planned.recipe, chosen)
-            name = (folder := _folder(planned, data)).name
-            while lead.is_alive() and folder.state().status != "done":
-                with suppress(BusyError), folder.claim():
-                    if folder.stored_state().status != "done":
-                        folder.reopen(str(chosen))
-                        execute(folder, data, listen)
-                    break
+            check_memory(data, planned.recipe, chosen)
+            folder = _folder(planned, data)
+            name = folder.name
+            with suppress(StopRequested):
+                stop_if_leader_is_gone()
+                finish_run(folder, data, str(chosen), listen, while_busy=stop_if_leader_is_gone)
     except KgcError as error:
         return Outcome(
             name, str(error), isinstance(error, NotFiniteError) or is_out_of_memory(error)

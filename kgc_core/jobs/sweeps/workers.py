@@ -70,8 +70,8 @@ def _starts_first(tasks: Sequence[PlannedRun]) -> list[PlannedRun]:
     seen: Counter[str] = Counter()
 
     def waits(task: PlannedRun) -> bool:
-        seen[start := f"{task.point.dataset} {task.recipe.start}"] += 1
-        return task.recipe.start is not None and seen[start] > 1
+        seen[start := f"{task.point.dataset} {task.recipe.parents}"] += 1
+        return bool(task.recipe.parents) and seen[start] > 1
 
     return sorted(tasks, key=waits)
 

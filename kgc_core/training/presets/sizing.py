@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from kgc_core.data.dataset import Dataset
+from kgc_core.settings import default_test_sample
 
 FEWEST_STEPS, MOST_EPOCHS = 600, 300
 ENTITIES_PER_QUERY = 16
 VALIDATIONS = 20
-MOST_TEST_SCORES, FEWEST_TEST_QUERIES = 2 * 10**9, 2000
 
 
-def sized(
+def changes_for_size(
     values: Mapping[str, Any], data: Dataset, most_seen: float, largest_batch: int
 ) -> dict[str, tuple[Any, str]]:
     """Changes to the values, each with its reason. `most_seen` bounds facts times epochs."""
@@ -34,7 +34,7 @@ def sized(
         every = max(1, values["validate_every"] * epochs // values["epochs"])
         changes["validate_every"] = every, "fewer epochs, so fewer between validations"
 
-    queries = max(MOST_TEST_SCORES // entities, FEWEST_TEST_QUERIES)
-    if not values["test_sample"] and 2 * len(data.test) > queries:
-        changes["test_sample"] = queries // 2 * 2, "ranking every test query would take too long"
+    if not values["test_sample"]:
+        sample = default_test_sample(entities, len(data.test))
+        changes["test_sample"] = sample, "ranking every test query would take too long"
     return {key: change for key, change in changes.items() if change[0] != values[key]}

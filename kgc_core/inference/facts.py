@@ -1,12 +1,10 @@
 """Finding and judging facts with a run: what stands behind `predict`, `discover` and `score`."""
 
-from collections.abc import Hashable
 from numbers import Integral
-from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pandas as pd
-from cachetools import LRUCache, cached
 from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
@@ -17,34 +15,27 @@ from kgc_core.inference.calibration import Calibration, Reliability
 from kgc_core.inference.completions import (
     Query,
     answers_table,
-    in_training,
     query_scores,
-    require_trained,
+    require_known,
     shortlist,
 )
 from kgc_core.inference.plausibility import OnProgress, affordable_queries, part_of
-from kgc_core.runs.folder import RunFolder
-from kgc_core.runs.trained import Trained, load_trained, weights_version
+from kgc_core.runs.trained import Trained
 from kgc_core.words import counted
 
 
-def _unseen(share: float) -> None:
-    """Progress that nobody watches."""
+# The calibration against swapped facts, which is kept for as long as its predictor is.
+_USUAL_CALIBRATIONS: WeakKeyDictionary[Trained, Calibration] = WeakKeyDictionary()
 
 
-def _version(folder: RunFolder, _: OnProgress) -> Hashable:
-    return folder.path, weights_version(folder)
-
-
-@cached(LRUCache(64), key=_version, lock=Lock())
-def _usual_calibration(folder: RunFolder, on_progress: OnProgress) -> Calibration:
-    return calibration.calibrate(load_trained(folder), None, on_progress)
+def _ignore_progress(share: float) -> None:
+    pass
 
 
 def _false_facts(trained: Trained, source: Any) -> Tensor:
     """The distinct rows of a list that can be scored. A known fact among them is a mistake."""
     try:
-        listed, triples = scoring.read_list(trained.data, source, ImportOptions())
+        listed, triples = scoring.read_list(trained, source, ImportOptions())
     except Unclear as error:
         advice = "Give false facts as one table, with the columns head, relation and tail."
         raise KgcError(f"{error.why} {advice}") from error
@@ -60,15 +51,17 @@ def _false_facts(trained: Trained, source: Any) -> Tensor:
     return triples.unique(dim=0)
 
 
-def calibrated(folder: RunFolder, negatives: Any, on_progress: OnProgress) -> Calibration:
-    if negatives is None:
-        return _usual_calibration(folder, on_progress)
-    trained = load_trained(folder)
-    return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
+def calibrated(trained: Trained, negatives: Any, on_progress: OnProgress) -> Calibration:
+    """Return the calibration against the user's false facts, or else against swapped ones."""
+    if negatives is not None:
+        return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
+    if trained not in _USUAL_CALIBRATIONS:
+        _USUAL_CALIBRATIONS[trained] = calibration.calibrate(trained, None, on_progress)
+    return _USUAL_CALIBRATIONS[trained]
 
 
 def predict(
-    folder: RunFolder,
+    trained: Trained,
     parts: tuple[str | None, str | None, str | None],
     top: int | None,
     new_only: bool,
@@ -77,15 +70,14 @@ def predict(
     """Return candidates for the one of head, relation and tail that is None, best first."""
     if top is not None and not (isinstance(top, Integral) and top >= 1):
         raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
-    trained = load_trained(folder)
     data, query = trained.data, Query.parse(trained.data, *parts)
     answers = answers_table(data, query, query_scores(trained, query))
-    table = shortlist(data, query, answers, new_only, plausible_only)[:top].reset_index(drop=True)
+    table = shortlist(trained, query, answers, new_only, plausible_only)[:top].reset_index(drop=True)
     table.attrs["notes"] = []
-    untrained = int((~in_training(data, query.candidates(data))).sum())
+    untrained = int((~trained.knows(query.candidates(data))).sum())
     if untrained:
         count = counted(untrained, "candidate that is", "candidates that are")
-        table.attrs["notes"].append(f"Left out {count} in no training fact.")
+        table.attrs["notes"].append(f"Left out {count} {trained.why_unknown.removeprefix('is ')}.")
     return table
 
 
@@ -119,14 +111,14 @@ def _search_notes(data: Dataset, found: discovery.Found) -> list[str]:
 
 
 def check_search(
-    folder: RunFolder, relation: str | None, entity: str | None, top: int, queries: int | None
+    trained: Trained, relation: str | None, entity: str | None, top: int, queries: int | None
 ) -> tuple[int | None, int | None]:
     """Return the indices of a search's relation and entity, having checked its arguments."""
     if not (isinstance(top, Integral) and 1 <= top <= discovery.MOST_FACTS):
         raise KgcError(f"Ask for 1 to {discovery.MOST_FACTS:,} facts, not {top!r}.")
     if queries is not None and not (isinstance(queries, Integral) and queries >= 1):
         raise KgcError(f"The number of queries must be 1 or more, and whole, not {queries!r}.")
-    data = load_trained(folder).data
+    data = trained.data
     return (
         None if relation is None else data.relations.find(relation),
         None if entity is None else data.entities.find(entity),
@@ -134,21 +126,20 @@ def check_search(
 
 
 def discover(
-    folder: RunFolder,
+    trained: Trained,
     relation: str | None,
     entity: str | None,
     top: int,
     conflicts: bool,
     queries: int | None = None,
     negatives: Any = None,
-    on_progress: OnProgress = _unseen,
+    on_progress: OnProgress = _ignore_progress,
 ) -> pd.DataFrame:
     """Return the best new facts, with notes on the search in `attrs`."""
-    scope = check_search(folder, relation, entity, top, queries)
-    trained = load_trained(folder)
-    require_trained(trained.data, trained.data.relations, scope[0])
-    require_trained(trained.data, trained.data.entities, scope[1])
-    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.1))
+    scope = check_search(trained, relation, entity, top, queries)
+    require_known(trained, trained.data.relations, scope[0])
+    require_known(trained, trained.data.entities, scope[1])
+    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.1))
     most = queries or affordable_queries(trained)
     found = discovery.search(trained, *scope, top, conflicts, most, part_of(on_progress, 0.1, 1))
     table = discovery.facts_table(trained.data, found)
@@ -161,15 +152,14 @@ def discover(
 
 
 def score(
-    folder: RunFolder,
+    trained: Trained,
     source: Any,
     negatives: Any = None,
-    on_progress: OnProgress = _unseen,
+    on_progress: OnProgress = _ignore_progress,
     **options: Any,
 ) -> pd.DataFrame:
-    trained = load_trained(folder)
-    listed, triples = scoring.read_list(trained.data, source, ImportOptions.of(options))
-    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.2))
+    listed, triples = scoring.read_list(trained, source, ImportOptions.of(options))
+    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.2))
     table = scoring.score_list(trained, listed, triples, probability, part_of(on_progress, 0.2, 1))
     scored = f"Scored {len(triples):,} of {counted(len(table), 'row')}."
     table.attrs["notes"] = [scored, probability.note]
@@ -177,10 +167,9 @@ def score(
 
 
 def reliability(
-    folder: RunFolder, test_negatives: Any, negatives: Any = None, on_progress: OnProgress = _unseen
+    trained: Trained, test_negatives: Any, negatives: Any = None, on_progress: OnProgress = _ignore_progress
 ) -> Reliability:
-    trained = load_trained(folder)
-    probability = calibrated(folder, negatives, part_of(on_progress, 0, 0.5))
+    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.5))
     if not probability.exists:
         raise KgcError(probability.note)
     true = calibration.held_out_facts(trained, "test")

@@ -1,0 +1,61 @@
+"""The model under check, and the small graph on which it is checked."""
+
+from collections.abc import Callable
+
+import torch
+
+from kgc_core.data.graph import Graph
+from kgc_core.methods.recipe import Recipe
+from kgc_core.models.method import FitContext
+from kgc_core.models.neural import NeuralModel, NeuralPredictor
+from kgc_core.models.predictor import Predictor
+from kgc_core.training.devices import CPU, seeded
+from kgc_core.training.method import GradientSettings
+
+ENTITIES, RELATIONS, FACTS = 40, 3, 60
+
+
+class UnmetError(Exception):
+    """A check's requirement does not hold."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise UnmetError(otherwise)
+
+
+def random_graph(entities: int = ENTITIES, relations: int = RELATIONS) -> Graph:
+    """Return a fixed random graph whose last entity is in no fact, as in real test sets."""
+    generator = torch.Generator().manual_seed(0)
+    sizes = entities - 1, relations, entities - 1
+    columns = [torch.randint(size, (FACTS,), generator=generator) for size in sizes]
+    return Graph(torch.stack(columns, 1).unique(dim=0), entities, relations)
+
+
+class Subject:
+    """A recipe, from which each check makes the models that it needs."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.method, self.settings = recipe.method, recipe.parsed
+        self.is_neural = isinstance(self.settings, GradientSettings)
+
+    def noisy_model(self) -> NeuralModel:
+        """Return a new neural model with noise on every weight, so that none hides at zero."""
+        with seeded(CPU, 1, 0):  # not the seed with which a stored model is rebuilt
+            model = self.settings.build(random_graph())
+            for parameter in model.parameters():
+                parameter.data += 0.2 * torch.randn_like(parameter)
+        return model
+
+    def predictor(self, stream: int = 0) -> Predictor:
+        """Return a noisy neural model's predictor, or what another method fits.
+
+        `stream` sets the state of torch's generator, on which a method's result must not depend.
+        """
+        if self.is_neural:
+            return NeuralPredictor(self.noisy_model())
+        with seeded(CPU, 0, stream):
+            return self.method.fit(self.settings, random_graph(), FitContext())
+
+
+Check = Callable[[Subject], None]

@@ -1,0 +1,158 @@
+"""A run's predictor on another dataset than its own. Ids are matched as text.
+
+The method's `load` is given the other dataset's training facts. If the predictor's state is indexed
+by entity or by relation, those facts are first put in the run's own indices, without the ones that
+it has no trained vector for, and its answers are put back.
+"""
+
+from dataclasses import dataclass
+from threading import Condition
+
+import numpy as np
+import torch
+from cachetools import LRUCache, cached
+from torch import Tensor
+
+from kgc_core.data.dataset import Dataset, Vocabulary, positions
+from kgc_core.data.graph import Graph
+from kgc_core.errors import KgcError
+from kgc_core.models.abilities import Ability, Attention
+from kgc_core.models.predictor import Predictor, Scorer
+from kgc_core.runs.trained import CACHE_BYTES, Trained, cached_bytes, in_training
+
+
+def _translate(triples: Tensor, entities: Tensor, relations: Tensor) -> Tensor:
+    """Return triples (N, 3) with each index looked up in `entities` or `relations`."""
+    head, relation, tail = triples.T
+    return torch.stack([entities[head], relations[relation], entities[tail]], 1)
+
+
+def _inverted(indices: Tensor, size: int) -> Tensor:
+    """Return (size,): where each value stands in `indices`, or -1. Values of -1 are skipped."""
+    inverse = indices.new_full((size,), -1)
+    (found,) = (indices >= 0).nonzero().T
+    inverse[indices[found]] = found
+    return inverse
+
+
+class Reindexed(Predictor):
+    """Answers about `graph` with a predictor that numbers entities and relations otherwise.
+
+    `entities` (E,) and `relations` (R,) hold the inner index of each, or -1 if it is unknown.
+    Unknown candidates score below all others, and an unknown query gives nothing but ties.
+    """
+
+    def __init__(self, inner: Predictor, graph: Graph, entities: Tensor, relations: Tensor) -> None:
+        super().__init__(graph)
+        self.inner, self.entities = inner, entities
+        inverse = torch.where(relations < 0, -1, relations + inner.graph.num_relations)
+        self.directed = torch.cat([relations, inverse])
+
+    def scores(self, entity: Tensor, relation: Tensor) -> Tensor:
+        return self.scorer(entity)(entity, relation)
+
+    def scorer(self, entities: Tensor) -> Scorer:
+        columns = self.entities.clamp(min=0)
+        inner_scorer = self.inner.scorer(columns[entities])
+
+        def score(entity: Tensor, relation: Tensor) -> Tensor:
+            inner_relation = self.directed[relation]
+            scores = inner_scorer(columns[entity], inner_relation.clamp(min=0))[:, columns]
+            lowest = scores.amin(1, keepdim=True)
+            scores = torch.where(self.entities >= 0, scores, lowest - lowest.abs() - 1)
+            answerable = (self.entities[entity] >= 0) & (inner_relation >= 0)
+            return scores.masked_fill_(~answerable[:, None], 0)
+
+        return score
+
+    def log_probabilities(self, scores: Tensor) -> Tensor:
+        known, result = self.entities >= 0, torch.full_like(scores, -torch.inf)
+        result[:, known] = self.inner.log_probabilities(scores[:, known])
+        return result
+
+    def attention(self, entity: Tensor, relation: Tensor, local: bool) -> dict[str, Attention]:
+        entities = _inverted(self.entities, self.inner.graph.num_entities)
+        directed = _inverted(self.directed, 2 * self.inner.graph.num_relations)
+        attentions = self.inner.attention(self.entities[entity], self.directed[relation], local)
+        return {
+            kind: attention._replace(
+                items=entities[attention.items]
+                if attention.items.ndim == 1
+                else _translate(attention.items, entities, directed)
+            )
+            for kind, attention in attentions.items()
+        }
+
+    def state(self) -> dict[str, Tensor]:
+        return self.inner.state()
+
+    def ranking_batch_size(self) -> int:
+        return min(self.inner.ranking_batch_size(), super().ranking_batch_size())
+
+    def ranking_cost(self) -> float:
+        return self.inner.ranking_cost() * self.inner.graph.num_entities / self.graph.num_entities
+
+
+@dataclass(frozen=True, eq=False)
+class Transferred(Trained):
+    """A run's predictor on `data`, having been fitted on `fitted_on`."""
+
+    fitted_on: Dataset
+    known: dict[str, np.ndarray]
+
+    why_unknown = "is in no fact that the run can use"
+
+    def knows(self, vocabulary: Vocabulary) -> np.ndarray:
+        return self.known[vocabulary.kind].copy()
+
+    def was_fitted_on(self, triples: Tensor) -> Tensor:
+        """Return (N,): whether facts (N, 3) are in the run's own train or valid split.
+
+        The one set the weights, and the other chose among them.
+        """
+        own = self.fitted_on
+        entities = torch.tensor(positions(self.data.entities.ids, own.entities.ids))
+        relations = torch.tensor(positions(self.data.relations.ids, own.relations.ids))
+        translated = _translate(triples, entities, relations)
+        head, relation, tail = translated.T
+        seen = torch.zeros(len(triples), dtype=torch.bool)
+        for graph in (own.graphs["train"], own.graphs["valid"]):
+            if len(graph.triples):
+                seen |= graph.answers.contains(graph.query_key(head, relation), tail)
+        return seen & (translated >= 0).all(1)
+
+
+def _inner_indices(
+    trained: Trained, own: Vocabulary, other: Vocabulary, data: Dataset, ability: Ability
+) -> tuple[np.ndarray, int]:
+    """Return the predictor's index for each id of `other` (-1: none), and how many it has."""
+    if ability in trained.abilities:
+        return np.where(in_training(data, other.kind), np.arange(len(other)), -1), len(other)
+    indices = positions(other.ids, own.ids)
+    return np.where(trained.knows(own)[indices], indices, -1), len(own)
+
+
+@cached(LRUCache(CACHE_BYTES, cached_bytes), condition=Condition())
+def transfer(trained: Trained, data: Dataset) -> Transferred:
+    """Return the predictor as it answers about another dataset, seeing that one's train split."""
+    own, device = trained.data, trained.predictor.device
+    entities, entity_count = _inner_indices(
+        trained, own.entities, data.entities, data, Ability.NEW_ENTITIES
+    )
+    relations, relation_count = _inner_indices(
+        trained, own.relations, data.relations, data, Ability.NEW_RELATIONS
+    )
+    maps = torch.tensor(entities), torch.tensor(relations)
+    triples = _translate(data.graphs["train"].triples, *maps)
+    triples = triples[(triples >= 0).all(1)]
+    if not len(triples):
+        raise KgcError(
+            f"This {trained.recipe.model} run cannot answer about {data.name}: it knows only the "
+            f"ids of {own.name}, and no training fact there is made of those."
+        )
+    graph = Graph(triples, entity_count, relation_count).to(device)
+    inner = trained.recipe.method.load(trained.recipe.parsed, graph, trained.predictor.state())
+    outer_graph = data.graphs["train"].to(device)
+    predictor = Reindexed(inner, outer_graph, *(indices.to(device) for indices in maps))
+    known = {"entity": entities >= 0, "relation": relations >= 0}
+    return Transferred(data, trained.recipe, predictor, own, known)
