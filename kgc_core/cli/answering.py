@@ -1,0 +1,136 @@
+"""The commands that ask a trained run about facts."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from kgc_core.cli.flags import (
+    AS_THE_FILE_SAYS,
+    Csv,
+    Json,
+    Negatives,
+    OutputFile,
+    Reading,
+    RunName,
+    about,
+    one,
+)
+from kgc_core.cli.output import check_output, print_table, progress_bar, remark, save_table
+from kgc_core.errors import KgcError
+
+Entity = Annotated[str | None, one("ENTITY", "an id, or a name that only one bears")]
+Relation = Annotated[str | None, one("RELATION", "an id, or a name that only one bears")]
+Rows = Annotated[int, one("K", "how many rows")]
+
+
+def predict(
+    run: RunName,
+    /,
+    *,
+    head: Entity = None,
+    relation: Relation = None,
+    tail: Entity = None,
+    top: Rows = 10,
+    new_only: Annotated[
+        bool, about("leave out known facts, and loops where train has none")
+    ] = False,
+    plausible_only: Annotated[bool, about("keep to types that training has there")] = False,
+    as_json: Json = False,
+) -> None:
+    """Complete a fact, given two of its three parts."""
+    from kgc_core import api
+
+    table = api.load_run(run).predict(head, relation, tail, top, new_only, plausible_only)
+    print_table(table, as_json)
+    remark(*table.attrs["notes"])
+
+
+def explain(
+    run: RunName,
+    /,
+    *,
+    head: Entity = None,
+    relation: Relation = None,
+    tail: Entity = None,
+    top: Rows = 10,
+    as_json: Json = False,
+) -> None:
+    """Show where a model attends for a query."""
+    from kgc_core import api
+
+    if top < 1:
+        raise KgcError(f"The number of rows must be 1 or more, not {top}.")
+    table = api.load_run(run).explain(head, relation, tail)
+    print_table(table.groupby("attention").head(top), as_json)
+    remark(*table.attrs["notes"])
+
+
+def discover(
+    run: RunName,
+    /,
+    *,
+    relation: Annotated[str | None, one("RELATION", "only facts of this relation")] = None,
+    entity: Annotated[
+        str | None, one("ENTITY", "only facts with this entity as head or tail")
+    ] = None,
+    top: Annotated[int, one("K", "how many facts")] = 20,
+    queries: Annotated[
+        int | None, one("N", "how many to ask; default: what takes about half a minute")
+    ] = None,
+    conflicts: Annotated[bool, about("keep second answers where there is always one")] = False,
+    all_facts: Annotated[bool, about("first train such a run on valid and test too")] = False,
+    negatives: Negatives = None,
+    output: OutputFile = None,
+    as_csv: Csv = False,
+    as_json: Json = False,
+) -> None:
+    """List plausible facts that are in no split."""
+    from kgc_core import api
+    from kgc_core.api.facts import check_search
+    from kgc_core.data.dataset import COLUMNS
+
+    check_output(output)
+    loaded = api.load_run(run)
+    inherited_caveat = ""
+    if all_facts:
+        check_search(loaded.folder, relation, entity, top, queries)
+        if loaded.has_metrics and loaded.caveat():
+            inherited_caveat = f"About {loaded.name}: {loaded.caveat()}"
+        loaded = api.train_on_all_facts(loaded)
+        remark(f"Using {loaded.name}, which trained on all facts.")
+    with progress_bar() as show:
+        table = loaded.discover(
+            relation, entity, top, conflicts, queries=queries, negatives=negatives, on_progress=show
+        )
+    if output:
+        save_table(table, output)
+    elif as_json or as_csv:
+        print_table(table, as_json, as_csv)
+    else:  # people read names, not ids
+        names = {f"{column}_name": column for column in COLUMNS}
+        print_table(table.drop(columns=COLUMNS).rename(columns=names))
+    remark(*table.attrs["notes"], inherited_caveat)
+
+
+def score(
+    run: RunName,
+    file: Annotated[str, about("a table of facts")],
+    /,
+    *,
+    negatives: Negatives = None,
+    reading: Reading = AS_THE_FILE_SAYS,
+    output: OutputFile = None,
+    as_csv: Csv = False,
+    as_json: Json = False,
+) -> None:
+    """Score each row of a table of facts."""
+    from kgc_core import api
+
+    check_output(output)
+    loaded = api.load_run(run)
+    with progress_bar() as show:
+        table = loaded.score(file, negatives=negatives, on_progress=show, **asdict(reading))
+    if output:
+        save_table(table, output)
+    else:
+        print_table(table, as_json, as_csv)
+    remark(*table.attrs["notes"])
