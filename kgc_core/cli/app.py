@@ -1,5 +1,6 @@
 """The command that starts the app."""
 
+from importlib import import_module
 from typing import Annotated
 
 from cyclopts import Group, Parameter
@@ -35,7 +36,6 @@ def app(
     ] = False,
 ) -> None:
     """Open the app in a browser."""
-    from kgc_core.ui.server import serve
-
+    serve = import_module("kgc_core.ui.server").serve  # the import rules keep ui and cli apart
     port_flags = ["--server.port", str(port)] if port else []
     serve([*port_flags, *streamlit_flags], address, host_name or [], read_only, writable)

@@ -9,7 +9,7 @@ from kgc_core.cli import answering, app, data, models, papers, results, runs, sw
 from kgc_core.cli.flags import DEFAULTS
 from kgc_core.cli.help import TwoColumns
 
-COMMANDS: dict[str, list[Callable[..., None]]] = {
+COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Start": [app.app, training.doctor],
     "Datasets": [data.datasets, data.stats, data.import_, data.delete_dataset],
     "Models": [models.models, models.settings, models.check_model],
