@@ -4,16 +4,18 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from anyascii import anyascii
 
-from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError, unknown
+
+if TYPE_CHECKING:
+    from kgc_core.data.graph import Graph
 
 SPLITS = ("train", "valid", "test")
 COLUMNS = ["head", "relation", "tail"]
@@ -185,19 +187,34 @@ class Dataset:
         return np.where(codes < 0, len(types) + np.arange(len(codes)), codes)
 
     @cached_property
-    def graphs(self) -> dict[str, Graph]:
-        """A graph for each split and one for "all", sorted, so that file order never matters."""
-        vocabularies = (self.entities, self.relations, self.entities)
-        indices = [
-            positions(self.facts[column], vocabulary.ids)
-            for vocabulary, column in zip(vocabularies, COLUMNS, strict=True)
-        ]
-        order = np.lexsort(indices[::-1])
-        split_of = np.repeat(range(3), [len(getattr(self, split)) for split in SPLITS])[order]
-        triples = np.stack(indices, 1)[order]
-        parts = {split: triples[split_of == i] for i, split in enumerate(SPLITS)} | {"all": triples}
-        sizes = len(self.entities), len(self.relations)
-        return {name: Graph(torch.from_numpy(part), *sizes) for name, part in parts.items()}
+    def triples(self) -> dict[str, np.ndarray]:
+        """Head, relation and tail indices (N, 3) of each split, and of "all".
+
+        They are sorted, so that the order of a file never matters.
+        """
+        heads = positions(self.facts["head"], self.entities.ids)
+        relations = positions(self.facts["relation"], self.relations.ids)
+        tails = positions(self.facts["tail"], self.entities.ids)
+        split_sizes = [len(getattr(self, split)) for split in SPLITS]
+        split_numbers = np.repeat(range(len(SPLITS)), split_sizes)
+
+        order = np.lexsort((tails, relations, heads))
+        triples = np.stack([heads, relations, tails], 1)[order]
+        split_numbers = split_numbers[order]
+        by_split = {split: triples[split_numbers == i] for i, split in enumerate(SPLITS)}
+        return by_split | {"all": triples}
+
+    @cached_property
+    def graphs(self) -> dict[str, "Graph"]:
+        """The `triples` as graphs of tensors. Nothing else in a dataset loads torch."""
+        import torch  # noqa: PLC0415
+
+        from kgc_core.data.graph import Graph  # noqa: PLC0415
+
+        return {
+            name: Graph(torch.from_numpy(triples), len(self.entities), len(self.relations))
+            for name, triples in self.triples.items()
+        }
 
     @cached_property
     def fingerprint(self) -> str:
@@ -206,6 +223,6 @@ class Dataset:
         for vocabulary in (self.entities, self.relations):
             digest.update("\t".join(vocabulary.ids).encode() + b"\n")
         for split in SPLITS:
-            triples = self.graphs[split].triples.numpy()
+            triples = self.triples[split]
             digest.update(f"{split} {len(triples)}\n".encode() + triples.astype("<i8").tobytes())
         return digest.hexdigest()

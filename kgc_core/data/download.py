@@ -1,14 +1,15 @@
-"""Fetching pinned files once, and never using one that fails its checksum."""
+"""Fetching pinned files once, and never using one that fails its checksum.
+
+pooch and requests are slow to load, so they are imported only when there is something to download.
+"""
 
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import pooch
-import requests
 
 from kgc_core import access
 from kgc_core.errors import KgcError
@@ -19,8 +20,6 @@ OnProgress = Callable[[str, int, int], None]  # file name, bytes so far, bytes i
 
 RETRIES = 2
 TIMEOUT_SECONDS, OPTIONAL_TIMEOUT_SECONDS = 30, 5
-
-pooch.get_logger().setLevel("WARNING")
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,8 @@ def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) ->
         if _mirror():
             raise KgcError(f"KGC_DATA_MIRROR has no sound copy of {file.name}: {by_hand}.")
         access.require_writable(f"download {file.name}")
+        import requests  # noqa: PLC0415
+
         try:
             _download(file, on_progress, RETRIES, TIMEOUT_SECONDS)
         except requests.RequestException as error:
@@ -108,10 +109,25 @@ class _ChecksumError(ValueError):
     """pooch tries again after a ValueError, as it does after a failed request."""
 
 
+@contextmanager
+def _warnings_only(logger: logging.Logger) -> Iterator[None]:
+    """Drop a logger's messages below WARNING while the block runs."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    logger.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_warning)
+
+
 def _download(
     file: RemoteFile, on_progress: OnProgress | None, retries: int, timeout: float
 ) -> None:
     """Download to a folder of this call's own, and put the file in place if it is sound."""
+    import pooch  # noqa: PLC0415
 
     def checked(url: str, draft: str, registry: object) -> None:
         bar = _Bar(file.name, on_progress) if on_progress else True
@@ -123,4 +139,6 @@ def _download(
     name = file.path.name
     with temporary_folder(file.path.parent, ".download-") as drafts:
         source = pooch.Pooch(drafts, "", {name: None}, {name: file.url}, retry_if_failed=retries)
-        replace(Path(source.fetch(name, downloader=checked)), file.path)
+        with _warnings_only(pooch.get_logger()):
+            draft = Path(source.fetch(name, downloader=checked))
+        replace(draft, file.path)

@@ -1,11 +1,16 @@
 """What a graph and its relations look like, over all three splits unless said otherwise."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-import scipy
 
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset
-from kgc_core.data.graph import Graph
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from kgc_core.data.graph import Graph
 
 CATEGORIES = ("1-1", "1-M", "M-1", "M-M")
 MANY = 1.5
@@ -13,13 +18,19 @@ INVERSE_SHARE = 0.5
 BLOCK_CELLS = 2**21
 
 
+def train_degrees(data: Dataset) -> np.ndarray:
+    """Return each entity's degree (E,) in the training graph."""
+    heads_and_tails = data.triples["train"][:, [0, 2]]
+    return np.bincount(heads_and_tails.ravel(), minlength=len(data.entities))
+
+
 def summary(data: Dataset) -> dict[str, float]:
     """Counts, and the degrees in the training graph."""
-    degree = data.graphs["train"].degree.numpy()
+    degree = train_degrees(data)
     return {
         "entities": len(data.entities),
         "relations": len(data.relations),
-        **{split: len(data.graphs[split].triples) for split in SPLITS},
+        **{split: len(data.triples[split]) for split in SPLITS},
         "median_degree": float(np.median(degree)),
         "max_degree": int(degree.max()),
         "entities_not_in_train": int((degree == 0).sum()),
@@ -32,20 +43,22 @@ def categories(data: Dataset) -> np.ndarray:
     return np.array(CATEGORIES)[2 * many_heads + many_tails]
 
 
-def _pair_matrix(graph: Graph) -> tuple["scipy.sparse.csr_array", pd.Index]:
+def _pair_matrix(graph: "Graph") -> tuple["csr_array", pd.Index]:
     """Return a matrix (pairs, 2R) with a 1 for each edge, and the `_pair_keys` of its rows.
 
     Its products count the pairs of entities that two relations share. A join would list every two
     relations of every pair, which takes memory in the square of their number.
     """
+    from scipy.sparse import csr_array  # noqa: PLC0415
+
     edges = graph.edges.numpy()
     row, keys = pd.factorize(_pair_keys(graph, edges))
     shape = len(keys), 2 * graph.num_relations
-    matrix = scipy.sparse.csr_array((np.ones(len(edges)), (row, edges[:, 1])), shape)
+    matrix = csr_array((np.ones(len(edges)), (row, edges[:, 1])), shape)
     return matrix, pd.Index(keys)
 
 
-def _pair_keys(graph: Graph, edges: np.ndarray) -> np.ndarray:
+def _pair_keys(graph: "Graph", edges: np.ndarray) -> np.ndarray:
     return edges[:, 0] * graph.num_entities + edges[:, 2]
 
 
@@ -55,10 +68,12 @@ def _blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _mirrored(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _mirrored(graph: "Graph") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return three arrays (R,): how many facts (h, r, t) of each relation have (t, r, h) too; the
     other relation s for which most have (t, s, h); and how many have that.
     """
+    from scipy.sparse import diags_array  # noqa: PLC0415
+
     size = graph.num_relations
     pairs, _ = _pair_matrix(graph)
     forward, backward = pairs[:, :size].T.tocsr(), pairs[:, size:]
@@ -66,7 +81,7 @@ def _mirrored(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     for block in _blocks(size, size):
         shared = forward[block] @ backward
         own = shared.diagonal(block.start)
-        others = shared - scipy.sparse.diags_array(own, offsets=block.start, shape=shared.shape)
+        others = shared - diags_array(own, offsets=block.start, shape=shared.shape)
         symmetric[block] = own
         inverse[block], inverted[block] = others.argmax(axis=1), others.max(axis=1).toarray()
     return symmetric, inverse, inverted
@@ -107,7 +122,7 @@ def entity_table(data: Dataset) -> pd.DataFrame:
             "entity": data.entities.ids,
             "name": data.entities.labels,
             "type": [data.entity_types.get(entity, "entity") for entity in data.entities.ids],
-            "degree": data.graphs["train"].degree.numpy(),
+            "degree": train_degrees(data),
         }
     )
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from kgc_core.errors import KgcError
 from kgc_core.importing.headers import is_header
+from kgc_core.importing.list_markup import detect_list_markup
 from kgc_core.importing.reading import ImportOptions, Unclear, series
 from kgc_core.importing.regular import read_regular
 from kgc_core.importing.sheet import Sheet, grid
-from kgc_core.importing.typed import dress_of
 
 DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _BLOCK = 200
@@ -134,9 +134,9 @@ def read_delimited(
     sample = [line for line in top if not line.startswith("#")] or top
     if not sample:
         return Sheet(name, "empty", grid(name, []))
-    dress = dress_of(sample)
-    for undress in dress.values():
-        lines, sample = partial(_each, undress, lines), list(map(undress, sample))
+    markup = detect_list_markup(sample)
+    for strip in markup.values():
+        lines, sample = partial(_each, strip, lines), list(map(strip, sample))
     strays: list[int] = []
     try:
         stated = re.fullmatch(r'"?sep=(.)"?\s*', sample[0])
@@ -146,14 +146,14 @@ def read_delimited(
         if quotes is None:
             quotes = delimiter != "\t" or _quotes_wrap_cells(lines, sample)
         width, _ = _usual_width([_alone(line, delimiter)[0] for line in sample])
-        cells = None if dress else read_regular(name, utf8(), delimiter, quotes, width)
+        cells = None if markup else read_regular(name, utf8(), delimiter, quotes, width)
         if cells is None and quotes:
             cells = grid(name, _records(lines(), delimiter, width, strays))
         elif cells is None:
             cells = grid(name, enumerate(_reader(lines(), delimiter, quotes=False), 1))
     except csv.Error as error:
         raise KgcError(f"{name} is not a table of text: {error}.") from error
-    notes = [f"The {kind} on the lines of {name} are not part of the names." for kind in dress]
+    notes = [f"The {kind} on the lines of {name} are not part of the names." for kind in markup]
     if strays:
         where = f"line{'s' * (len(strays) > 1)} {series(list(map(str, strays[:8])), len(strays))}"
         notes.append(f"Quotes that wrap no cell are kept as text: {name}, {where}.")

@@ -1,6 +1,6 @@
 """Which reader a file needs. Its content decides, never its extension.
 
-rdflib and openpyxl load on first use, so that training and the app start without them.
+rdflib, openpyxl and chardet are slow to load, so each is imported when a file needs it.
 """
 
 import codecs
@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import PurePosixPath
-
-import chardet
 
 from kgc_core.errors import KgcError
 from kgc_core.importing.delimited import read_delimited
@@ -40,6 +38,8 @@ _SAVE_AS = "save the facts as CSV, xlsx, Parquet, N-Triples or Turtle"
 
 def _encoding(name: str, content: bytes, given: str | None) -> str:
     if not given:
+        import chardet  # noqa: PLC0415
+
         given = chardet.detect(
             content, max_bytes=len(content), include_encodings=_ENCODINGS, prefer_superset=False
         )["encoding"]

@@ -1,4 +1,4 @@
-"""Fused loops for the few places where torch would write and reread large tensors.
+"""Fused loops for the few operations in which torch would write and reread large tensors.
 
 Modules that need numba or Triton, which are slow to load, are imported where they are first used.
 """
@@ -6,12 +6,20 @@ Modules that need numba or Triton, which are slow to load, are imported where th
 import os
 import sys
 
-# On macOS, numba's OpenMP can be a second one beside torch's, and the two crash together. This is
-# set here, before numba is loaded, so that it holds for UMAP too.
-if sys.platform == "darwin":
-    os.environ.setdefault("NUMBA_THREADING_LAYER", "workqueue")
-
 
 def wanted() -> bool:
-    """KGC_PLAIN=1 leaves all the work to torch's own operations, to check or time the rest."""
+    """Return whether fast paths are on. KGC_PLAIN=1 leaves all work to torch's own operations."""
     return os.environ.get("KGC_PLAIN", "0") in ("", "0")
+
+
+def choose_numba_threading() -> None:
+    """On macOS, make numba use its own thread pool, unless the user has chosen another.
+
+    Its OpenMP can be a second one beside torch's, and the two crash together. Call this before
+    anything starts numba's threads: a threaded kernel, or the import of UMAP.
+    """
+    if sys.platform != "darwin" or "NUMBA_THREADING_LAYER" in os.environ:
+        return
+    os.environ["NUMBA_THREADING_LAYER"] = "workqueue"
+    if "numba" in sys.modules:  # it read the environment when it was imported
+        sys.modules["numba"].config.reload_config()

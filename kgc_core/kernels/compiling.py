@@ -13,6 +13,8 @@ import numba
 import numpy as np
 import torch
 
+from kgc_core.kernels import choose_numba_threading
+
 Kernel = Callable[..., None]
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
@@ -50,6 +52,7 @@ def kernel(any_order: bool = False, threaded: bool = False) -> Callable[[Kernel]
                 serial(*arrays)
                 return
             with _POOL:
+                choose_numba_threading()
                 threads = torch.get_num_threads()
                 numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
                 if torch.get_num_threads() != threads:  # starting numba's pool resets OpenMP's

@@ -1,15 +1,24 @@
 """The product of queries with all entities."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
 from kgc_core.kernels.checks import noise, self_check
 
-_X86 = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+
+@cache
+def _has_onednn() -> bool:
+    """Return whether this is an x86 processor, with a build of torch that has oneDNN."""
+    return torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 
 
 def _onednn_product(queries: Tensor, table: Tensor) -> Tensor:
-    """Multiply with oneDNN, which torch offers only through this private operation."""
+    """Multiply with oneDNN, which torch offers only through this private operation.
+
+    `onednn_works` guards it: if a release of torch drops or changes it, torch's product is used.
+    """
     return torch.ops.mkldnn._linear_pointwise(queries, table, None, "none", [], "")
 
 
@@ -20,7 +29,10 @@ def onednn_works() -> tuple[Tensor, Tensor]:
 
 
 def dot_products(queries: Tensor, table: Tensor) -> Tensor:
-    """(B, k) and (E, k) to (B, E). On AMD's processors oneDNN is twice as fast at this as MKL."""
-    if _X86 and table.is_cpu and not torch.is_grad_enabled() and onednn_works():
+    """Return the dot products (B, E) of queries (B, k) with entities (E, k).
+
+    On AMD's processors oneDNN is twice as fast at this as MKL.
+    """
+    if _has_onednn() and table.is_cpu and not torch.is_grad_enabled() and onednn_works():
         return _onednn_product(queries, table)
     return queries @ table.T

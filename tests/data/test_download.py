@@ -1,5 +1,6 @@
 import os
 
+import pooch
 import pytest
 
 import kgc_core as kgc
@@ -25,6 +26,17 @@ def test_files_are_fetched_once_with_progress_and_names(server):
 def test_a_terminal_gets_a_progress_bar(server, capsys):
     kgc.load_dataset("codex-s")
     assert "100%" in capsys.readouterr().err
+
+
+def test_pooch_is_quiet_only_while_it_downloads_for_us(server, caplog):
+    logger = pooch.get_logger()
+    logger.addHandler(caplog.handler)
+    try:
+        kgc.load_dataset("codex-s")
+        logger.info("someone else's download")
+    finally:
+        logger.removeHandler(caplog.handler)
+    assert caplog.messages == ["someone else's download"]
 
 
 @pytest.mark.parametrize(

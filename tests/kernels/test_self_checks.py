@@ -73,7 +73,7 @@ def missing(function):
             "product",
             "_onednn_product",
             "complex",
-            marks=pytest.mark.skipif(not product._X86, reason="no oneDNN"),
+            marks=pytest.mark.skipif(not product._has_onednn(), reason="no oneDNN"),
         ),
     ],
 )
@@ -101,7 +101,7 @@ def test_every_fast_path_passes_its_trial_here_and_draws_no_random_number():
         assert checks.distances_work(1)
         assert checks.distances_work(2)
         assert features.sums_work(torch.device("cpu"))
-        assert product.onednn_works() or not product._X86
+        assert product.onednn_works() or not product._has_onednn()
     assert loop._row_updates_work()
     assert torch.equal(torch.get_rng_state(), before)
 
@@ -133,14 +133,36 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     python(script, OMP_NUM_THREADS="2", KGC_DEVICE="cpu")
 
 
+@pytest.mark.parametrize("numba_first", [False, True])
 @pytest.mark.parametrize(("chosen", "layer"), [({}, "workqueue"), ({"LAYER": "tbb"}, "tbb")])
-def test_numba_starts_no_second_openmp_on_macos_unless_told_to(monkeypatch, chosen, layer):
+def test_numba_starts_no_second_openmp_on_macos_unless_told_to(
+    monkeypatch, chosen, layer, numba_first
+):
     monkeypatch.delenv("NUMBA_THREADING_LAYER", raising=False)
     script = f"""
-import sys
+import os, sys
+if {numba_first}:
+    import numba
+before = dict(os.environ)
 real, sys.platform = sys.platform, "darwin"
 import kgc_core.kernels
+assert os.environ == before
+kgc_core.kernels.choose_numba_threading()
 sys.platform = real
 import numba
 assert numba.config.THREADING_LAYER == {layer!r}"""
     python(script, **{f"NUMBA_THREADING_{key}": value for key, value in chosen.items()})
+
+
+def test_on_macos_the_first_threaded_kernel_starts_numbas_own_pool(monkeypatch):
+    monkeypatch.delenv("NUMBA_THREADING_LAYER", raising=False)
+    script = """
+from types import SimpleNamespace
+import sys, numba
+from kgc_core import kernels
+from kgc_core.kernels import checks
+kernels.sys = SimpleNamespace(platform="darwin", modules=sys.modules)
+assert checks.counting_works()
+assert numba.threading_layer() == "workqueue"
+"""
+    python(script)
