@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
 from kgc_core.models.base import Options, QueryModel
-from kgc_core.models.layers import cubes
+from kgc_core.models.layers import n3_penalty
 
 
 class ProductOptions(Options):
@@ -40,27 +40,32 @@ class DistMult(QueryModel):
             nn.init.normal_(table.weight, std=options.init_scale)
 
     def product(self, a: Tensor, b: Tensor) -> Tensor:
+        """Return the elementwise product of vectors (..., k)."""
         return a * b
 
     def conjugate(self, a: Tensor) -> Tensor:
+        """Return the complex conjugate, which for a real vector is the vector itself."""
         return a
 
     def squared_modulus(self, a: Tensor) -> Tensor:
+        """Return |x|^2 for each of a vector's `dim` numbers."""
         return a.square()
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
         return self.product(self.entity(entity), self.relation(relation))
 
     def relation_scores(self, head: Tensor, tail: Tensor) -> Tensor:
-        """(B, 2R): the same score, for every directed relation between vectors (B, k)."""
+        """Return the scores (B, 2R) of every directed relation between heads and tails (B, k)."""
         return self.product(self.conjugate(head), tail) @ self.relation.weight.T
 
     def penalty(self, batch: Tensor) -> Tensor:
+        """Return the N3 penalty, plus the relation-prediction loss."""
         head, tail = self.entity(batch[:, ::2]).unbind(1)
         factors = torch.cat([head, self.relation(batch[:, 1]), tail])
-        total = self.options.n3 * cubes(self.squared_modulus(factors)) / len(batch)
-        if weight := self.options.relation_prediction:
-            total = total + weight * F.cross_entropy(self.relation_scores(head, tail), batch[:, 1])
+        total = self.options.n3 * n3_penalty(self.squared_modulus(factors)) / len(batch)
+        if self.options.relation_prediction:
+            relation_loss = F.cross_entropy(self.relation_scores(head, tail), batch[:, 1])
+            total = total + self.options.relation_prediction * relation_loss
         return total
 
 
@@ -76,7 +81,8 @@ class ComplEx(DistMult):
         return 2 * options.dim
 
     def product(self, a: Tensor, b: Tensor) -> Tensor:
-        (a_re, a_im), (b_re, b_im) = a.chunk(2, -1), b.chunk(2, -1)
+        a_re, a_im = a.chunk(2, -1)
+        b_re, b_im = b.chunk(2, -1)
         return torch.cat([a_re * b_re - a_im * b_im, a_re * b_im + a_im * b_re], -1)
 
     def conjugate(self, a: Tensor) -> Tensor:
@@ -108,15 +114,21 @@ class SimplE(QueryModel):
         return 2 * options.dim
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
-        """A head query swaps r and r'. The last swap pairs a head vector with a tail vector."""
-        table, half = self.relation.weight, self.options.dim
-        directed = torch.cat([table, table.roll(half, 1)]).index_select(0, relation)
-        return (self.entity(entity) * directed).roll(half, 1) / 2
+        """Return query vectors (B, 2 dim), whose dot product with an entity's row is the score."""
+        table = self.relation.weight
+        swapped = self._swap_halves(table)  # for head queries, r and r' change roles
+        relation_vectors = torch.cat([table, swapped]).index_select(0, relation)
+        # Swapped again, the entity's head vector meets the candidate's tail vector, and vice versa.
+        return self._swap_halves(self.entity(entity) * relation_vectors) / 2
+
+    def _swap_halves(self, rows: Tensor) -> Tensor:
+        return rows.roll(self.options.dim, 1)
 
     def penalty(self, batch: Tensor) -> Tensor:
+        """Return the N3 penalty."""
         relation = self.relation(batch[:, 1] % self.graph.num_relations)
         factors = torch.cat([self.entity(batch[:, ::2]).flatten(0, 1), relation])
-        return self.options.n3 / 2 * cubes(factors.square()) / len(batch)
+        return self.options.n3 / 2 * n3_penalty(factors.square()) / len(batch)
 
 
 class RescalOptions(Options):
@@ -144,6 +156,7 @@ class RESCAL(QueryModel):
         return options.dim**2
 
     def _matrix(self, relation: Tensor) -> Tensor:
+        """Return the matrices (B, k, k) of directed relations (B,)."""
         return self.relation(relation).unflatten(1, (self.options.dim, -1))
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
@@ -153,12 +166,12 @@ class RESCAL(QueryModel):
         return super().training_floats(candidates) + 4 * self.relation.embedding_dim
 
     def ranking_batch_size(self) -> int:
-        return min(
-            super().ranking_batch_size(), chunk_size(self.device, self.relation.embedding_dim, 32)
-        )
+        matrices = chunk_size(self.device, self.relation.embedding_dim, at_least=32)
+        return min(super().ranking_batch_size(), matrices)
 
     def penalty(self, batch: Tensor) -> Tensor:
-        head, tail = self.entity(batch[:, ::2]).split(1, 1)
+        """Return the DURA penalty: |h|^2 + |t|^2 + |h M|^2 + |M t|^2."""
+        head, tail = self.entity(batch[:, ::2]).split(1, 1)  # each (B, 1, k)
         matrix = self._matrix(batch[:, 1])
         parts = torch.cat([head, tail, head @ matrix, tail @ matrix.mT])
         return self.options.dura * parts.square().sum() / len(batch)

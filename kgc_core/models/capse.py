@@ -6,14 +6,14 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.models.base import LARGEST_SIZE
-from kgc_core.models.convkb import Filtering, OneShapeOptions
+from kgc_core.models.convkb import FilterModel, OneShapeOptions
 
 
 class CapsEOptions(OneShapeOptions):
     capsule: int = Field(10, ge=1, le=LARGEST_SIZE, description="Length of the output capsule.")
 
 
-class CapsE(Filtering):
+class CapsE(FilterModel):
     """Each row of ConvKB's feature maps is a capsule; they vote for one, whose length is f.
 
     Nguyen et al. 2019. As in their code, one round of routing leaves all couplings at 1, and a
@@ -33,8 +33,10 @@ class CapsE(Filtering):
         capsules = maps[0].permute(2, 1, 0)  # (N, k, filters)
         length = torch.linalg.vector_norm(capsules, dim=2, keepdim=True)
         squashed = capsules * (length / (1 + length.square()))
-        square = (squashed.flatten(1) @ self.votes.flatten(0, 1)).square().sum(1)
-        return -(square / (1 + square)).view(vectors[0].shape[:-1])
+        output = squashed.flatten(1) @ self.votes.flatten(0, 1)  # (N, capsule)
+        squared_length = output.square().sum(1)
+        f = squared_length / (1 + squared_length)  # the output capsule's length, once squashed
+        return -f.view(vectors[0].shape[:-1])
 
     def ranking_cost(self) -> float:
         return 3 * super().ranking_cost()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
 from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel
-from kgc_core.models.layers import Dropout, grid_width, in_safe_layout
+from kgc_core.models.layers import Dropout, in_safe_layout, short_side
 
 
 class ConvEOptions(Options):
@@ -21,12 +21,17 @@ class ConvEOptions(Options):
 
 
 class _BatchNorm(nn.BatchNorm2d):
-    """An epoch's last batch may hold one query, which is then normalised as in ranking."""
+    """Batch norm that uses its running statistics for a batch of one, as an epoch's last may be."""
 
     def forward(self, input: Tensor) -> Tensor:
-        statistics = self.running_mean, self.running_var
-        learning = self.training and len(input) > 1
-        return F.batch_norm(in_safe_layout(input), *statistics, self.weight, self.bias, learning)
+        return F.batch_norm(
+            in_safe_layout(input),
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            training=self.training and len(input) > 1,
+        )
 
 
 class ConvE(QueryModel):
@@ -41,19 +46,23 @@ class ConvE(QueryModel):
 
     def __init__(self, graph: Graph, options: ConvEOptions) -> None:
         super().__init__(graph, options)
-        k, channels = options.dim, options.channels
-        self.columns = grid_width(k)
-        lost = 2 * (self.columns >= 3)
-        self.features = channels * (2 * k // self.columns - lost) * (self.columns - lost)
+        k = options.dim
+        channels = options.channels
+        self.columns = short_side(k)
+        rows = 2 * k // self.columns
+        padding = 0 if self.columns >= 3 else 1
+        map_rows = rows + 2 * padding - 2
+        map_columns = self.columns + 2 * padding - 2
+        self.feature_count = channels * map_rows * map_columns
         self.convolution = nn.Sequential(
             _BatchNorm(1),
             Dropout(options.input_dropout),
-            nn.Conv2d(1, channels, 3, padding=0 if lost else 1, bias=False),
+            nn.Conv2d(1, channels, 3, padding=padding, bias=False),
             _BatchNorm(channels),
             nn.ReLU(inplace=True),
             nn.Dropout2d(options.dropout),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dense = nn.Sequential(nn.Linear(self.features, k), Dropout(options.query_dropout))
+        self.dense = nn.Sequential(nn.Linear(self.feature_count, k), Dropout(options.query_dropout))
         self.norm = _BatchNorm(k)
         nn.init.zeros_(self.entity.weight[:, -1])
 
@@ -69,13 +78,17 @@ class ConvE(QueryModel):
         super().start_from(F.pad(entity, (0, 1)), relation)
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
-        both = torch.cat([self.entity(entity)[:, :-1], self.relation(relation)], 1)
-        maps = self.convolution(both.view(len(both), 1, -1, self.columns))
+        """Return query vectors (B, k + 1). The last number is 1, which picks up b_t."""
+        stacked = torch.cat([self.entity(entity)[:, :-1], self.relation(relation)], 1)
+        image = stacked.view(len(stacked), 1, -1, self.columns)
+        maps = self.convolution(image)
         hidden = self.dense(maps.permute(0, 2, 3, 1).flatten(1))
-        return F.pad(self.norm(hidden[..., None, None]).flatten(1).relu(), (0, 1), value=1)
+        hidden = self.norm(hidden[..., None, None]).flatten(1).relu()
+        return F.pad(hidden, (0, 1), value=1)
 
     def ranking_batch_size(self) -> int:
-        return min(super().ranking_batch_size(), chunk_size(self.device, 4 * self.features, 32))
+        feature_maps = chunk_size(self.device, 4 * self.feature_count, at_least=32)
+        return min(super().ranking_batch_size(), feature_maps)
 
     def training_floats(self, candidates: int | None) -> int:
-        return super().training_floats(candidates) + 8 * self.features
+        return super().training_floats(candidates) + 8 * self.feature_count

@@ -1,7 +1,8 @@
 """Convolutions over the k x 3 matrix [h, r, t]: Nguyen et al. 2018 and Miao et al. 2022.
 
 In both papers a lower f is better, so the score here is -f. Departures, all off in the `paper`
-preset: vectors of their own for inverse relations, a scale on the input, and a start as a distance.
+preset: vectors of their own for inverse relations, a scale on the input, and filters that are
+initialised to TransE's distance.
 
 N triples go through the layers as one image (1, channels, rows, N): each triple is a column of
 it, and no filter is wider than one. With the channels last in memory, that is the fastest layout.
@@ -9,7 +10,6 @@ it, and no filter is wider than one. With the channels last in memory, that is t
 
 from collections import deque
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -25,6 +25,7 @@ from kgc_core.models.base import LARGEST_SIZE, Model, Options, QueryVectors, Tri
 from kgc_core.models.layers import in_safe_layout
 
 TRANSLATION_FILTER = (0.1, 0.1, -0.1)
+HEAD_COLUMN, TAIL_COLUMN = 0, 2
 
 
 class ConvKBOptions(Options):
@@ -42,6 +43,7 @@ class ConvKBOptions(Options):
     @field_validator("filters", mode="before")
     @classmethod
     def _three_counts(cls, value: Any) -> list[int]:
+        """Return three counts for a list or a text of one to three."""
         parts = value if isinstance(value, list | tuple) else str(value).split(",")
         counts = [int(part) for part in parts if str(part).strip().isdecimal()]
         if len(counts) != len(parts) or len(counts) > 3 or not any(counts):
@@ -67,7 +69,7 @@ class OneShapeOptions(ConvKBOptions):
 
 
 def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
-    """Filters of one height that slide down the matrix, whose three columns are their channels."""
+    """Return `count` filters of one height. The matrix's three columns are their input channels."""
     bank = nn.Conv2d(3, count, (height, 1))
     nn.init.trunc_normal_(bank.weight, std=0.1, a=-0.2, b=0.2)
     if init == "translation":
@@ -76,21 +78,25 @@ def _filter_bank(height: int, count: int, init: str) -> nn.Conv2d:
     return bank
 
 
-def _start_as_distance(banks: nn.ModuleList) -> None:
-    """Pairs of ramps in h + r - t, which begin ever further from zero, add up to a bowl.
+def _init_as_distance(banks: nn.ModuleList) -> None:
+    """Initialise the filters so that the sum of their ReLUs approximates TransE's distance.
 
-    Tall filters get theirs in the top row, so every mix of as many filters starts about alike.
+    With x = h + r - t, a pair of filters gives ReLU(x - c) + ReLU(-x - c), which grows with |x|.
+    The threshold c rises from pair to pair. A tall filter gets these weights in its top row only,
+    so every mix of heights with as many filters in all starts about alike.
     """
     counts = [len(bank.get_parameter("bias")) for bank in banks]
-    for bank, order in zip(banks, torch.arange(sum(counts)).split(counts), strict=True):
-        weight, bias = bank.get_parameter("weight").data, bank.get_parameter("bias").data
-        signs = 1 - 2 * (order % 2)
+    total = sum(counts)
+    for bank, filter_numbers in zip(banks, torch.arange(total).split(counts), strict=True):
+        signs = 1 - 2 * (filter_numbers % 2)
+        pair_numbers = filter_numbers // 2
+        weight = bank.get_parameter("weight").data
         weight *= 0.1
         weight[:, :, 0, 0] += signs[:, None] * torch.tensor(TRANSLATION_FILTER)
-        bias.copy_(-0.4 * (order // 2).double() / sum(counts))
+        bank.get_parameter("bias").data.copy_(-0.4 * pair_numbers.double() / total)
 
 
-class Filtering(TripleModel):
+class FilterModel(TripleModel):
     """The first layer of the whole family: filters over [h, r, t], then ReLU."""
 
     options_type: ClassVar[type[Options]] = ConvKBOptions
@@ -99,18 +105,22 @@ class Filtering(TripleModel):
     def __init__(self, graph: Graph, options: ConvKBOptions) -> None:
         super().__init__(graph, options, options.inverse_relations)
         self.options = options
-        self.shapes = [(height, n) for height, n in enumerate(options.filters, 1) if n]
-        self.banks = nn.ModuleList(_filter_bank(*s, options.filter_init) for s in self.shapes)
+        #: The height and the number of filters of each bank.
+        self.shapes = [(height, count) for height, count in enumerate(options.filters, 1) if count]
+        self.banks = nn.ModuleList(
+            _filter_bank(height, count, options.filter_init) for height, count in self.shapes
+        )
         if options.filter_init == "distance":
-            _start_as_distance(self.banks)
+            _init_as_distance(self.banks)
 
     def features(self, matrix: Tensor) -> list[Tensor]:
-        """The image (1, 3, k, N) to the feature maps that make up the vector V."""
+        """Return each bank's feature maps (1, filters, rows, N) for the image (1, 3, k, N)."""
         return [bank(matrix).relu_() for bank in self.banks]
 
     def image(self, *vectors: Tensor) -> Tensor:
-        """Head, relation and tail, each (..., k) of one shape, as the image (1, 3, k, N)."""
-        matrix = torch.stack([v.flatten(0, -2).T for v in vectors], -1) * self.options.input_scale
+        """Return the image (1, 3, k, N) of heads, relations and tails of one shape (..., k)."""
+        columns = [vector.flatten(0, -2).T for vector in vectors]
+        matrix = torch.stack(columns, -1) * self.options.input_scale  # (k, N, 3)
         return in_safe_layout(matrix[None].permute(0, 3, 1, 2))
 
     def floats_per_triple(self) -> int:
@@ -121,25 +131,29 @@ class Filtering(TripleModel):
         return max(1, layers * self.floats_per_triple() / 16)
 
 
-class Convolutional(Filtering):
+class Convolutional(FilterModel):
     """The plain formula of ConvKB and Miao's two models: f is a weighted sum of the features."""
 
     def __init__(self, graph: Graph, options: ConvKBOptions) -> None:
         super().__init__(graph, options)
-        #: Features that each bank hands to the output layer.
         self.sizes = self.feature_counts()
         self.output = nn.Linear(sum(self.sizes), 1)
         if options.filter_init == "distance":
             nn.init.constant_(self.output.weight, 200 / sum(self.sizes))
 
     def feature_counts(self) -> list[int]:
+        """Return how many features each bank hands to the output layer."""
         return [count * (self.options.dim - height + 1) for height, count in self.shapes]
+
+    def _output_weights(self) -> tuple[Tensor, ...]:
+        """Return the output layer's weights for each bank's features."""
+        return self.output.weight[0].split(self.sizes)
 
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
         vectors = torch.broadcast_tensors(head, relation, tail)
-        parts = self.features(self.image(*vectors))
-        f = self.output.bias
-        for maps, weights in zip(parts, self.output.weight[0].split(self.sizes), strict=True):
+        feature_maps = self.features(self.image(*vectors))
+        f: Tensor = self.output.bias
+        for maps, weights in zip(feature_maps, self._output_weights(), strict=True):
             rows = maps[0].permute(1, 2, 0)  # (rows, N, filters)
             f = f + (rows * weights.view(len(rows), 1, -1)).sum(0).sum(1)
         return -f.view(vectors[0].shape[:-1])
@@ -158,40 +172,53 @@ class ConvKB(Convolutional):
     def score(self, head: Tensor, relation: Tensor, tail: Tensor) -> Tensor:
         if not (self.training and head.is_cpu and bank_sum_works()):
             return super().score(head, relation, tail)
-        bank_sum = import_module("kgc_core.kernels.filter_bank").bank_sum
+        from kgc_core.kernels.filter_bank import bank_sum  # noqa: PLC0415
+
         triples = torch.cat(torch.broadcast_tensors(head, relation, tail), -1)
-        f = self.output.bias
-        for bank, filters, weights in self._parts():
+        f: Tensor = self.output.bias
+        for bank, filters, weights in self._bank_parameters():
             f = f + bank_sum(triples.flatten(0, -2), filters, bank.bias, weights)
         return -f.view(triples.shape[:-1])
 
     def score_all(self, asked: QueryVectors, table: Tensor) -> Tensor:
         if not sums_work(self.device):
             return super().score_all(asked, table)
-        given, step, wants_head = asked
-        scores, blank = given.new_empty(len(given), len(table)), torch.zeros_like(given)
-        for column, asks in ((2, ~wants_head), (0, wants_head)):
-            if asks.any():
-                vectors = (given, step, blank) if column else (blank, step, given)
-                features = self._features(self.image(*(v[asks] for v in vectors)), column)
-                scores[asks] = features.sums(table)
+        given, relation, wants_head = asked
+        scores = given.new_empty(len(given), len(table))
+        blank = torch.zeros_like(given)
+        sides = (
+            (~wants_head, TAIL_COLUMN, (given, relation, blank)),
+            (wants_head, HEAD_COLUMN, (blank, relation, given)),
+        )
+        for chosen, candidate_column, triple in sides:
+            if chosen.any():
+                image = self.image(*(vectors[chosen] for vectors in triple))
+                scores[chosen] = self._split_features(image, candidate_column).sums(table)
         return scores.add_(self.output.bias).neg_()
 
-    def _parts(self) -> Iterator[tuple[Any, Tensor, Tensor]]:
-        """Each bank, its filters (F, 3, height) for unscaled vectors, and its weights (rows, F)."""
-        for bank, weights in zip(self.banks, self.output.weight[0].split(self.sizes), strict=True):
+    def _bank_parameters(self) -> Iterator[tuple[Any, Tensor, Tensor]]:
+        """Yield each bank, its filters (F, 3, height), and its output weights (rows, F).
+
+        The filters include `input_scale`, so they apply to the vectors as they are.
+        """
+        for bank, weights in zip(self.banks, self._output_weights(), strict=True):
             filters = bank.get_parameter("weight")[..., 0] * self.options.input_scale
             yield bank, filters, weights.view(-1, len(filters))
 
-    def _features(self, image: Tensor, column: int) -> Features:
-        """For queries as an image whose `column` is blank, where the candidate would stand."""
-        parts = []
-        for bank, filters, weights in self._parts():
-            rows = torch.arange(len(weights), device=self.device).repeat_interleave(len(filters))
-            taps = F.pad(filters[:, column], (0, 3 - filters.shape[2])).repeat(len(weights), 1)
-            given = bank(image)[0].transpose(0, 1).flatten(0, 1)
-            parts.append((rows, taps, given, weights.flatten()))
-        return Features(*map(torch.cat, zip(*parts, strict=True)))
+    def _split_features(self, image: Tensor, candidate_column: int) -> Features:
+        """Return every feature as the query's term and the filter weights that meet a candidate.
+
+        The image (1, 3, k, B) holds the queries, with zeros in the candidate's column.
+        """
+        by_bank = []
+        for bank, filters, weights in self._bank_parameters():
+            row_count, filter_count = weights.shape
+            height = filters.shape[2]
+            rows = torch.arange(row_count, device=self.device).repeat_interleave(filter_count)
+            taps = F.pad(filters[:, candidate_column], (0, 3 - height)).repeat(row_count, 1)
+            query_terms = bank(image)[0].transpose(0, 1).flatten(0, 1)
+            by_bank.append(Features(rows, taps, query_terms, weights.flatten()))
+        return Features(*(torch.cat(field) for field in zip(*by_bank, strict=True)))
 
     def ranking_cost(self) -> float:
         if not sums_work(self.device):
@@ -199,12 +226,12 @@ class ConvKB(Convolutional):
         return 1 + sum(self.sizes) / 1000
 
     def ranking_batch_size(self) -> int:
-        """The queries' halves of all features are held at once, and a CPU's cache holds 64 sums."""
+        """Return how many queries' terms fit in memory, and on a CPU their sums in the cache."""
         if not sums_work(self.device):
             return super().ranking_batch_size()
-        halves = chunk_size(self.device, sum(self.sizes), at_least=32)
+        in_memory = chunk_size(self.device, sum(self.sizes), at_least=32)
         most = 64 if self.device.type == "cpu" else 2048
-        return min(most, halves, Model.ranking_batch_size(self))
+        return min(most, in_memory, Model.ranking_batch_size(self))
 
 
 class MFConvKB(ConvKB):
@@ -247,10 +274,15 @@ class DPConvKB(Convolutional):
         return [self.options.filters[0]]
 
     def levels(self, matrix: Tensor) -> Iterator[Tensor]:
-        """ConvKB's feature maps, then each block's output, all (1, filters, rows, N)."""
-        yield (x := self.banks[0](matrix).relu_())
+        """Yield ConvKB's feature maps, then each block's output, all (1, filters, rows, N)."""
+        maps = self.banks[0](matrix).relu_()
+        yield maps
         for depth, block in enumerate(self.blocks):
-            yield (x := block(F.max_pool2d(x, (2, 1), ceil_mode=True) if depth else x))
+            if depth > 0:
+                maps = F.max_pool2d(maps, (2, 1), ceil_mode=True)
+            maps = block(maps)
+            yield maps
 
     def features(self, matrix: Tensor) -> list[Tensor]:
+        """Return the top of the pyramid (1, filters, 1, N), holding no lower level in memory."""
         return list(deque(self.levels(matrix), maxlen=1))

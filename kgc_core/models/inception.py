@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
 from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel, optional
-from kgc_core.models.layers import Dropout, cubes, grid_width, in_safe_layout
+from kgc_core.models.layers import Dropout, in_safe_layout, n3_penalty, short_side
 
 
 class InceptionOptions(Options):
@@ -39,26 +39,33 @@ class InceptionOptions(Options):
 
 
 def _branch(channels: int, *kernels: int) -> nn.Sequential:
-    """A 1x1 convolution, then one for each kernel size; each keeps the size and ends in ReLU."""
+    """Return a 1x1 convolution, then one of each kernel size, all same-padded and with ReLU."""
     layers: list[nn.Module] = [nn.Conv2d(2, channels, 1), nn.ReLU(inplace=True)]
     for size in kernels:
         if size % 2 == 0:
             layers.append(nn.ZeroPad2d((0, 1, 0, 1)))
-        layers += [nn.Conv2d(channels, channels, size, padding=(size - 1) // 2), nn.ReLU(True)]
+        layers.append(nn.Conv2d(channels, channels, size, padding=(size - 1) // 2))
+        layers.append(nn.ReLU(inplace=True))
     return nn.Sequential(*layers)
 
 
 class Inception(nn.Module):
-    """Equations 1 to 3. Vectors are folded into the squarest grid that they fill."""
+    """Equations 1 to 3: four branches of convolutions over h and r, then a dense layer.
+
+    Each vector is reshaped to the most nearly square grid that it fills.
+    """
 
     def __init__(self, options: InceptionOptions) -> None:
         super().__init__()
-        k, channels = options.dim, options.channels
-        self.rows, self.centred = grid_width(k), options.centred
+        k = options.dim
+        channels = options.channels
+        self.rows = short_side(k)
+        self.centred = options.centred
         self.branches = nn.ModuleList(
             _branch(channels, *sizes) for sizes in [(), (2,), (3,), (3, 3)]
         )
-        self.scale, self.input_dropout = options.input_scale, Dropout(options.input_dropout)
+        self.scale = options.input_scale
+        self.input_dropout = Dropout(options.input_dropout)
         self.dropout = Dropout(options.dropout)
         self.dense = nn.Linear(4 * channels * k, k)
         self.norm = nn.LayerNorm(k) if options.layer_norm else nn.Identity()
@@ -67,46 +74,54 @@ class Inception(nn.Module):
                 nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)
         if options.filter_init == "translation":
-            self._start_as_sum()
+            self._init_as_sum()
         if options.filter_init == "gate":
-            self._start_as_gate()
+            self._init_as_gate()
 
-    def _carry(self, filters: list[list[float]], weights: list[float]) -> None:
-        """Give the first branch these filters over (h, r), and add their outputs, with these
-        weights, to the result's number at the same place.
+    def _init_elementwise(self, filters: list[list[float]], weights: list[float]) -> None:
+        """Initialise the first branch and the dense layer to an elementwise function of h and r.
+
+        For each filter (a, b) and its weight w, output i gains w * ReLU(a * h[i] + b * r[i]).
         """
-        k, first = self.dense.out_features, self.get_parameter("branches.0.0.weight").data
-        first[: len(filters)] = torch.tensor(filters)[..., None, None]
-        dense = self.dense.weight.data[:, : k * len(first)].view(k, k, len(first))
+        k = self.dense.out_features
+        convolution = self.get_parameter("branches.0.0.weight").data  # (channels, 2, 1, 1)
+        channels = len(convolution)
+        convolution[: len(filters)] = torch.tensor(filters)[..., None, None]
+        # The dense layer's weights for the first branch, by output, grid cell and channel.
+        dense = self.dense.weight.data[:, : k * channels].view(k, k, channels)
         dense[..., : len(weights)] += torch.eye(k)[..., None] * torch.tensor(weights)
 
-    def _start_as_sum(self) -> None:
-        """x = ReLU(x) - ReLU(-x) carries h + r through the first branch, and an offset lifts it
-        over the last ReLU. The other features start with a small say.
+    def _init_as_sum(self) -> None:
+        """Initialise the network to about h + r, by x = ReLU(x) - ReLU(-x).
+
+        Large weights drown the other features, and a bias keeps the sum above the last ReLU's zero.
         """
-        self._carry([[1, 1], [-1, -1]], [8, -8])
+        self._init_elementwise(filters=[[1, 1], [-1, -1]], weights=[8, -8])
         nn.init.constant_(self.get_parameter("norm.bias"), 2)
 
-    def _start_as_gate(self) -> None:
-        """(|h + r| - |h - r|) / 2 is h times the sign of r, wherever r is the larger of the two.
+    def _init_as_gate(self) -> None:
+        """Initialise the network to about (|h + r| - |h - r|) / 2, plus a bias.
 
-        Four channels of the first branch make that, again with an offset.
+        That is h times the sign of r, wherever |r| is larger than |h|.
         """
         self.dense.weight.data *= 0.01
-        self._carry([[1, 1], [-1, -1], [1, -1], [-1, 1]], [0.5, 0.5, -0.5, -0.5])
+        self._init_elementwise(
+            filters=[[1, 1], [-1, -1], [1, -1], [-1, 1]], weights=[0.5, 0.5, -0.5, -0.5]
+        )
         nn.init.ones_(self.dense.bias)
 
     def forward(self, entity: Tensor, relation: Tensor) -> Tensor:
-        """Two vectors (B, k) to one.
+        """Return query vectors (B, k) for entity and relation vectors (B, k).
 
-        All its numbers are above zero, so a step moves all of a candidate's numbers one way, and
-        its score for every query with them. A centred vector is free of that noise.
+        After the last ReLU no number is negative, so a gradient step moves all of a candidate's
+        numbers the same way, and with them its score for every query. `centred` removes that noise.
         """
         pairs = self.input_dropout(torch.stack([entity, relation], -1)) * self.scale
         grid = pairs.unflatten(1, (self.rows, -1))
         image = in_safe_layout(grid.permute(0, 3, 1, 2))  # (B, 2, rows, columns)
         maps = [branch(image).permute(0, 2, 3, 1).flatten(1) for branch in self.branches]
-        query = self.norm(self.dense(self.dropout(torch.cat(maps, 1)))).relu()
+        features = self.dropout(torch.cat(maps, 1))
+        query = self.norm(self.dense(features)).relu()
         return query - query.mean(1, keepdim=True) if self.centred else query
 
 
@@ -136,37 +151,40 @@ class InceptionE(QueryModel):
         return self.answer if self.options.separate_answers else self.entity
 
     def start_from(self, entity: Tensor, relation: Tensor) -> None:
-        if self.options.filter_init == "translation":  # so that the offset favours no entity
+        if self.options.filter_init == "translation":  # so that the bias favours no entity
             entity = entity - entity.mean(1, keepdim=True)
-        if self.options.filter_init == "gate":  # whose relations are not steps
+        if self.options.filter_init == "gate":  # its relations are signs, not translations
             self.entity.weight.data.copy_(entity)
         else:
             super().start_from(entity, relation)
         self.answer_table().weight.data.copy_(self.entity.weight)
 
     def encode(self, entity: Tensor, relation: Tensor) -> Tensor:
-        """Indices (B,) to Inception(v_e, v_r), (B, k)."""
+        """Return Inception(v_e, v_r), (B, k), for entities and directed relations (B,)."""
         return self.inception(self.entity(entity), self.relation(relation))
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
         return self.query_dropout(self.encode(entity, relation))
 
-    def encoded_at_once(self) -> int:
+    def encoding_batch_size(self) -> int:
+        """Return how many queries may go through the Inception network together."""
         return chunk_size(self.device, 4 * self.inception.dense.in_features, at_least=128)
 
     def ranking_batch_size(self) -> int:
-        return min(self.encoded_at_once(), super().ranking_batch_size())
+        return min(self.encoding_batch_size(), super().ranking_batch_size())
 
     def training_floats(self, candidates: int | None) -> int:
         return super().training_floats(candidates) + 8 * self.inception.dense.in_features
 
     def penalty(self, batch: Tensor) -> Tensor | float:
+        """Return the L2 penalty on the dense layer and the queries, plus N3 on the answers."""
         total: Tensor | float = 0.0
         if self.options.l2:
-            rows = self.entity(batch[:, 0]), self.relation(batch[:, 1])
-            parts = self.inception.dense.weight, *rows
+            entity = self.entity(batch[:, 0])
+            relation = self.relation(batch[:, 1])
+            parts = self.inception.dense.weight, entity, relation
             total = self.options.l2 / 2 * sum(part.square().sum() for part in parts)
         if self.options.n3:
             answers = self.answer_table()(batch[:, 2])
-            total = total + self.options.n3 * cubes(answers.square()) / len(batch)
+            total = total + self.options.n3 * n3_penalty(answers.square()) / len(batch)
         return total

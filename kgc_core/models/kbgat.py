@@ -29,7 +29,7 @@ class KBGATOptions(OneShapeOptions):
 class Encoded(NamedTuple):
     """The decoder's vectors, and the last layer's weight (M,) for each edge.
 
-    `rows` (P,) are the places in the graph of the `edges` (P, 3) that arrive at queried entities.
+    `rows` (P,) index the graph's edges, and give the `edges` (P, 3) into the queried entities.
     """
 
     entities: Tensor
@@ -40,32 +40,54 @@ class Encoded(NamedTuple):
 
 
 class GraphAttention(nn.Module):
-    """Equations 5 to 8. An edge from j to i by k says c = W1 [h_i, h_j, g_k], and i takes the
-    ELU of a weighted mean of those, with weights from a softmax of LeakyReLU(W2 c).
+    """One layer of attention over each entity's incoming edges: Equations 5 to 8.
+
+    An edge from j to i by relation k sends the message c = W1 [h_i, h_j, g_k]. Entity i becomes the
+    ELU of a weighted mean of its messages, with weights from a softmax of LeakyReLU(W2 c).
     """
 
     def __init__(self, dim: int, heads: int) -> None:
         super().__init__()
-        self.own, self.source, self.by = (nn.Linear(dim, dim, bias=False) for _ in range(3))
+        # W1 in three blocks: for the receiving entity, the sending entity and the relation.
+        self.own = nn.Linear(dim, dim, bias=False)
+        self.source = nn.Linear(dim, dim, bias=False)
+        self.by = nn.Linear(dim, dim, bias=False)
         self.w2 = nn.Parameter(torch.randn(heads, dim // heads))
 
     def forward(
         self, entities: Tensor, relations: Tensor, edges: Tensor, visible: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """New entities (E, k) and weights (M, H). W1 is applied before its results are gathered."""
-        source, by, to = edges.T
-        parts = (self.own(entities), to), (self.source(entities), source), (self.by(relations), by)
-        first, second, third = (
-            part.to(entities.dtype).index_select(0, rows) for part, rows in parts
-        )
-        c = (first + second + third).unflatten(1, self.w2.shape)
-        b = F.leaky_relu((c * self.w2).sum(2), LEAKY_SLOPE).masked_fill(~visible[:, None], -1e30)
-        blank, groups = b.new_zeros(len(entities), len(self.w2)), to[:, None].expand_as(b)
-        highest = blank.scatter_reduce(0, groups, b.detach(), "amax", include_self=False)
-        raised = (b - highest.index_select(0, to)).exp() * visible[:, None]
-        weights = raised / blank.index_add(0, to, raised).clamp(min=1).index_select(0, to)
-        sums = torch.zeros_like(entities).index_add(0, to, (c * weights[..., None]).flatten(1))
-        return F.elu(sums), weights
+        """Return new entity vectors (E, k) and attention weights (M, H).
+
+        Of the `edges` (M, 3), only those that are `visible` (M,) send a message.
+        """
+        source, relation, target = edges.T
+        # W1 is applied to the tables, which have far fewer rows than there are edges.
+        as_target = self.own(entities)
+        as_source = self.source(entities)
+        as_relation = self.by(relations)
+        target_term = as_target.to(entities.dtype).index_select(0, target)
+        source_term = as_source.to(entities.dtype).index_select(0, source)
+        relation_term = as_relation.to(entities.dtype).index_select(0, relation)
+        messages = (target_term + source_term + relation_term).unflatten(1, self.w2.shape)
+
+        logits = F.leaky_relu((messages * self.w2).sum(2), LEAKY_SLOPE)
+        weights = _softmax_by_target(logits, target, visible, len(entities))
+        weighted = (messages * weights[..., None]).flatten(1)
+        return F.elu(torch.zeros_like(entities).index_add(0, target, weighted)), weights
+
+
+def _softmax_by_target(
+    logits: Tensor, target: Tensor, visible: Tensor, num_entities: int
+) -> Tensor:
+    """Return the softmax (M, H) of logits (M, H) over the visible edges into each entity."""
+    logits = logits.masked_fill(~visible[:, None], -1e30)
+    zeros = logits.new_zeros(num_entities, logits.shape[1])
+    groups = target[:, None].expand_as(logits)
+    highest = zeros.scatter_reduce(0, groups, logits.detach(), "amax", include_self=False)
+    exponentials = (logits - highest.index_select(0, target)).exp() * visible[:, None]
+    totals = zeros.index_add(0, target, exponentials).clamp(min=1)  # 0 where no edge is visible
+    return exponentials / totals.index_select(0, target)
 
 
 class KBGAT(ConvKB):
@@ -82,37 +104,42 @@ class KBGAT(ConvKB):
     def __init__(self, graph: Graph, options: KBGATOptions) -> None:
         super().__init__(graph, options)
         k = options.dim
-        self.first, self.second = GraphAttention(k, options.heads), GraphAttention(k, 1)
+        self.first = GraphAttention(k, options.heads)
+        self.second = GraphAttention(k, 1)
         self.dropout = Dropout(options.dropout)
-        self.w_entity, self.w_relation = (nn.Parameter(torch.eye(k)) for _ in range(2))
+        self.w_entity = nn.Parameter(torch.eye(k))
+        self.w_relation = nn.Parameter(torch.eye(k))
 
     def _encode(self, visible: Tensor) -> Encoded:
-        """Equations 9 to 12, for a mask (M,) of the edges."""
-        h, g, edges = F.normalize(self.entity.weight), self.relation.weight, self.graph.edges
+        """Return the decoder's vectors, from the edges that are `visible` (M,): Equations 9-12."""
+        h = F.normalize(self.entity.weight)
+        g = self.relation.weight
+        edges = self.graph.edges
         directed = g if self.inverse_relations else torch.cat([g, -g])
         hidden, _ = self.first(h, directed, edges, visible)
         directed = (directed @ self.w_relation).to(g.dtype)
         final, weights = self.second(self.dropout(hidden), directed, edges, visible)
-        return Encoded(F.normalize(h @ self.w_entity + final), directed[: len(g)], weights[:, 0])
+        entities = F.normalize(h @ self.w_entity + final)
+        return Encoded(entities, directed[: len(g)], weights[:, 0])
 
     def encode_graph(self, entities: Tensor) -> Encoded:
         return self._encode(self.graph.edges.new_ones(len(self.graph.edges), dtype=torch.bool))
 
     def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
-        """A batch's facts are hidden, so it must leave most of a small graph to attend to."""
+        """Return batches of at most an eighth of the edges, as a batch's facts are hidden."""
         return super().batches(edges, min(size, max(1, len(edges) // 8)))
 
     def encode_batch(self, batch: Tensor) -> Encoded:
-        def codes(edges: Tensor) -> Tensor:
-            entity, relation, answer = edges.T
-            return self.graph.query_key(entity, relation) * self.graph.num_entities + answer
+        """Return the decoder's vectors, made without the batch's facts in either direction."""
+        hidden = self._edge_codes(self.graph.with_reverse_edges(batch)).sort().values
+        codes = self._edge_codes(self.graph.edges)
+        nearest = hidden[torch.searchsorted(hidden, codes).clamp(max=len(hidden) - 1)]
+        return self._encode(visible=nearest != codes)
 
-        hidden, every = (
-            codes(self.graph.with_reverse_edges(batch)).sort().values,
-            codes(self.graph.edges),
-        )
-        nearest = hidden[torch.searchsorted(hidden, every).clamp(max=len(hidden) - 1)]
-        return self._encode(nearest != every)
+    def _edge_codes(self, edges: Tensor) -> Tensor:
+        """Return an integer (N,) that identifies each of the edges (N, 3)."""
+        entity, relation, answer = edges.T
+        return self.graph.query_key(entity, relation) * self.graph.num_entities + answer
 
     def forward(
         self,
@@ -121,12 +148,14 @@ class KBGAT(ConvKB):
         candidates: Tensor | None = None,
         context: Encoded | None = None,
     ) -> Tensor:
-        entities, relations, *_ = context or self.encode_graph(entity)
-        given, step = (
+        encoded = context or self.encode_graph(entity)
+        entities = encoded.entities
+        relation_count = len(encoded.relations)
+        asked = QueryVectors(
             F.embedding(entity, entities),
-            F.embedding(relation % len(relations), relations),
+            F.embedding(relation % relation_count, encoded.relations),
+            relation >= relation_count,
         )
-        asked = QueryVectors(given, step, relation >= len(relations))
         if candidates is None:
             return self.score_all(asked, entities)
         return self.score_candidates(asked, F.embedding(candidates, entities))
@@ -140,14 +169,15 @@ class KBGAT(ConvKB):
     # What the Attention page asks of a model: see `Attentive`.
 
     def encode_neighbours(self, entities: Tensor) -> Encoded:
-        rows = self.graph.incoming.members(entities.unique())[1]
+        _, rows = self.graph.incoming.members(entities.unique())
         return self.encode_graph(entities)._replace(rows=rows, edges=self.graph.edges[rows])
 
     def attend_locally(self, entity: Tensor, relation: Tensor, context: Encoded) -> Tensor:
-        """The weights belong to the entity, so they are the same whatever is asked."""
+        """Return the last layer's weights (B, P), which are the same for every relation."""
         return context.weights[context.rows].expand(len(relation), -1)
 
     def hiding(self, context: Encoded, places: Sequence[int]) -> Encoded:
+        """Return the context encoded anew, without the edges at these indices of its `edges`."""
         assert context.rows is not None
         if not places:
             return context

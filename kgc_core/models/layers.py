@@ -1,6 +1,6 @@
 """Small parts that several models share."""
 
-from math import isqrt
+from math import ceil, isqrt
 from typing import Any
 
 import torch
@@ -10,14 +10,16 @@ LEAKY_SLOPE = 0.2
 
 
 class Dropout(nn.Dropout):
-    """On a CPU torch draws each decision by itself, slowly. Here a draw of 64 bits makes four."""
+    """Dropout that is faster on a CPU: each 64 random bits decide four elements, not one."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
-        bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
-        kept = torch.ge(draws, int(self.p * 2**16) - 2**15, out=input.new_empty(input.shape))
+        count = input.numel()
+        bits = torch.empty(ceil(count / 4), dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[:count].view(input.shape)
+        threshold = int(self.p * 2**16) - 2**15  # a share p of all int16 values lies below it
+        kept = torch.ge(draws, threshold, out=input.new_empty(input.shape))
         return input * kept.div_(1 - self.p)
 
 
@@ -29,22 +31,27 @@ def in_safe_layout(image: Tensor) -> Tensor:
     return image if image.device.type in ("cpu", "cuda") else image.contiguous()
 
 
-def grid_width(length: int) -> int:
-    """Of the squarest grid that a vector fills."""
+def short_side(length: int) -> int:
+    """Return the largest divisor of `length` that is at most its square root.
+
+    That is the short side of the most nearly square grid to which a vector can be reshaped.
+    """
     return max(side for side in range(1, isqrt(length) + 1) if length % side == 0)
 
 
-class _Cubes(torch.autograd.Function):
+class _SumOfCubes(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, squares: Tensor) -> Tensor:
-        context.save_for_backward(moduli := squares.sqrt())
+        moduli = squares.sqrt()
+        context.save_for_backward(moduli)
         return (squares * moduli).sum()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return context.saved_tensors[0] * (1.5 * gradient)
+        (moduli,) = context.saved_tensors
+        return moduli * (1.5 * gradient)
 
 
-def cubes(squares: Tensor) -> Tensor:
-    """N3, the sum of |x|^3, given each |x|^2. It takes a fraction of the time of pow(1.5)."""
-    return _Cubes.apply(squares)
+def n3_penalty(squares: Tensor) -> Tensor:
+    """Return the sum of |x|^3, given each |x|^2, in a fraction of the time of pow(1.5)."""
+    return _SumOfCubes.apply(squares)

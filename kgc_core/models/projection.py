@@ -16,18 +16,23 @@ from kgc_core.models.base import Options
 from kgc_core.models.translation import DistanceModel, DistanceOptions
 
 
-class Projecting(DistanceModel):
+class ProjectionModel(DistanceModel):
+    """A translation between projected entities. A subclass gives the projection."""
+
     trains_against_all = False
     starts_warm = True
 
     def project(self, vectors: Tensor, relation: Tensor) -> Tensor:
-        """Entities (B, K, k) as they stand at the start of directed relations (B,)."""
+        """Return entity vectors (B, K, k) projected for directed relations (B,).
+
+        They are projected as heads for a relation, and as tails for its inverse.
+        """
         raise NotImplementedError
 
     def query(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
-        plain, sign = self.undirected(relation)
-        start = self.project(self.entity(entity)[:, None], relation)[:, 0]
-        return start + sign * self.relation(plain)
+        undirected, sign = self.undirected(relation)
+        projected = self.project(self.entity(entity)[:, None], relation)[:, 0]
+        return projected + sign * self.relation(undirected)
 
     def forward(
         self,
@@ -36,20 +41,22 @@ class Projecting(DistanceModel):
         candidates: Tensor | None = None,
         context: Any = None,
     ) -> Tensor:
-        query, back = self.query(entity, relation, context), self.graph.inverse(relation)
+        query = self.query(entity, relation, context)
+        inverses = self.graph.inverse(relation)  # candidates stand at the relation's other end
         if candidates is not None:
-            return self.meet(query[:, None], self.project(self.entity(candidates), back))
+            return self.meet(query[:, None], self.project(self.entity(candidates), inverses))
         scores = query.new_empty(len(query), self.graph.num_entities)
-        for one in back.unique():  # the table is projected once for all of a relation's queries
-            table = self.project(self.entity.weight[None], one[None])[0]
-            scores[back == one] = self.meet_all(query[back == one], table)
+        for inverse in inverses.unique():  # one projection of the table for each relation
+            chosen = inverses == inverse
+            table = self.project(self.entity.weight[None], inverse[None])[0]
+            scores[chosen] = self.meet_all(query[chosen], table)
         return scores
 
     def in_unit_ball(self) -> list[nn.Embedding]:
         return [self.entity]
 
 
-class TransH(Projecting):
+class TransH(ProjectionModel):
     """TransE on a plane of the relation's own: P(e) = e - (w . e) w, with |w| = 1.
 
     Wang et al. 2014. Their soft penalty, which draws r into the plane, is left out.
@@ -65,7 +72,7 @@ class TransH(Projecting):
         return vectors - (vectors * w).sum(-1, keepdim=True) * w
 
 
-class TransD(Projecting):
+class TransD(ProjectionModel):
     """A projection made of two vectors, the relation's and the entity's: P(e) = e + (e_p . e) r_p.
 
     Ji et al. 2015, with entities and relations of one length. An entity's row holds e, then e_p,
@@ -94,20 +101,21 @@ class TransD(Projecting):
         return e + (e * e_p).sum(-1, keepdim=True) * r_p
 
 
-class TransR(Projecting):
+class TransR(ProjectionModel):
     """TransE after a matrix of the relation's own: P(e) = M e.
 
     Lin et al. 2015, with a square M.
     """
 
-    matrices_a_relation: ClassVar[int] = 1
+    matrices_per_relation: ClassVar[int] = 1
 
     def __init__(self, graph: Graph, options: DistanceOptions) -> None:
         super().__init__(graph, options)
-        count = self.matrices_a_relation * graph.num_relations
+        count = self.matrices_per_relation * graph.num_relations
         self.matrix = nn.Parameter(torch.eye(options.dim).repeat(count, 1, 1))
 
     def matrices(self) -> Tensor:
+        """Return all projection matrices (matrices_per_relation * R, k, k)."""
         return self.matrix
 
     def project(self, vectors: Tensor, relation: Tensor) -> Tensor:
@@ -123,7 +131,7 @@ class STransE(TransR):
     Nguyen et al. 2016.
     """
 
-    matrices_a_relation = 2
+    matrices_per_relation = 2
 
 
 class TranSparseOptions(DistanceOptions):
@@ -140,16 +148,19 @@ class TranSparse(STransE):
     """
 
     options_type = TranSparseOptions
+    #: (2R, k, k): the entries of the matrices that may differ from zero.
     free: Tensor
 
     def __init__(self, graph: Graph, options: TranSparseOptions) -> None:
         super().__init__(graph, options)
         k = options.dim
-        sides = torch.arange(len(self.matrix), device=graph.triples.device)
-        linked = graph.heads.sizes(sides).to(self.matrix.device)
-        entries = (k * k * (1 - options.sparseness) * linked / linked.max()).floor().clamp(min=k)
-        order = (torch.rand(self.matrix.shape) - torch.eye(k)).flatten(1).argsort(1).argsort(1)
-        self.register_buffer("free", (order < entries[:, None]).view_as(self.matrix))
+        directed_relations = torch.arange(len(self.matrix), device=graph.triples.device)
+        linked = graph.heads.sizes(directed_relations).to(self.matrix.device)
+        nonzeros = (k * k * (1 - options.sparseness) * linked / linked.max()).floor().clamp(min=k)
+        # Rank each matrix's entries at random, the diagonal first, and free the first `nonzeros`.
+        priorities = (torch.rand(self.matrix.shape) - torch.eye(k)).flatten(1)
+        ranks = priorities.argsort(1).argsort(1)
+        self.register_buffer("free", (ranks < nonzeros[:, None]).view_as(self.matrix))
 
     def matrices(self) -> Tensor:
         return self.matrix * self.free

@@ -1,6 +1,7 @@
 """ReInceptionE: InceptionE with relation-aware attention (Xie et al. 2020).
 
-P is the number of things on offer to a batch; a mask says which of them each query may see.
+P is the number of items (edges or entities) that a batch attends over. A mask says which of them
+each query may see.
 """
 
 from collections.abc import Sequence
@@ -48,6 +49,19 @@ class ReInceptionOptions(InceptionOptions):
         description="Heads, and tails, drawn for each query at a training step.",
     )
 
+    def without_effect(self) -> dict[str, str]:
+        """Return each setting that the others leave without effect, and the reason."""
+        reasons = {}
+        if not self.local_attention:
+            reasons["neighbours"] = "local_attention is off"
+            reasons["entity_dropout"] = "local_attention is off"
+        if not self.global_attention:
+            reasons["global_sample"] = "global_attention is off"
+        if not (self.local_attention or self.global_attention):
+            reasons["query_attention"] = "local_attention and global_attention are both off"
+            reasons["attention_start"] = "local_attention and global_attention are both off"
+        return reasons
+
 
 class Neighbours(NamedTuple):
     """Edges (P, 3) that arrive at queried entities, and their Inception vectors (P, k).
@@ -61,7 +75,7 @@ class Neighbours(NamedTuple):
 
 
 class Attention(NamedTuple):
-    """What was on offer (P,) or (P, 3), which of it each query saw (B, P), and with what weight."""
+    """The items, entities (P,) or edges (P, 3), with each query's mask and weights (B, P)."""
 
     items: Tensor
     visible: Tensor
@@ -69,7 +83,9 @@ class Attention(NamedTuple):
 
 
 class ReAtt(nn.Module):
-    """Equations 5 to 7. With nothing to attend to, the sum is empty and W2 q remains.
+    """Relation-aware attention: Equations 5 to 7.
+
+    With nothing to attend to, the sum is empty and W2 q remains.
 
     Equation 5 is LeakyReLU(a(query) + b(item)), which rises with b whatever a is: every query
     puts the items in the same order. `by_query` adds a scaled dot product of the two, as in
@@ -86,18 +102,22 @@ class ReAtt(nn.Module):
         self.w3.weight.data[:] = start * torch.eye(dim)
 
     def forward(self, query: Tensor, items: Tensor, visible: Tensor) -> tuple[Tensor, Tensor]:
-        """Queries (B, k), items and a mask (B, P) to vectors (B, k) and weights (B, P).
+        """Return vectors (B, k) and weights (B, P), for queries (B, k) and a mask (B, P).
 
         Items are shared (P, k), or each query's own (B, P, k). W3 is linear, so it is applied to
         the few vectors that meet the items, and not to each of them.
         """
-        query, w3 = self.w2(query), self.w3.weight
-        for_query, for_item = self.w1.weight[0].chunk(2)
-        s = F.leaky_relu((query @ for_query)[:, None] + items @ (for_item @ w3), LEAKY_SLOPE)
+        query = self.w2(query)
+        w3 = self.w3.weight
+        w1_query, w1_item = self.w1.weight[0].chunk(2)
+        logits = F.leaky_relu((query @ w1_query)[:, None] + items @ (w1_item @ w3), LEAKY_SLOPE)
         if self.w4 is not None:
-            s = s + ((self.w4(query) @ w3)[:, None] @ items.mT)[:, 0] / query.shape[1] ** 0.5
-        weights = s.masked_fill(~visible, torch.finfo(s.dtype).min).softmax(1) * visible
-        return self.w3((weights[:, None] @ items)[:, 0]).relu() + query, weights
+            dot_products = ((self.w4(query) @ w3)[:, None] @ items.mT)[:, 0]
+            logits = logits + dot_products / query.shape[1] ** 0.5
+        logits = logits.masked_fill(~visible, torch.finfo(logits.dtype).min)
+        weights = logits.softmax(1) * visible
+        weighted_mean = (weights[:, None] @ items)[:, 0]
+        return self.w3(weighted_mean).relu() + query, weights
 
 
 class ReInceptionE(InceptionE):
@@ -114,8 +134,11 @@ class ReInceptionE(InceptionE):
 
     def __init__(self, graph: Graph, options: ReInceptionOptions) -> None:
         super().__init__(graph, options)
-        kinds = ["neighbours"] * options.local_attention
-        kinds += ["heads", "tails"] * options.global_attention
+        kinds = []
+        if options.local_attention:
+            kinds.append("neighbours")
+        if options.global_attention:
+            kinds += ["heads", "tails"]
         self.attention = nn.ModuleDict(
             {
                 kind: ReAtt(options.dim, options.query_attention, options.attention_start)
@@ -128,14 +151,16 @@ class ReInceptionE(InceptionE):
         self.join.weight.data[:] = torch.eye(options.dim).repeat(1, parts) / parts
 
     def query(self, entity: Tensor, relation: Tensor, context: Neighbours | None) -> Tensor:
-        return self.query_dropout(self.attend(entity, relation, context)[0])
+        query, _ = self.attend(entity, relation, context)
+        return self.query_dropout(query)
 
     def attend(
         self, entity: Tensor, relation: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, dict[str, Attention]]:
-        """The joined query (B, k) of Equation 11, and where each attention went."""
-        query = self.inception(self._own_vector(entity), self.relation(relation))
-        parts, seen = [], {}
+        """Return the joined query (B, k) of Equation 11, and the weights of each attention."""
+        query = self.inception(self._entity_with_dropout(entity), self.relation(relation))
+        parts = []
+        attended = {}
         for kind, attention in self.attention.items():
             if kind == "neighbours":
                 items, vectors, visible = self._neighbours(entity, context)
@@ -144,24 +169,29 @@ class ReInceptionE(InceptionE):
                 items, vectors, visible = self._heads(directed)
             part, weights = attention(query, vectors, visible)
             parts.append(part)
-            seen[kind] = Attention(items, visible, weights)
-        return self.join(torch.cat(parts or [query], 1)), seen
+            attended[kind] = Attention(items, visible, weights)
+        return self.join(torch.cat(parts or [query], 1)), attended
 
-    def _own_vector(self, entity: Tensor) -> Tensor:
-        """(B, k). It can memorise the training facts, which leaves the neighbours nothing to add;
-        so in training `entity_dropout` blanks it for some queries.
+    def _entity_with_dropout(self, entity: Tensor) -> Tensor:
+        """Return the entities' vectors (B, k), of which training zeroes a share `entity_dropout`.
+
+        An entity's vector can memorise its training facts, leaving the neighbours nothing to add.
         """
-        vectors, share = self.entity(entity), self.options.entity_dropout
+        vectors = self.entity(entity)
+        share = self.options.entity_dropout
         if not (self.training and share and self.options.local_attention):
             return vectors
-        return vectors * (torch.rand_like(vectors[:, :1]) >= share)
+        kept = torch.rand_like(vectors[:, :1]) >= share
+        return vectors * kept
 
     def attend_locally(self, entity: Tensor, relation: Tensor, context: Neighbours) -> Tensor:
-        """Only the neighbours' weights (B, P), which spares the global attention's cost."""
+        """Return the neighbours' weights (B, P), without the cost of the global attention."""
         _, vectors, visible = self._neighbours(entity, context)
-        return self.attention["neighbours"](self.encode(entity, relation), vectors, visible)[1]
+        _, weights = self.attention["neighbours"](self.encode(entity, relation), vectors, visible)
+        return weights
 
     def hiding(self, context: Neighbours, places: Sequence[int]) -> Neighbours:
+        """Return the context without the edges at these indices of its `edges`."""
         kept = torch.ones(len(context.edges), dtype=torch.bool, device=self.device)
         kept[list(places)] = False
         return context._replace(edges=context.edges[kept], vectors=context.vectors[kept])
@@ -169,6 +199,7 @@ class ReInceptionE(InceptionE):
     def _neighbours(
         self, entity: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return edges (P, 3), their vectors (P, k), and which each query may see (B, P)."""
         edges, vectors, answers = context or self.encode_neighbours(entity)
         if answers is None:
             wanted = torch.isin(edges[:, 2], entity)
@@ -179,7 +210,11 @@ class ReInceptionE(InceptionE):
         return edges, vectors, visible
 
     def _heads(self, relation: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The heads of each directed relation; those of its inverse are its tails."""
+        """Return the heads of directed relations (B,), their vectors, and a mask (B, P).
+
+        Training draws a sample (B, P) for each query; ranking takes all heads (P,) of the batch's
+        relations. A relation's tails are the heads of its inverse.
+        """
         if self.training:
             members = self.graph.heads.sample(relation, self.options.global_sample)
             return members, self.entity(members), torch.ones_like(members, dtype=torch.bool)
@@ -191,18 +226,22 @@ class ReInceptionE(InceptionE):
         return self.encode_neighbours(entities) if self.options.local_attention else None
 
     def encode_neighbours(self, entities: Tensor) -> Neighbours:
-        """Every neighbour of these entities, in the order of the graph's edges."""
-        edges = self.graph.edges[self.graph.incoming.members(entities.unique())[1]]
-        keys, place = self.graph.query_key(edges[:, 0], edges[:, 1]).unique(return_inverse=True)
-        count = self.graph.num_entities
+        """Return every edge into these entities, in the graph's order, with its vector."""
+        _, rows = self.graph.incoming.members(entities.unique())
+        edges = self.graph.edges[rows]
+        # Edges with the same source and relation share a vector, which is computed once.
+        keys, key_index = self.graph.query_key(edges[:, 0], edges[:, 1]).unique(return_inverse=True)
+        sources = keys % self.graph.num_entities
+        relations = keys // self.graph.num_entities
         vectors = self.entity.weight.new_empty(len(keys), self.options.dim)
-        for start in range(0, len(keys), size := self.encoded_at_once()):
+        size = self.encoding_batch_size()
+        for start in range(0, len(keys), size):
             chunk = slice(start, start + size)
-            vectors[chunk] = self.encode(keys[chunk] % count, keys[chunk] // count)
-        return Neighbours(edges, vectors[place])
+            vectors[chunk] = self.encode(sources[chunk], relations[chunk])
+        return Neighbours(edges, vectors[key_index])
 
     def ranking_batch_size(self) -> int:
-        """A chunk's mask can be as wide as the graph has edges."""
+        """Return a batch size whose mask fits in memory, even if it has a column for every edge."""
         masks = chunk_size(self.device, len(self.graph.edges), at_least=256)
         return min(masks, super().ranking_batch_size())
 
@@ -211,20 +250,25 @@ class ReInceptionE(InceptionE):
         return super().training_floats(candidates) + 3 * drawn * self.options.dim
 
     def batches(self, edges: Tensor, size: int) -> Sequence[Tensor]:
-        """Shuffle each entity's edges, cut them into short runs, and shuffle the runs."""
+        """Return shuffled batches in which up to `neighbours` edges of an entity stay together."""
         if not self.options.local_attention:
             return super().batches(edges, size)
-        count, device = len(edges), edges.device
+        count = len(edges)
+        device = edges.device
+        # Sort the edges by entity, in random order within each.
         edges = edges[torch.randperm(count, device=device)]
         edges = edges[edges[:, 0].argsort(stable=True)]
-        entity, place = edges[:, 0].contiguous(), torch.arange(count, device=device)
-        run_start = place - (place - torch.searchsorted(entity, entity)) % self.options.neighbours
-        return edges[torch.randperm(count, device=device)[run_start].argsort(stable=True)].split(
-            size
-        )
+        # Cut each entity's edges into groups, each known by the index of its first edge.
+        entity = edges[:, 0].contiguous()
+        index = torch.arange(count, device=device)
+        index_within_entity = index - torch.searchsorted(entity, entity)
+        group = index - index_within_entity % self.options.neighbours
+        # Shuffle the groups.
+        group_rank = torch.randperm(count, device=device)[group]
+        return edges[group_rank.argsort(stable=True)].split(size)
 
     def encode_batch(self, batch: Tensor) -> Neighbours | None:
-        """The batch's own edges, turned round, are the neighbours on offer."""
+        """Return the batch's own edges, reversed, as the neighbours to attend to."""
         if not self.options.local_attention:
             return None
         edges = self.graph.reverse_edges(batch)

@@ -123,7 +123,7 @@ def test_conve(dim, columns):
 
 
 def test_conve_has_the_size_of_dettmers():
-    assert random_model("conve", GRAPH, dim=200, channels=32).features == 9728
+    assert random_model("conve", GRAPH, dim=200, channels=32).feature_count == 9728
 
 
 def test_capse():
