@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
 
 import torch
 import torch.nn.functional as F
@@ -25,7 +24,7 @@ FAILURES: list[str] = []
 
 @dataclass
 class SelfCheck:
-    """Called with a trial's arguments, it returns whether the fast path may be used.
+    """A fast path's guard: called with the trial's arguments, it says whether to use the path.
 
     The trial returns a fast and a plain result. It is made once, and never under KGC_PLAIN.
     """
@@ -47,6 +46,7 @@ class SelfCheck:
         return self.verdicts[arguments]
 
     def _fault(self, *arguments: Hashable) -> str:
+        """Run the trial, and return what went wrong, or "" if nothing did."""
         try:
             with torch.inference_mode(False), torch.enable_grad():
                 fast, plain = self.trial(*arguments)
@@ -70,23 +70,34 @@ def noise(*shape: int) -> Tensor:
 
 @self_check("The compiled loop that counts ranks")
 def counting_works() -> tuple[Tensor, Tensor]:
-    scores, rows = noise(3, 70).round(), torch.tensor([2, 0, 0, 1])
+    from kgc_core.kernels.counting import better_and_tied  # noqa: PLC0415
+
+    scores = noise(3, 70).round()
     scores[:, 5] = torch.nan
-    targets, counts = scores[rows, 0], torch.empty(4, 2, dtype=torch.long)
-    import_module("kgc_core.kernels.counting").better_and_tied(scores, rows, targets, counts)
-    better, tied = scores[rows] > targets[:, None], scores[rows] == targets[:, None]
+    rows = torch.tensor([2, 0, 0, 1])
+    targets = scores[rows, 0]
+    counts = torch.empty(4, 2, dtype=torch.long)
+    better_and_tied(scores, rows, targets, counts)
+    better = scores[rows] > targets[:, None]
+    tied = scores[rows] == targets[:, None]
     return counts, torch.stack([better.sum(1), tied.sum(1)], 1)
 
 
 @self_check("The compiled loop for distances")
 def distances_work(norm: int) -> tuple[Tensor, Tensor]:
-    queries, table, distances = noise(3, 5), noise(300, 5), torch.empty(3, 300)
-    import_module("kgc_core.kernels.candidates").distances(table, queries, norm, distances)
-    return distances, torch.linalg.vector_norm(queries[:, None].double() - table, norm, dim=2)
+    from kgc_core.kernels.candidates import distances  # noqa: PLC0415
+
+    queries = noise(3, 5)
+    table = noise(300, 5)
+    fast = torch.empty(3, 300)
+    distances(table, queries, norm, fast)
+    return fast, torch.linalg.vector_norm(queries[:, None].double() - table, norm, dim=2)
 
 
 @self_check("The compiled loop that trains ConvKB's filters")
 def bank_sum_works() -> tuple[Tensor, Tensor]:
+    from kgc_core.kernels.filter_bank import bank_sum  # noqa: PLC0415
+
     def plain_sum(triples: Tensor, filters: Tensor, bias: Tensor, weights: Tensor) -> Tensor:
         maps = F.conv1d(triples.unflatten(1, (3, -1)), filters, bias).relu()  # (N, F, rows)
         return (maps * weights.T).sum((1, 2))
@@ -98,5 +109,4 @@ def bank_sum_works() -> tuple[Tensor, Tensor]:
         gradients = torch.autograd.grad(sums, inputs, noise(300).to(dtype))
         return torch.cat([part.detach().flatten() for part in (sums, *gradients)])
 
-    bank_sum = import_module("kgc_core.kernels.filter_bank").bank_sum
     return sums_and_gradients(bank_sum, torch.float32), sums_and_gradients(plain_sum, torch.float64)

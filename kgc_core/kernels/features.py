@@ -1,12 +1,11 @@
 """ConvKB's features for many queries and all entities, without ever storing them.
 
-A convolution is linear, so a feature's input is the candidate's half plus the query's half. The
+A convolution is linear, so a feature's input is the candidate's term plus the query's term. The
 first is the same for every query, and the second for every candidate. What is left for each pair
 is one addition, a ReLU and one multiplication.
 """
 
 from collections.abc import Callable
-from importlib import import_module
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -23,46 +22,57 @@ BLOCK = 128
 class Features(NamedTuple):
     """n features. For query q and a candidate's vector x, feature i adds to the sum
 
-    weights[i] * relu(taps[i] . x[rows[i] : rows[i] + 3] + given[i, q]).
+    weights[i] * relu(taps[i] . x[rows[i] : rows[i] + 3] + query_terms[i, q]).
     """
 
     rows: Tensor  # (n,)
     taps: Tensor  # (n, 3), with zeros below a shorter filter
-    given: Tensor  # (n, B)
+    query_terms: Tensor  # (n, B)
     weights: Tensor  # (n,)
 
     def padded(self) -> "Features":
-        """With features of no weight, up to a whole number of blocks."""
+        """Return these features, and others of weight zero up to a whole number of blocks."""
         extra = -len(self.rows) % BLOCK
-        return Features(*(F.pad(part, (0, 0) * (part.dim() - 1) + (0, extra)) for part in self))
+        return Features(
+            F.pad(self.rows, (0, extra)),
+            F.pad(self.taps, (0, 0, 0, extra)),
+            F.pad(self.query_terms, (0, 0, 0, extra)),
+            F.pad(self.weights, (0, extra)),
+        )
 
     def sums(self, table: Tensor) -> Tensor:
-        """(B, E) for candidates (E, k), on a device where `sums_work`."""
+        """Return the sums (B, E) for candidates (E, k), on a device where `sums_work`."""
         return _with_triton(self, table) if has_triton(table.device) else _on_cpu(self, table)
 
 
 def _on_cpu(features: Features, table: Tensor) -> Tensor:
-    out = torch.empty(features.given.shape[1], len(table))
+    from kgc_core.kernels.candidates import filter_sums  # noqa: PLC0415
+
+    out = torch.empty(features.query_terms.shape[1], len(table))
     parts = [part.cpu().contiguous() for part in (table, *features.padded())]
-    import_module("kgc_core.kernels.candidates").filter_sums(*parts, out)
+    filter_sums(*parts, out)
     return out.to(table.device)
 
 
 def _with_triton(features: Features, table: Tensor) -> Tensor:
+    from kgc_core.kernels.gpu import filter_sums  # noqa: PLC0415
+
     with torch.cuda.device(table.device):
-        return import_module("kgc_core.kernels.gpu").filter_sums(table, features.padded())
+        return filter_sums(table, features.padded())
 
 
 def _trial(
     sums: Callable[[Features, Tensor], Tensor], device: torch.device
 ) -> tuple[Tensor, Tensor]:
     """Return a kernel's sums and the formula's, over several tiles and blocks."""
-    count, table = BLOCK + 9, noise(300, 6)
+    count = BLOCK + 9
+    table = noise(300, 6)
     features = Features(torch.arange(count) % 4, noise(count, 3), noise(count, 33), noise(count))
-    rows, taps, given, weights = features
-    halves = (table.double().unfold(1, 3, 1)[:, rows] * taps).sum(2)  # (E, n)
-    plain = (halves + given.T[:, None]).relu() @ weights.double()
-    return sums(Features(*(part.to(device) for part in features)), table.to(device)), plain
+    rows, taps, query_terms, weights = features
+    candidate_terms = (table.double().unfold(1, 3, 1)[:, rows] * taps).sum(2)  # (E, n)
+    plain = (candidate_terms + query_terms.T[:, None]).relu() @ weights.double()
+    on_device = Features(*(part.to(device) for part in features))
+    return sums(on_device, table.to(device)), plain
 
 
 @self_check("The Triton kernel that ranks with ConvKB", instead="the CPU's loop")

@@ -24,7 +24,8 @@ def _onednn_product(queries: Tensor, table: Tensor) -> Tensor:
 
 @self_check("oneDNN's matrix product", instead="torch's own")
 def onednn_works() -> tuple[Tensor, Tensor]:
-    queries, table = noise(3, 5), noise(70, 5)
+    queries = noise(3, 5)
+    table = noise(70, 5)
     return _onednn_product(queries, table), queries.double() @ table.double().T
 
 

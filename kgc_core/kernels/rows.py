@@ -1,4 +1,8 @@
-"""Optimiser steps on single rows of a table (E, k), on a CPU. Rows come as indices (N,)."""
+"""Optimiser steps on single rows of a table (E, k), on a CPU. Rows come as indices (N,).
+
+`mean` and `square` (E, k) are the optimiser's first and second moments. A `bounded` table's rows
+are kept inside the unit ball.
+"""
 
 from functools import partial
 
@@ -13,6 +17,7 @@ BETA_1, BETA_2 = 0.9, 0.999
 
 @partial(compiled, any_order=True)
 def _into_unit_ball(table: ndarray, row: int) -> None:
+    """Scale a row that is longer than 1 down to that length."""
     square = ZERO
     for d in range(table.shape[1]):
         square += table[row, d] * table[row, d]
@@ -35,7 +40,11 @@ def update(
     epsilon: np.float32,
     bounded: bool,
 ) -> None:
-    """One step for each distinct row. `gradients` (N, k) are used up; `first` (E,) is all -1."""
+    """Take one optimiser step for each distinct row, with the sum of its gradients.
+
+    `gradients` (N, k) are overwritten. `first` (E,) is working space for the index at which each
+    row first occurs in `rows`; it is all -1 before and after.
+    """
     dim = table.shape[1]
     for i in range(len(rows)):
         earlier = first[rows[i]]
@@ -79,17 +88,23 @@ def catch_up(
     epsilon: np.float32,
     bounded: bool,
 ) -> None:
-    """Adam's steps without a gradient, from step current_at[row] until now, all at once."""
+    """Take at once the steps of Adam that these rows missed while they had no gradient.
+
+    A row is up to date as of step `current_at[row]`. `drift[step]` is how far a row that was last
+    updated at that step has moved by `now`, in units of mean / sqrt(square).
+    """
     for row in rows:
         then = current_at[row]
         if then == now:
             continue
-        current_at[row], missed = now, now - then
-        rate, fade = np.float32(drift[then]), np.float32(BETA_2**missed)
-        momentum = np.float32(BETA_1**missed if missed < 256 else 0)  # tiny floats are slow
+        current_at[row] = now
+        missed = now - then
+        rate = np.float32(drift[then])
+        mean_decay = np.float32(BETA_1**missed if missed < 256 else 0)  # tiny floats are slow
+        square_decay = np.float32(BETA_2**missed)
         for d in range(table.shape[1]):
             table[row, d] -= rate * mean[row, d] / (np.sqrt(square[row, d]) + epsilon)
-            mean[row, d] *= momentum
-            square[row, d] *= fade
+            mean[row, d] *= mean_decay
+            square[row, d] *= square_decay
         if bounded:
             _into_unit_ball(table, row)
