@@ -24,40 +24,42 @@ _for_owner: ContextVar[bool] = ContextVar("for_owner", default=False)
 
 
 def admit_only(is_owner: Callable[[], bool]) -> None:
-    """From now on, take every caller in this process for a visitor unless `is_owner()` says not."""
+    """From now on, treat a caller in this process as the owner only if `is_owner()` is true."""
     global _is_owner
     _is_owner = is_owner
 
 
 def read_only_mode() -> bool:
-    """Whether nobody may change anything, not even the owner."""
+    """Return whether nobody may change anything, not even the owner."""
     return os.environ.get(READ_ONLY, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def read_only() -> bool:
-    """Whether this caller may not change anything, and sees only the runs that are shared."""
+    """Return whether this caller may not change anything, and sees only shared runs."""
     if read_only_mode():
         return True
-    return not (_is_owner is None or _for_owner.get() or _is_owner())
+    if _is_owner is None or _for_owner.get():
+        return False
+    return not _is_owner()
 
 
 def locked() -> bool:
-    """Whether this caller is kept out only for want of the owner's key."""
+    """Return whether this caller is kept out only for want of the owner's key."""
     return read_only() and not read_only_mode()
 
 
 def with_callers_rights(work: Callable[[], Value]) -> Callable[[], Value]:
-    """The work, to be done later in any thread with the rights that the caller has now."""
+    """Wrap work so that it runs later, in any thread, with the rights that the caller has now."""
     for_owner = not read_only()
 
-    def entitled() -> Value:
+    def with_rights() -> Value:
         token = _for_owner.set(for_owner)
         try:
             return work()
         finally:
             _for_owner.reset(token)
 
-    return entitled
+    return with_rights
 
 
 def require_writable(action: str) -> None:
@@ -69,20 +71,21 @@ def require_writable(action: str) -> None:
 
 
 def may_show(run: str) -> bool:
-    """Whether one of the user's own runs is on show."""
+    """Return whether the caller may see one of the user's own runs."""
+    if not read_only():
+        return True
     shared = os.environ.get(SHARED_RUNS, "").casefold().split(",")
-    return not read_only() or run.casefold() in map(str.strip, shared)
+    return run.casefold() in [name.strip() for name in shared]
 
 
 def may_show_dataset(name: str) -> bool:
-    """Whether one of the user's own datasets is on show: to a visitor, only with a run that is."""
+    """Return whether the caller may see an imported dataset: a visitor, if a shared run uses it."""
     if not read_only():
         return True
     for record in files.runs_dir().glob("*/run.json"):
+        if not may_show(record.parent.name):
+            continue
         with suppress(OSError, ValueError, LookupError, TypeError):
-            if (
-                may_show(record.parent.name)
-                and json.loads(files.read_bytes(record))["dataset"] == name
-            ):
+            if json.loads(files.read_bytes(record))["dataset"] == name:
                 return True
     return False

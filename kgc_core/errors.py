@@ -30,10 +30,11 @@ class KgcError(Exception):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str], likely: Sequence[str] = ()) -> KgcError:
-    """The error for a name that is none of the choices, with the likely and the nearest ones."""
+    """Return the error for a name that is no choice, suggesting the likely and nearest ones."""
     spelling = {choice.casefold(): choice for choice in choices}
     nearest = [spelling[near] for near in get_close_matches(name.casefold(), spelling, n=3)]
-    if guesses := list(dict.fromkeys([*likely, *nearest]))[:3]:
+    guesses = list(dict.fromkeys([*likely, *nearest]))[:3]
+    if guesses:
         hint = f"; did you mean {' or '.join(map(repr, guesses))}?"
     elif 0 < len(spelling) <= 20:
         hint = f"; choose from {', '.join(spelling.values())}."
@@ -43,7 +44,7 @@ def unknown(kind: str, name: str, choices: Iterable[str], likely: Sequence[str] 
 
 
 def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
-    """The choice that equals the name, whatever the letter case."""
+    """Return the choice that equals the name, whatever the letter case."""
     if not isinstance(name, str):
         raise KgcError(f"Give the {kind} by its name, not as {name!r}.")
     choices = list(choices)
@@ -54,28 +55,36 @@ def lookup(kind: str, name: str, choices: Iterable[str]) -> str:
 
 
 def reason_of(fault: Mapping[str, Any]) -> str:
-    """One of pydantic's errors, as the end of a sentence."""
+    """Return one of pydantic's errors, as the end of a sentence."""
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return reason.split(", unable to parse")[0]
 
 
+def _first_line(text: str) -> str:
+    """Return a message's first line, shortened and without a full stop."""
+    return text.partition("\n")[0][:200].rstrip(".")
+
+
 def with_location(error: Exception) -> str:
-    """An error in someone's own code, with the last line that is neither ours nor a library's."""
-    others = str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<"
-    frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(others)]
-    place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}: {str(error).partition(chr(10))[0][:200].rstrip('.')}"
+    """Describe an error in a user's code, at the last line that is neither ours nor a library's."""
+    not_the_users = str(Path(__file__).parent), sys.prefix, sys.base_prefix, "<"
+    stack = extract_tb(error.__traceback__)
+    frames = [frame for frame in stack if not frame.filename.startswith(not_the_users)]
+    location = ""
+    if frames:
+        location = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}"
+    return f"{type(error).__name__}{location}: {_first_line(str(error))}"
 
 
 def first_cause(error: BaseException) -> str:
     """Return the first line of the error that set off this one, or of this one."""
     while error.__context__ and not error.__suppress_context__:
         error = error.__context__
-    return str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
+    return _first_line(str(error).strip()) or type(error).__name__
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """torch says so with a RuntimeError, in words that depend on the device."""
+    """Return whether memory ran out. torch raises a RuntimeError, worded by the device."""
     return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
 
 

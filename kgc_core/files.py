@@ -36,7 +36,7 @@ def _home() -> Path:
 
 
 def runs_dir() -> Path:
-    """The user's own runs, with the queue and the locks in hidden folders beside them."""
+    """Return the folder of the user's runs. The queue and the locks are hidden folders in it."""
     return _home() / "runs" if _INSTALLED or _chosen_home() else APP_ROOT / "checkpoints"
 
 
@@ -45,12 +45,12 @@ def datasets_dir() -> Path:
 
 
 def key_file() -> Path:
-    """The secret that admits a browser to the app as its owner's."""
+    """Return the file with the secret that admits a browser to the app as its owner's."""
     return _home() / "app.key"
 
 
 def cache_dir() -> Path:
-    """Files that can be made again, such as UMAP maps."""
+    """Return the folder for files that can be made again, such as UMAP maps."""
     home = _chosen_home()
     return home / "cache" if home else platformdirs.user_cache_path("kgc-explorer", appauthor=False)
 
@@ -80,7 +80,7 @@ def rename(source: Path, target: Path) -> None:
 
 
 def replace(source: Path, target: Path) -> None:
-    """Put a file in the place of one that another process may be reading."""
+    """Move a file over one that another process may be reading."""
     retrying(lambda: source.replace(target))
 
 
@@ -102,6 +102,7 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write a value as JSON, atomically."""
     replace_file(path, json.dumps(value, indent=1).encode() + b"\n")
 
 

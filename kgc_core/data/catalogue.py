@@ -7,7 +7,7 @@ from pathlib import Path
 from kgc_core import access
 from kgc_core.data import stored
 from kgc_core.data.dataset import Dataset
-from kgc_core.data.download import OnProgress, RemoteFile, fetch, fetch_names
+from kgc_core.data.download import OnProgress, RemoteFile, fetch, fetch_optional
 from kgc_core.data.readers import read_labels, read_pairs, read_split_archive, read_split_files
 from kgc_core.errors import KgcError, lookup
 
@@ -32,7 +32,7 @@ class Source:
     @property
     def ready(self) -> bool:
         """Whether it opens without a download."""
-        return all(file.is_whole() for file in self.files)
+        return all(file.is_intact() for file in self.files)
 
 
 def _world() -> Dataset:
@@ -158,8 +158,8 @@ SOURCES = {
 
 
 @dataclass(frozen=True)
-class _Imported:
-    """A reader that differs from that of an earlier dataset in the same place."""
+class _StoredReader:
+    """The reader of an imported dataset. `id` makes it unequal to an earlier one of that name."""
 
     folder: Path
     id: str
@@ -168,27 +168,28 @@ class _Imported:
         return stored.read_dataset(self.folder)
 
 
-def _imported(folder: Path) -> Source:
+def _stored_source(folder: Path) -> Source:
+    """Return an imported dataset's source. A damaged one has the error as its description."""
     try:
         card = stored.read_card(folder)
     except KgcError as error:
-        return Source(str(error), "", _Imported(folder, ""))
-    return Source(card.about, "", _Imported(folder, card.id))
+        return Source(str(error), "", _StoredReader(folder, ""))
+    return Source(card.about, "", _StoredReader(folder, card.id))
 
 
 def sources() -> dict[str, Source]:
-    """The built-in datasets, then the imported ones that are on show."""
+    """Return the built-in datasets, then the imported ones that the caller may see."""
     own = [folder for folder in stored.folders() if access.may_show_dataset(folder.name)]
-    return SOURCES | {folder.name: _imported(folder) for folder in own}
+    return SOURCES | {folder.name: _stored_source(folder) for folder in own}
 
 
 def load_dataset(name: str, on_progress: OnProgress | None = None) -> Dataset:
-    """A dataset by name, downloaded on first use."""
+    """Return a dataset by name, downloading it on first use."""
     known = sources()
     source = known[lookup("dataset", name, known)]
     paths = fetch(source.files, on_progress)
     for extra in source.extras:
-        path = fetch_names(extra, on_progress)
+        path = fetch_optional(extra, on_progress)
         if path:
             paths.append(path)
     return source.read(*paths)

@@ -19,42 +19,44 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "valid", "test")
 COLUMNS = ["head", "relation", "tail"]
+#: Given instead of an index for a text that names nothing, and one that names several.
 UNKNOWN, SHARED = -1, -2
 MAX_ID_LENGTH = 2000
 _SPACES = "[\x00-\x1f\x7f-\x9f\u00a0\u2007\u202f\u2028\u2029]+"
-_UNSEEN = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+_INVISIBLE = " \u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 
 
 def _fold(texts: pd.Index) -> pd.Index:
-    """Plain lower-case ASCII, so that "lodz" finds Łódź."""
+    """Return the texts in lower-case ASCII, so that "lodz" finds Łódź."""
     return texts.map(anyascii).str.lower()
 
 
 def sorted_ids(*columns: pd.Series) -> pd.Index:
-    """The distinct texts, in the order of their code points."""
+    """Return the distinct texts, in the order of their code points."""
     return pd.Index(pd.concat(columns).astype("str").unique()).sort_values()
 
 
 def positions(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
-    """Each text's place among the ids, or -1. Unlike pandas, it makes no Python strings."""
-    found = pc.index_in(*(pa.array(x, pa.large_string()) for x in (texts, ids)))
+    """Return each text's index in the ids, or -1. Unlike pandas, it makes no Python strings."""
+    found = pc.index_in(pa.array(texts, pa.large_string()), pa.array(ids, pa.large_string()))
     return np.asarray(found.fill_null(-1), np.int64)
 
 
 def among(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
+    """Return whether each text is one of the ids."""
     return positions(texts, ids) >= 0
 
 
 def tidy(texts: pd.Series) -> pd.Series:
-    """One spelling of what looks the same: NFC, plain spaces, and none at either end."""
+    """Return the texts with those outside printable ASCII in NFC, with plain spaces, stripped."""
     distinct = pd.Index(texts.unique())
-    odd = distinct[distinct.str.contains("[^ -~]")]
-    plain = odd.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
-    mended = plain.str.strip(_UNSEEN).str.strip()
-    if mended.equals(odd):
+    unusual = distinct[distinct.str.contains("[^ -~]")]
+    normalised = unusual.str.replace(_SPACES, " ", regex=True).str.normalize("NFC")
+    normalised = normalised.str.strip(_INVISIBLE).str.strip()
+    if normalised.equals(unusual):
         return texts
-    place = positions(texts, odd)
-    return texts.mask(place >= 0, pd.Series(mended[place], texts.index))
+    indices = positions(texts, unusual)
+    return texts.mask(indices >= 0, pd.Series(normalised[indices], texts.index))
 
 
 class Vocabulary:
@@ -71,20 +73,22 @@ class Vocabulary:
     @cached_property
     def labels(self) -> pd.Index:
         """Names made unique: one that is shared is followed by the id."""
-        return self.names.where(~self.names.duplicated(False), self.names + " (" + self.ids + ")")
+        shared = self.names.duplicated(keep=False)
+        return self.names.where(~shared, self.names + " (" + self.ids + ")")
 
     @cached_property
     def _folded(self) -> pd.Index:
         return _fold(self.labels)
 
     def matches(self, text: str) -> np.ndarray:
-        """Whether each label contains the text, forgiving case and accents, or its id is it."""
+        """Return whether each id is the text, or its label contains it in any case and accents."""
         wanted = _fold(pd.Index([text.strip()]))[0]
         return (self.ids == text.strip()) | self._folded.str.contains(wanted, regex=False)
 
     def search(self, text: str, weight: np.ndarray, limit: int) -> np.ndarray:
-        """Indices that match: exact ones first, then those that begin so, each by weight."""
-        wanted, found = _fold(pd.Index([text.strip()]))[0], np.flatnonzero(self.matches(text))
+        """Return the indices that match: exact matches first, then prefixes, each by weight."""
+        wanted = _fold(pd.Index([text.strip()]))[0]
+        found = np.flatnonzero(self.matches(text))
         exact = (self._folded[found] == wanted) | (self.ids[found] == text.strip())
         begins = self._folded[found].str.startswith(wanted)
         return found[np.lexsort((-weight[found], ~begins, ~exact))][:limit]
@@ -104,9 +108,8 @@ class Vocabulary:
         found = np.full(len(texts), UNKNOWN)
         for spellings, lower_case in self._spellings():
             indices = positions(texts.str.lower() if lower_case else texts, spellings)
-            indices = np.where(
-                (indices >= 0) & spellings.duplicated(False)[indices], SHARED, indices
-            )
+            shared = (indices >= 0) & spellings.duplicated(keep=False)[indices]
+            indices = np.where(shared, SHARED, indices)
             found = np.where(found == UNKNOWN, indices, found)
             if UNKNOWN not in found:
                 break
@@ -124,12 +127,17 @@ class Vocabulary:
         if index >= 0:
             return index
         if index == SHARED:
-            wanted = asked.str.lower()
-            bearers = among(self.names.str.lower(), wanted) | among(self.ids.str.lower(), wanted)
-            ids = ", ".join(self.ids[bearers | among(self.labels.str.lower(), wanted)])
+            ids = ", ".join(self._ids_spelled(asked))
             raise KgcError(f"The {self.kind} name {text!r} is shared; give one of the ids {ids}.")
-        containing = self.labels[self.search(text, np.zeros(len(self)), 3)]
+        containing = self.labels[self.search(text, np.zeros(len(self)), limit=3)]
         raise unknown(self.kind, text, self.labels, list(containing) if text.strip() else [])
+
+    def _ids_spelled(self, texts: pd.Series) -> pd.Index:
+        """Return the ids whose id, name or label is one of the texts, in any letter case."""
+        found = np.zeros(len(self), bool)
+        for spellings in (self.ids, self.names, self.labels):
+            found |= among(spellings.str.lower(), texts.str.lower())
+        return self.ids[found]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,15 +169,16 @@ class Dataset:
 
     @property
     def holds_out(self) -> bool:
+        """Whether valid or test has any facts."""
         return not (self.valid.empty and self.test.empty)
 
     @cached_property
     def merged(self) -> "Dataset":
-        """Every fact in train. With a fingerprint of its own, its runs never mix with others."""
+        """This dataset with all facts in train. Its own fingerprint keeps its runs apart."""
         if not self.holds_out:
             return self
-        none = self.train.iloc[:0]
-        return replace(self, train=self.facts[COLUMNS], valid=none, test=none)
+        empty = self.train.iloc[:0]
+        return replace(self, train=self.facts[COLUMNS], valid=empty, test=empty)
 
     @cached_property
     def entities(self) -> Vocabulary:
@@ -182,7 +191,7 @@ class Dataset:
 
     @cached_property
     def type_codes(self) -> np.ndarray:
-        """(E,): equal for entities of one type. An entity without a type has a code of its own."""
+        """An integer (E,) for each entity's type. An entity without one has a code of its own."""
         codes, types = pd.factorize(self.entities.ids.map(dict(self.entity_types).get))
         return np.where(codes < 0, len(types) + np.arange(len(codes)), codes)
 

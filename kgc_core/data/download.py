@@ -24,7 +24,7 @@ TIMEOUT_SECONDS, OPTIONAL_TIMEOUT_SECONDS = 30, 5
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """A file's place in the datasets folder, its URL, and its SHA-256 or else its git blob id."""
+    """A file's path in the datasets folder, its URL, and its SHA-256 or else its git blob id."""
 
     name: str
     url: str
@@ -35,18 +35,23 @@ class RemoteFile:
         return (_mirror() or datasets_dir()) / self.name
 
     def matches(self, content: bytes) -> bool:
+        """Return whether the content has this file's checksum."""
         blob_id = hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False)
         return self.checksum in (hashlib.sha256(content).hexdigest(), blob_id.hexdigest())
 
-    def is_whole(self) -> bool:
+    def is_intact(self) -> bool:
+        """Return whether the file is on disk, with the right checksum."""
         return self.path.is_file() and self.matches(read_bytes(self.path))
 
 
-class _Bar:
+class _ProgressBar:
     """What pooch expects of a progress bar."""
 
     def __init__(self, name: str, on_progress: OnProgress) -> None:
-        self.name, self.on_progress, self.done, self.total = name, on_progress, 0, 0
+        self.name = name
+        self.on_progress = on_progress
+        self.done = 0
+        self.total = 0
 
     def update(self, size: int) -> None:
         # A server that compresses announces fewer bytes than arrive.
@@ -67,7 +72,7 @@ def _mirror() -> Path | None:
 
 def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) -> list[Path]:
     """Return the files' paths, after downloading those that are missing or damaged."""
-    wanted = [file for file in files if not file.is_whole()]
+    wanted = [file for file in files if not file.is_intact()]
     for index, file in enumerate(wanted):
         by_hand = f"put {' and '.join(f.url for f in wanted[index:])} in {file.path.parent}"
         if _mirror():
@@ -87,12 +92,12 @@ def fetch(files: Sequence[RemoteFile], on_progress: OnProgress | None = None) ->
     return [file.path for file in files]
 
 
-def fetch_names(file: RemoteFile, on_progress: OnProgress | None = None) -> Path | None:
+def fetch_optional(file: RemoteFile, on_progress: OnProgress | None = None) -> Path | None:
     """Return the path of an optional file of names, or None if it cannot be had now.
 
     It is tried whenever its dataset is loaded, so once and briefly each time.
     """
-    if file.is_whole():
+    if file.is_intact():
         return file.path
     if _mirror() or access.read_only():
         return None
@@ -106,7 +111,7 @@ def fetch_names(file: RemoteFile, on_progress: OnProgress | None = None) -> Path
 
 
 class _ChecksumError(ValueError):
-    """pooch tries again after a ValueError, as it does after a failed request."""
+    """A download with the wrong checksum. As a ValueError, it makes pooch try again."""
 
 
 @contextmanager
@@ -126,11 +131,11 @@ def _warnings_only(logger: logging.Logger) -> Iterator[None]:
 def _download(
     file: RemoteFile, on_progress: OnProgress | None, retries: int, timeout: float
 ) -> None:
-    """Download to a folder of this call's own, and put the file in place if it is sound."""
+    """Download to a folder of this call's own, and move the file to its path if it is intact."""
     import pooch  # noqa: PLC0415
 
-    def checked(url: str, draft: str, registry: object) -> None:
-        bar = _Bar(file.name, on_progress) if on_progress else True
+    def download_and_check(url: str, draft: str, registry: object) -> None:
+        bar = _ProgressBar(file.name, on_progress) if on_progress else True
         downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=timeout)
         downloader(url, draft, registry)
         if not file.matches(read_bytes(Path(draft))):
@@ -140,5 +145,5 @@ def _download(
     with temporary_folder(file.path.parent, ".download-") as drafts:
         source = pooch.Pooch(drafts, "", {name: None}, {name: file.url}, retry_if_failed=retries)
         with _warnings_only(pooch.get_logger()):
-            draft = Path(source.fetch(name, downloader=checked))
+            draft = Path(source.fetch(name, downloader=download_and_check))
         replace(draft, file.path)

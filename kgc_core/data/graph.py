@@ -27,27 +27,31 @@ class PairIndex:
         return moved
 
     def _slices(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the start and the length of each key's slice of the sorted pairs."""
         start = torch.searchsorted(self._codes, keys * self._base)
-        return start, torch.searchsorted(self._codes, (keys + 1) * self._base) - start
+        end = torch.searchsorted(self._codes, (keys + 1) * self._base)
+        return start, end - start
 
     def sizes(self, keys: Tensor) -> Tensor:
-        return self._slices(keys)[1]
+        """Return how many members (B,) each of the keys (B,) has."""
+        _, size = self._slices(keys)
+        return size
 
     def contains(self, keys: Tensor, members: Tensor) -> Tensor:
-        """Whether each pair is present; the arguments broadcast."""
+        """Return whether each pair is present; the arguments broadcast."""
         codes = keys * self._base + members
-        place = torch.searchsorted(self._codes, codes).clamp(max=len(self._codes) - 1)
-        return self._codes[place] == codes
+        nearest = torch.searchsorted(self._codes, codes).clamp(max=len(self._codes) - 1)
+        return self._codes[nearest] == codes
 
     def members(self, keys: Tensor) -> tuple[Tensor, Tensor]:
-        """For keys (B,): every member (P,), preceded by the place of its key in the batch (P,)."""
+        """Return all P pairs of the keys (B,), as indices into `keys` (P,) and members (P,)."""
         start, size = self._slices(keys)
         row = torch.repeat_interleave(size)
         within = torch.arange(len(row), device=keys.device) - (size.cumsum(0) - size)[row]
         return row, self._codes[start[row] + within] % self._base
 
     def sample(self, keys: Tensor, count: int) -> Tensor:
-        """For keys (B,) that have members: (B, count) of them, drawn with replacement."""
+        """Draw members (B, count) with replacement, for keys (B,) that each have some."""
         start, size = self._slices(keys)
         draw = torch.randint(2**31 - 1, (len(keys), count), device=keys.device) % size[:, None]
         return self._codes[start[:, None] + draw] % self._base
@@ -63,29 +67,30 @@ class Graph:
 
     def to(self, device: torch.device) -> "Graph":
         moved = self.triples.to(device)
-        return (
-            self if moved is self.triples else Graph(moved, self.num_entities, self.num_relations)
-        )
+        if moved is self.triples:
+            return self
+        return Graph(moved, self.num_entities, self.num_relations)
 
     @cached_property
     def edges(self) -> Tensor:
-        """(2N, 3): the graph's facts, `with_reverse_edges`."""
+        """The edges (2N, 3): every fact as a tail query, then every fact as a head query."""
         return self.with_reverse_edges(self.triples)
 
     def with_reverse_edges(self, triples: Tensor) -> Tensor:
-        """(2N, 3): every triple as a tail query, then every triple as a head query."""
+        """Return edges (2N, 3): every triple as a tail query, then every triple as a head query."""
         return torch.cat([triples, self.reverse_edges(triples)])
 
     def reverse_edges(self, edges: Tensor) -> Tensor:
-        """The same edges (N, 3), each read from its other end."""
+        """Return the same edges (N, 3), each read from its other end."""
         entity, relation, answer = edges.T
         return torch.stack([answer, self.inverse(relation), entity], 1)
 
     def inverse(self, relation: Tensor) -> Tensor:
-        """The same directed relation, read the other way."""
+        """Return the same directed relations, read the other way."""
         return (relation + self.num_relations) % (2 * self.num_relations)
 
     def query_key(self, entity: Tensor, relation: Tensor) -> Tensor:
+        """Return an integer that identifies each query (entity, directed relation)."""
         return relation * self.num_entities + entity
 
     @cached_property
@@ -112,24 +117,24 @@ class Graph:
         return self.edges[order, 2], self.degree.cumsum(0) - self.degree
 
     def random_neighbours(self, entities: Tensor) -> Tensor:
-        """From each of these entities, which have facts, along a random one of its edges."""
+        """Draw a neighbour of each entity, along a random one of its edges. Each must have one."""
         neighbours, start = self._neighbours
         draw = torch.randint(2**31 - 1, entities.shape, device=entities.device)
         return neighbours[start[entities] + draw % self.degree[entities]]
 
     @cached_property
     def degree(self) -> Tensor:
-        """(E,): facts that each entity is head of, plus facts that it is tail of."""
+        """Each entity's count (E,) of facts as head, plus its count as tail."""
         return torch.bincount(self.edges[:, 0], minlength=self.num_entities)
 
     @cached_property
     def relation_sizes(self) -> Tensor:
-        """(R,): the facts of each relation."""
+        """Each relation's count of facts (R,)."""
         return torch.bincount(self.triples[:, 1], minlength=self.num_relations)
 
     @cached_property
     def has_loops(self) -> Tensor:
-        """(R,): whether the relation has a fact whose head is its tail."""
+        """Whether each relation (R,) has a fact whose head is its tail."""
         head, relation, tail = self.triples.T
         return torch.bincount(relation[head == tail], minlength=self.num_relations) > 0
 
@@ -140,9 +145,9 @@ class Graph:
 
     @cached_property
     def answers_per_query(self) -> Tensor:
-        """(2R,): each relation's mean tails per head, then each one's mean heads per tail."""
+        """Each relation's mean tails per head, then each one's mean heads per tail: (2R,)."""
         entity, relation, _ = self.edges.T
-        queries = torch.unique(self.query_key(entity, relation)) // self.num_entities
-        directed = 2 * self.num_relations
-        facts = torch.bincount(relation, minlength=directed)
-        return facts / torch.bincount(queries, minlength=directed).clamp(min=1)
+        query_relations = torch.unique(self.query_key(entity, relation)) // self.num_entities
+        facts = torch.bincount(relation, minlength=2 * self.num_relations)
+        queries = torch.bincount(query_relations, minlength=2 * self.num_relations)
+        return facts / queries.clamp(min=1)

@@ -24,23 +24,23 @@ def _read_tsv(content: bytes, columns: list[str]) -> pd.DataFrame:
 
 
 def read_split_files(folder: Path) -> list[pd.DataFrame]:
-    """train.txt, valid.txt and test.txt in a folder."""
+    """Read train.txt, valid.txt and test.txt from a folder."""
     return [_read_tsv(read_bytes(folder / f"{split}.txt"), COLUMNS) for split in SPLITS]
 
 
 def read_split_archive(path: Path) -> list[pd.DataFrame]:
-    """train.txt, valid.txt and test.txt in a tar archive, which is never unpacked to disk."""
+    """Read train.txt, valid.txt and test.txt from a tar archive, without unpacking it to disk."""
     with tarfile.open(fileobj=BytesIO(read_bytes(path))) as archive:
         members = [archive.extractfile(f"{split}.txt") for split in SPLITS]
         return [_read_tsv(member.read(), COLUMNS) for member in members if member]
 
 
 def read_pairs(path: Path) -> dict[str, str]:
-    """Lines of an id, a tab and a text."""
+    """Read lines of an id, a tab and a text."""
     table = _read_tsv(read_bytes(path), ["id", "text"])
     return dict(zip(table["id"], table["text"], strict=True))
 
 
 def read_labels(path: Path) -> dict[str, str]:
-    """CoDEx's JSON: for each id, an object with a label."""
+    """Read each id's label from CoDEx's JSON, which has an object for each id."""
     return {key: about["label"] or key for key, about in json.loads(read_bytes(path)).items()}

@@ -25,7 +25,7 @@ def train_degrees(data: Dataset) -> np.ndarray:
 
 
 def summary(data: Dataset) -> dict[str, float]:
-    """Counts, and the degrees in the training graph."""
+    """Return the dataset's counts, and the degrees in the training graph."""
     degree = train_degrees(data)
     return {
         "entities": len(data.entities),
@@ -38,7 +38,7 @@ def summary(data: Dataset) -> dict[str, float]:
 
 
 def categories(data: Dataset) -> np.ndarray:
-    """(R,): each relation's category. A side is "many" at a mean of 1.5 or more."""
+    """Return each relation's category (R,). A side is "many" at a mean of 1.5 or more."""
     many_tails, many_heads = data.graphs["all"].answers_per_query.numpy().reshape(2, -1) >= MANY
     return np.array(CATEGORIES)[2 * many_heads + many_tails]
 
@@ -68,55 +68,57 @@ def _blocks(rows: int, columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _mirrored(graph: "Graph") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return three arrays (R,): how many facts (h, r, t) of each relation have (t, r, h) too; the
-    other relation s for which most have (t, s, h); and how many have that.
+def _reversed_fact_counts(graph: "Graph") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count each relation's facts (h, r, t) that also hold from t to h. Return three arrays (R,).
+
+    They are: how many have (t, r, h); the other relation s for which most have (t, s, h); and how
+    many have that.
     """
     from scipy.sparse import diags_array  # noqa: PLC0415
 
     size = graph.num_relations
     pairs, _ = _pair_matrix(graph)
-    forward, backward = pairs[:, :size].T.tocsr(), pairs[:, size:]
-    symmetric, inverse, inverted = np.zeros((3, size), np.int64)
+    forward = pairs[:, :size].T.tocsr()
+    backward = pairs[:, size:]
+    symmetric_count, inverse, inverse_count = np.zeros((3, size), np.int64)
     for block in _blocks(size, size):
         shared = forward[block] @ backward
         own = shared.diagonal(block.start)
         others = shared - diags_array(own, offsets=block.start, shape=shared.shape)
-        symmetric[block] = own
-        inverse[block], inverted[block] = others.argmax(axis=1), others.max(axis=1).toarray()
-    return symmetric, inverse, inverted
+        symmetric_count[block] = own
+        inverse[block] = others.argmax(axis=1)
+        inverse_count[block] = others.max(axis=1).toarray()
+    return symmetric_count, inverse, inverse_count
 
 
 def relation_table(data: Dataset) -> pd.DataFrame:
-    """A row for each relation.
+    """Return a row for each relation.
 
-    `symmetry` is the share of its facts that also hold turned round. `inverse` is the other
-    relation under which most of them hold turned round, if that is so for at least half.
+    `symmetry` is the share of its facts that also hold reversed. `inverse` is the other
+    relation under which most of them hold reversed, if that is so for at least half.
     """
     size = len(data.relations)
     tails_per_head, heads_per_tail = data.graphs["all"].answers_per_query.numpy().reshape(2, -1)
-    facts = np.bincount(data.graphs["all"].triples[:, 1].numpy())
-    symmetric, inverse, inverted = _mirrored(data.graphs["all"])
-    has_inverse = inverted / facts >= INVERSE_SHARE
+    facts = np.bincount(data.triples["all"][:, 1])
+    symmetric_count, inverse, inverse_count = _reversed_fact_counts(data.graphs["all"])
+    has_inverse = inverse_count / facts >= INVERSE_SHARE
     return pd.DataFrame(
         {
             "relation": data.relations.ids,
             "name": data.relations.labels,
             "category": categories(data),
-            **{
-                s: np.bincount(data.graphs[s].triples[:, 1].numpy(), minlength=size) for s in SPLITS
-            },
+            **{split: np.bincount(data.triples[split][:, 1], minlength=size) for split in SPLITS},
             "heads_per_tail": heads_per_tail,
             "tails_per_head": tails_per_head,
-            "symmetry": symmetric / facts,
+            "symmetry": symmetric_count / facts,
             "inverse": data.relations.ids[inverse].where(has_inverse),
-            "inverse_share": np.where(has_inverse, inverted / facts, np.nan),
+            "inverse_share": np.where(has_inverse, inverse_count / facts, np.nan),
         }
     )
 
 
 def entity_table(data: Dataset) -> pd.DataFrame:
-    """A row for each entity, in index order: id, name, type, and degree in the training graph."""
+    """Return a row for each entity, in index order: id, name, type, and degree in train."""
     return pd.DataFrame(
         {
             "entity": data.entities.ids,
@@ -128,30 +130,49 @@ def entity_table(data: Dataset) -> pd.DataFrame:
 
 
 def category_table(relations: pd.DataFrame) -> pd.DataFrame:
-    """From `relation_table`: the relations, and each split's facts, in each of the categories."""
+    """Return each category's count of relations and of facts by split, from `relation_table`."""
     totals = relations.assign(relations=1).groupby("category")[["relations", *SPLITS]].sum()
     return totals.reindex(CATEGORIES, fill_value=0).reset_index()
 
 
 def giveaways(data: Dataset) -> pd.DataFrame:
-    """Test facts that can be read straight off a training fact between the same two entities.
+    """Return the test facts that can be read off a training fact between the same two entities.
 
     (h, r, t) can if train has (t, s, h), or (h, s, t), and at least half of the training facts
     of s come with such a fact of r. Columns are indices: `head`, `relation`, `tail`, and `via`,
     the directed relation s. Only train is used to find the rules, as a model would have to.
     """
-    train, test = data.graphs["train"], data.graphs["test"].triples.numpy()
+    train = data.graphs["train"]
     pairs, keys = _pair_matrix(train)
+    test = data.triples["test"]
     pair = keys.get_indexer(pd.Index(_pair_keys(train, test)))
-    test, pair = test[pair >= 0], pair[pair >= 0]
-    by_relation, facts = pairs.T.tocsr(), pairs.sum(axis=0).clip(1)
-    order = np.argsort(test[:, 1], kind="stable")
-    via, share = np.zeros(len(test), np.int64), np.zeros(len(test))
-    for block in _blocks(len(test), len(facts)):
-        rows = order[block]
-        relations, row = np.unique(test[rows, 1], return_inverse=True)
-        shares = (by_relation[relations] @ pairs)[row] * pairs[pair[rows]]
-        shares.data /= facts[shares.indices]
-        via[rows], share[rows] = shares.argmax(axis=1), shares.max(axis=1).toarray()
-    surest = np.argsort(-share, kind="stable")[: (share >= INVERSE_SHARE).sum()]
+    linked_in_train = pair >= 0
+    test = test[linked_in_train]
+    via, confidence = _best_rules(pairs, pair[linked_in_train], test[:, 1])
+    given_away = (confidence >= INVERSE_SHARE).sum()
+    surest = np.argsort(-confidence, kind="stable")[:given_away]
     return pd.DataFrame(test[surest], columns=COLUMNS).assign(via=via[surest])
+
+
+def _best_rules(
+    pairs: "csr_array", pair: np.ndarray, relation: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for N facts, the body s (N,) of the surest rule s => r, and its confidence (N,).
+
+    A fact is given by its row `pair` of the `_pair_matrix` and its `relation` r. Only the directed
+    relations s that link the fact's own pair count.
+    """
+    by_relation = pairs.T.tocsr()
+    body_sizes = pairs.sum(axis=0).clip(1)
+    order = np.argsort(relation, kind="stable")
+    body = np.zeros(len(pair), np.int64)
+    confidence = np.zeros(len(pair))
+    for block in _blocks(len(pair), len(body_sizes)):
+        facts = order[block]
+        distinct, index = np.unique(relation[facts], return_inverse=True)
+        support = (by_relation[distinct] @ pairs)[index]  # (facts, 2R): pairs with both r and s
+        confidences = support * pairs[pair[facts]]
+        confidences.data /= body_sizes[confidences.indices]
+        body[facts] = confidences.argmax(axis=1)
+        confidence[facts] = confidences.max(axis=1).toarray()
+    return body, confidence

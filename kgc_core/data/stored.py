@@ -39,16 +39,18 @@ def imported_dir() -> Path:
 
 
 def folders() -> list[Path]:
+    """Return the folders of all imported datasets, by name."""
     return sorted(path.parent for path in imported_dir().glob(f"[!.]*/{CARD}"))
 
 
 def naming_lock() -> FileLock:
-    """The lock to hold from checking a name until the folder bears it, or no longer does."""
+    """Return the lock to hold from checking a name until its folder is added or removed."""
     return FileLock(imported_dir() / ".lock")
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Path]:
+    """Turn a failure to read a dataset's file into a KgcError."""
     try:
         yield path
     except PermissionError as error:
@@ -62,6 +64,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 def read_card(folder: Path) -> Card:
+    """Read a dataset's card, refusing one of a newer format."""
     with _reading(folder / CARD) as path:
         card = Card.model_validate_json(files.read_bytes(path))
     if card.format > FORMAT:
@@ -78,24 +81,26 @@ def _read_table(folder: Path, part: str, columns: list[str]) -> pd.DataFrame:
         return table.astype("str").reset_index(drop=True)
 
 
+def _read_mapping(folder: Path, part: str) -> dict[str, str]:
+    table = _read_table(folder, part, ["id", "text"])
+    return dict(zip(table["id"].tolist(), table["text"].tolist(), strict=True))
+
+
 def read_dataset(folder: Path) -> Dataset:
     card = read_card(folder)
     train, valid, test = (_read_table(folder, split, COLUMNS) for split in SPLITS)
-    pairs = (_read_table(folder, part, ["id", "text"]) for part in MAPPINGS)
-    entities, relations, types = (
-        dict(zip(pair["id"].tolist(), pair["text"].tolist(), strict=True)) for pair in pairs
-    )
+    entities, relations, types = (_read_mapping(folder, part) for part in MAPPINGS)
     data = Dataset(folder.name, train, valid, test, entities, relations, types, card.report)
     return without_held_out_types(data)  # the files may hold them
 
 
-def _pairs(mapping: Mapping[str, str]) -> pd.DataFrame:
+def _mapping_table(mapping: Mapping[str, str]) -> pd.DataFrame:
     return pd.DataFrame({"id": list(mapping), "text": list(mapping.values())}, dtype="str")
 
 
 def _write(folder: Path, data: Dataset, about: str) -> None:
     tables = {split: getattr(data, split)[COLUMNS] for split in SPLITS}
-    tables |= {part: _pairs(getattr(data, part)) for part in MAPPINGS}
+    tables |= {part: _mapping_table(getattr(data, part)) for part in MAPPINGS}
     for part, table in tables.items():
         content = table.to_parquet(index=False, compression="zstd", write_page_checksum=True)
         files.replace_file(folder / f"{part}.parquet", content)
@@ -105,12 +110,13 @@ def _write(folder: Path, data: Dataset, about: str) -> None:
 
 
 def same_content(one: Dataset, other: Dataset) -> bool:
+    """Return whether two datasets have the same splits, names and types."""
     same_names = all(getattr(one, part) == getattr(other, part) for part in MAPPINGS)
     return same_names and one.fingerprint == other.fingerprint
 
 
 def add(data: Dataset, about: str) -> None:
-    """Store under the dataset's name, which the caller has checked, holding `naming_lock`."""
+    """Store a dataset under its name, which the caller has checked, holding `naming_lock`."""
     for abandoned in imported_dir().glob(".draft-*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     draft = imported_dir() / f".draft-{uuid.uuid4().hex}"
@@ -123,6 +129,7 @@ def add(data: Dataset, about: str) -> None:
 
 
 def remove(folder: Path) -> None:
+    """Delete a dataset. It is renamed first, so that none is ever seen half deleted."""
     draft = imported_dir() / f".draft-{uuid.uuid4().hex}"
     files.rename(folder, draft)
     with suppress(OSError):

@@ -15,6 +15,7 @@ IMPORT_INSTEAD = "kgc.import_dataset({'train': ..., 'valid': ..., 'test': ...}, 
 
 
 def _refuse_any(wrong: pd.Series, values: pd.Series, where: str, fault: str) -> None:
+    """Raise an error for the first of the values that is marked wrong, if any is."""
     if wrong.any():
         row = int(wrong.argmax())
         raise KgcError(
@@ -24,15 +25,16 @@ def _refuse_any(wrong: pd.Series, values: pd.Series, where: str, fault: str) -> 
 
 
 def _column(values: pd.Series, where: str) -> pd.Series:
-    """Return the column as text, or refuse its first cell that is none."""
+    """Return the column as text, or refuse its first cell that is missing or not text."""
     _refuse_any(values.isna(), values, where, "is missing")
     if not isinstance(values.dtype, pd.StringDtype):
-        other = pd.Series([not isinstance(value, str) for value in values])
-        _refuse_any(other, values, where, "is not text")
+        not_text = pd.Series([not isinstance(value, str) for value in values])
+        _refuse_any(not_text, values, where, "is not text")
     return values.astype("str").reset_index(drop=True)
 
 
 def _split(frame: Any, where: str) -> pd.DataFrame:
+    """Return a split's three columns as text, or refuse it."""
     if isinstance(frame, pd.DataFrame) and len(frame) == 0:
         return pd.DataFrame(columns=COLUMNS, dtype="str")
     if not isinstance(frame, pd.DataFrame) or any(list(frame).count(c) != 1 for c in COLUMNS):
@@ -41,6 +43,7 @@ def _split(frame: Any, where: str) -> pd.DataFrame:
 
 
 def _mapping(mapping: Any, where: str) -> dict[str, str]:
+    """Return a mapping from texts to texts as a dict, or refuse it."""
     if not isinstance(mapping, Mapping):
         raise KgcError(f"Give {where} as a dict from ids to texts.")
     for key, text in mapping.items():
@@ -61,14 +64,11 @@ def as_text(data: Dataset) -> Dataset:
 def check_spelling(data: Dataset) -> None:
     """Refuse ids that the importer would not store, since no file could then name them."""
     for split, column in product(SPLITS, COLUMNS):
-        ids, where = (
-            getattr(data, split)[column],
-            f"the {column} column of {data.name}'s {split} split",
-        )
+        ids = getattr(data, split)[column]
+        where = f"the {column} column of {data.name}'s {split} split"
         _refuse_any(ids == "", ids, where, "is empty")
-        _refuse_any(
-            ids.str.len() > MAX_ID_LENGTH, ids, where, f"has over {MAX_ID_LENGTH:,} characters"
-        )
+        too_long = f"has over {MAX_ID_LENGTH:,} characters"
+        _refuse_any(ids.str.len() > MAX_ID_LENGTH, ids, where, too_long)
         untidy = "has spaces at an end, unseen characters or accents that are not in NFC form"
         _refuse_any(ids != tidy(ids).str.strip(), ids, where, untidy)
     for part in MAPPINGS:
