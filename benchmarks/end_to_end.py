@@ -16,8 +16,8 @@ from pathlib import Path
 
 from kgc_core import load_dataset
 from kgc_core.files import datasets_dir
+from kgc_core.methods.registry import fields_of
 from kgc_core.models import MODELS
-from kgc_core.training.settings import fields_of
 
 COLUMNS = ["Model", "MRR", "MR", "Hits@1", "Hits@10", "Tie rate", "Queries", "Seconds", "Peak GB"]
 

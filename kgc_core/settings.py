@@ -35,9 +35,12 @@ class _Run(SettingsGroup):
     group_title = "Run"
 
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the start and of all sampling.")
-    minutes: float = Field(0, ge=0, description="End the whole run within about this time (0: none).")
+    minutes: float = Field(
+        0, ge=0, description="End the whole run within about this time (0: none)."
+    )
     all_facts: bool = Field(
-        False, description="Train on valid and test too, for discovery. The run then has no metrics."
+        False,
+        description="Train on valid and test too, for discovery. The run then has no metrics.",
     )
 
 

@@ -126,7 +126,7 @@ def mirrors(data: Dataset) -> None:
         roomy, narrow = charts.mirrors(shown, 50), charts.mirrors(shown, 22)
         widgets.chart_by_width(roomy, narrow, "symmetry-and-leaks", show_facts)
     if len(given):
-        widgets.table(browsing.beside_their_sources(data, given), "test-facts-given-away")
+        widgets.table(browsing.giveaways_with_sources(data, given), "test-facts-given-away")
 
 
 def facts(data: Dataset) -> None:

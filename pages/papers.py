@@ -104,7 +104,7 @@ with shell.page(
 ):
     records = reproductions()
     with st.sidebar:
-        whose = {n: "Shipped runs" if r.whose == "shipped" else n for n, r in records.items()}
+        whose = {n: "Shipped runs" if r.runs_from == "shipped" else n for n, r in records.items()}
         source = url.choice("Our figures from", "source", whose, help="kgc reproduce adds yours.")
     work = caches.reproduction(records[source])
     part = url.tabs(VIEWS)

@@ -72,7 +72,7 @@ def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
     st.markdown(
         f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'run')}"
     )
-    if sweep.record.whose != "any":  # its rows are no rivals, and validate on different samples
+    if sweep.record.runs_from != "any":  # its rows are no rivals, and validate on different samples
         shell.link("Papers", "See its tables and findings", source=sweep.name)
         shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
         widgets.table(shown, "reproduction-runs", model="Row")

@@ -7,13 +7,14 @@ from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import submit_training, under_way
-from kgc_core.models.names import describe, model_names
+from kgc_core.methods.estimate import count_parameters
+from kgc_core.methods.presets import preset_values, resolve, what_was_chosen
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import describe, model_names
 from kgc_core.runs import store
-from kgc_core.runs.experiment import warm_start_ready
+from kgc_core.runs.creation import parents_done
 from kgc_core.runs.records import duration
-from kgc_core.training.estimate import count_parameters
-from kgc_core.training.presets import PRESETS, preset_values, resolve, what_was_chosen
-from kgc_core.training.settings import Recipe, train_command
+from kgc_core.settings import PRESETS, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, prose
 from kgc_core.ui.views import monitor
@@ -61,7 +62,7 @@ def cost(data: Dataset, recipe: Recipe) -> None:
         return
     busy = bool(under_way())
     with st.spinner("Timing a few steps…"):
-        time = caches.forecast(data, recipe, warm_start_ready(data, recipe), busy)
+        time = caches.forecast(data, recipe, parents_done(data, recipe), busy)
     warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
     note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
     st.markdown(f"{size} About **{duration(time.total)}**{warm}.{note}")

@@ -15,9 +15,9 @@ from typing import Any
 import kgc_core as kgc
 from kgc_core import files
 from kgc_core.api.sweeping import prepare
+from kgc_core.methods.presets import resolve
 from kgc_core.models import MODELS
 from kgc_core.runs import sweeps
-from kgc_core.training.presets import resolve
 from scripts.shipping import ship
 
 STUDY = "filter-shapes"

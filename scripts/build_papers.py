@@ -38,7 +38,7 @@ def ship_runs() -> None:
     found = {key: folder for key, (folder, state) in runs if state.status == "done"}
     points = [planned.point for planned in reproduce.plan()]
     done = {
-        f"{SHIPPED}-{p.dataset}-{p.row}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key])
+        f"{SHIPPED}-{p.dataset}-{p.label}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key])
         for p in points
         if p.key in found
     }
@@ -54,7 +54,7 @@ def ship_runs() -> None:
         kind="grid",
         metric="mrr",
         spec={"preset": "best", "about": reproduce.ABOUT},
-        whose="shipped",
+        runs_from="shipped",
         points=[point for point, _ in done.values()],
     )
     sweeps.save(record, files.EXAMPLES / sweeps.FOLDER)

@@ -9,15 +9,16 @@ from kgc_core import files
 from kgc_core.inspection import projections
 from kgc_core.runs import weights
 from kgc_core.runs.counts import OWN_COLUMNS, as_parquet, read_counts, shared_columns_path
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.experiment import save_results
 from kgc_core.runs.folder import COUNTS, WEIGHTS, RunFolder
-from kgc_core.runs.trained import load_trained, shared_dataset
+from kgc_core.runs.trained import load_trained
 
 
 def _round_weights(folder: RunFolder) -> None:
     """The test split is ranked again, so that the counts are those of the shipped weights."""
     data = shared_dataset(folder.record().dataset)
-    model = weights.load_model(folder, data, torch.device("cpu"))
+    model = weights.load_predictor(folder, data, torch.device("cpu"))
     weights.save_weights(folder, model, torch.float16)
     results = save_results(folder, model, data, 0, lambda share: None)
     folder.update(**results)

@@ -12,12 +12,19 @@ import torch
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.data.graph import Graph
-from kgc_core.models import MODELS
+from kgc_core.evaluation.ranking import checked_scorer, rank_predictor
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import BUILT_IN, fields_of, model_class
+from kgc_core.models.neural import NeuralModel, NeuralPredictor
 from kgc_core.training.devices import available_devices
-from kgc_core.training.settings import fields_of
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATASETS = Path(os.environ.get("KGC_TEST_DATASETS", ROOT.parent / "shared" / "datasets"))
+
+# The classes of the built-in neural models.
+MODELS = {
+    name: model_class(name) for name in BUILT_IN if issubclass(model_class(name), NeuralModel)
+}
 
 # Settings under which a run on the world graph takes about a second.
 TINY = {"dim": 4, "epochs": 2, "batch_size": 4096, "valid_sample": 40, "test_sample": 100}
@@ -28,6 +35,19 @@ DEVICES = [
     )
     for name in ("cpu", "cuda", "mps")
 ]
+
+
+def rank_model(model, queries, known):
+    return rank_predictor(NeuralPredictor(model), queries, known)
+
+
+def scorer_for(model, entities):
+    return checked_scorer(NeuralPredictor(model), entities)
+
+
+def parsed(model, values):
+    """A neural model's `options` and `training`, with `build`."""
+    return Recipe.from_values(model, values).parsed
 
 
 def plainly():

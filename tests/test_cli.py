@@ -11,8 +11,16 @@ import kgc_core as kgc
 from kgc_core import api
 from kgc_core.cli import main
 from kgc_core.jobs.submit import submit_training
-from kgc_core.models import MODELS
-from tests.helpers import ENDLESS, TINY, as_flags, own_dataset, random_graph, train_tiny, wait_until
+from tests.helpers import (
+    ENDLESS,
+    MODELS,
+    TINY,
+    as_flags,
+    own_dataset,
+    random_graph,
+    train_tiny,
+    wait_until,
+)
 
 
 @pytest.fixture

@@ -3,14 +3,14 @@
 import pytest
 
 import kgc_core as kgc
-from kgc_core.evaluation.ranking import rank_model, sample_queries
+from kgc_core.evaluation.ranking import sample_queries
 from kgc_core.files import EXAMPLES
 from kgc_core.inspection.projections import MapSettings, saved_umap
-from kgc_core.models import MODELS
+from kgc_core.methods.presets import resolve
 from kgc_core.results.ties import profile
 from kgc_core.runs.trained import load_trained
 from kgc_core.runs.weights import recipe_of
-from kgc_core.training.presets import resolve
+from tests.helpers import MODELS, rank_model
 
 ON_WORLD = sorted(path.parent.name for path in EXAMPLES.glob("world-*/weights.*"))
 LEAST_MRR = {"complex": 0.58, "inceptione": 0.51, "reinceptione": 0.52}

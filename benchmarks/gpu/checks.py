@@ -14,7 +14,7 @@ import kgc_core as kgc
 from benchmarks.gpu.tasks import Result, Task
 from kgc_core.evaluation.ranking import rank_model
 from kgc_core.runs.folder import LOG
-from kgc_core.runs.weights import load_model
+from kgc_core.runs.weights import load_predictor
 from kgc_core.training.devices import CPU
 from kgc_core.training.doctor import diagnosis
 
@@ -52,7 +52,7 @@ class Comparison(NamedTuple):
 
 def _changed_ranks(run: kgc.Run, data: kgc.Dataset, device: torch.device) -> int:
     """Return how many of a run's stored ranks come out otherwise with its weights on the device."""
-    model = load_model(run.folder, data, device)
+    model = load_predictor(run.folder, data, device)
     queries = data.graphs["test"].edges[::EVERY].to(device)
     again = rank_model(model, queries, data.graphs["all"].to(device))
     stored, columns = run.counts()[::EVERY].reset_index(), ["better", "tied"]

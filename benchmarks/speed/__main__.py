@@ -18,9 +18,8 @@ from benchmarks.speed.timing import Job, Timing, figure, measure
 from kgc_core import load_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.files import datasets_dir
-from kgc_core.runs.datasets import store_dataset
+from kgc_core.runs.datasets import shared_dataset, store_dataset
 from kgc_core.runs.records import duration
-from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device
 
 PEERS = {"pykeen": "PyKEEN", "torchkge": "TorchKGE"}

@@ -13,11 +13,11 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.evaluation.ranking import full_precision, rank_model
 from kgc_core.kernels.product import dot_products
+from kgc_core.methods.presets import resolve
+from kgc_core.methods.recipe import Recipe
 from kgc_core.models import MODELS
 from kgc_core.runs.weights import save_weights
 from kgc_core.training.loop import Trainer
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import Recipe
 
 _SAMPLED = {"sides": "bernoulli", "negatives": 1}
 _OWN: dict[str, dict[str, Any]] = {

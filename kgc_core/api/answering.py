@@ -36,9 +36,16 @@ class Answering(ABC):
     def caveat(self) -> str:
         """Return why the answers deserve less trust, or "" if they do not."""
 
+    @property
     @abstractmethod
+    def sampled(self) -> bool:
+        """Whether the metrics are of a sample of the test queries."""
+
     def evaluation_notes(self) -> list[str]:
         """Return sentences on whatever makes the metrics other than those of a whole test set."""
+        if self.sampled:
+            return [f"These are from a sample of {len(self.counts()):,} test queries."]
+        return []
 
     def _with_caveat(self, table: pd.DataFrame) -> pd.DataFrame:
         notes = table.attrs.setdefault("notes", [])
@@ -83,7 +90,9 @@ class Answering(ABC):
         from kgc_core.inference import facts
 
         parts = head, relation, tail
-        return self._with_caveat(facts.predict(self.trained(), parts, top, new_only, plausible_only))
+        return self._with_caveat(
+            facts.predict(self.trained(), parts, top, new_only, plausible_only)
+        )
 
     @plain_errors()
     def explain(

@@ -35,10 +35,6 @@ def _cached_verdict(folder: RunFolder, run_id: str) -> Verdict:
     return against_frequency(read_counts(folder))
 
 
-def _sample_note(queries: int) -> str:
-    return f"These are from a sample of {queries:,} test queries."
-
-
 class Run(Answering):
     """A run folder: its settings, its results and its predictor."""
 
@@ -115,9 +111,9 @@ class Run(Answering):
             return f"{error} So its quality is unknown."
         return "" if verdict.better else verdict.text
 
-    def evaluation_notes(self) -> list[str]:
-        state = self.folder.state()
-        return [_sample_note(state.queries)] if state.sampled and state.queries else []
+    @property
+    def sampled(self) -> bool:
+        return self.folder.state().sampled
 
     @plain_errors()
     def on(self, dataset: Dataset | str) -> Answering:
@@ -187,6 +183,7 @@ class RunOnDataset(Answering):
     def __init__(self, run: Run, data: Dataset) -> None:
         self.run, self._data = run, data
         self.name, self.dataset = run.name, data.name
+        self._ranked: tuple[Trained, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.run.model} of {self.run.dataset}, on {self.dataset}>"
@@ -200,7 +197,14 @@ class RunOnDataset(Answering):
     def counts(self) -> pd.DataFrame:
         from kgc_core.runs.evaluations import counts_on
 
-        return counts_on(self.run.folder, self.trained())
+        trained = self.trained()
+        if self._ranked is None or self._ranked[0] is not trained:  # an unfinished run moves on
+            self._ranked = trained, counts_on(self.run.folder, trained)
+        return self._ranked[1].copy()
+
+    @property
+    def sampled(self) -> bool:
+        return len(self.counts()) < 2 * len(self._data.test)
 
     def caveat(self) -> str:
         caveat = self.run.caveat()
@@ -210,11 +214,9 @@ class RunOnDataset(Answering):
         from kgc_core.runs.evaluations import unanswerable
 
         missed = unanswerable(self.trained())
-        notes = []
+        notes = super().evaluation_notes()
         if self.run.status != "done":
             notes.append(self.run.caveat())
-        if len(missed) < 2 * len(self._data.test):
-            notes.append(_sample_note(len(missed)))
         if missed.any():
             notes.append(
                 f"The run cannot answer {missed.sum():,} of the "

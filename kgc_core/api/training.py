@@ -98,8 +98,7 @@ def train_on_all_facts(run: Run | str, *, device: str | None = None, progress: b
 def resume(name: Run | str, *, device: str | None = None, progress: bool = True) -> Run:
     """Go on with a stopped, interrupted or failed run."""
     run = as_run(name)
-    if run.status == "done":
-        raise KgcError(f"The run {run.name!r} is already done.")
+    run.folder.require_unfinished()
     return finish(run.folder, load_dataset(run.dataset), device, progress)
 
 

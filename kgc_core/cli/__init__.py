@@ -7,10 +7,16 @@ needs in its body, so that no command waits for the libraries of another.
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from kgc_core.cli.parsing import UsageError, parse
 from kgc_core.errors import KgcError, plain_errors
+
+
+def _print_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """Print a warning as a sentence, without the line of code that raised it."""
+    print(message, file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with plain_errors():
+        with plain_errors(), warnings.catch_warnings():
+            warnings.showwarning = _print_warning
             command = parse(sys.argv[1:] if argv is None else argv)
             command()
             sys.stdout.flush()

@@ -8,6 +8,7 @@ from kgc_core.cli.flags import (
     Csv,
     Json,
     Negatives,
+    On,
     OutputFile,
     Reading,
     RunName,
@@ -15,6 +16,7 @@ from kgc_core.cli.flags import (
     one,
 )
 from kgc_core.cli.output import check_output, print_table, progress_bar, remark, save_table
+from kgc_core.cli.results import load_answering
 from kgc_core.errors import KgcError
 
 Entity = Annotated[str | None, one("ENTITY", "an id, or a name that only one bears")]
@@ -26,6 +28,7 @@ def predict(
     run: RunName,
     /,
     *,
+    on: On = None,
     head: Entity = None,
     relation: Relation = None,
     tail: Entity = None,
@@ -37,9 +40,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Complete a fact, given two of its three parts."""
-    from kgc_core import api
-
-    table = api.load_run(run).predict(head, relation, tail, top, new_only, plausible_only)
+    table = load_answering(run, on).predict(head, relation, tail, top, new_only, plausible_only)
     print_table(table, as_json)
     remark(*table.attrs["notes"])
 
@@ -48,6 +49,7 @@ def explain(
     run: RunName,
     /,
     *,
+    on: On = None,
     head: Entity = None,
     relation: Relation = None,
     tail: Entity = None,
@@ -55,11 +57,9 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Show where a model attends for a query."""
-    from kgc_core import api
-
     if top < 1:
         raise KgcError(f"The number of rows must be 1 or more, not {top}.")
-    table = api.load_run(run).explain(head, relation, tail)
+    table = load_answering(run, on).explain(head, relation, tail)
     print_table(table.groupby("attention").head(top), as_json)
     remark(*table.attrs["notes"])
 
@@ -68,6 +68,7 @@ def discover(
     run: RunName,
     /,
     *,
+    on: On = None,
     relation: Annotated[str | None, one("RELATION", "only facts of this relation")] = None,
     entity: Annotated[
         str | None, one("ENTITY", "only facts with this entity as head or tail")
@@ -85,20 +86,21 @@ def discover(
 ) -> None:
     """List plausible facts that are in no split."""
     from kgc_core import api
-    from kgc_core.api.facts import check_search
     from kgc_core.data.dataset import COLUMNS
+    from kgc_core.inference.facts import check_search
 
     check_output(output)
     loaded = api.load_run(run)
     inherited_caveat = ""
     if all_facts:
-        check_search(loaded.folder, relation, entity, top, queries)
+        check_search(load_answering(run, on).trained(), relation, entity, top, queries)
         if loaded.has_metrics and loaded.caveat():
             inherited_caveat = f"About {loaded.name}: {loaded.caveat()}"
         loaded = api.train_on_all_facts(loaded)
         remark(f"Using {loaded.name}, which trained on all facts.")
+    asked = loaded if on is None else loaded.on(on)
     with progress_bar() as show:
-        table = loaded.discover(
+        table = asked.discover(
             relation, entity, top, conflicts, queries=queries, negatives=negatives, on_progress=show
         )
     if output:
@@ -116,6 +118,7 @@ def score(
     file: Annotated[str, about("a table of facts")],
     /,
     *,
+    on: On = None,
     negatives: Negatives = None,
     reading: Reading = AS_THE_FILE_SAYS,
     output: OutputFile = None,
@@ -123,10 +126,8 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score each row of a table of facts."""
-    from kgc_core import api
-
     check_output(output)
-    loaded = api.load_run(run)
+    loaded = load_answering(run, on)
     with progress_bar() as show:
         table = loaded.score(file, negatives=negatives, on_progress=show, **asdict(reading))
     if output:

@@ -77,6 +77,7 @@ def at_most_one(arguments: ArgumentCollection) -> None:
 DatasetName = Annotated[str, about("one of kgc datasets")]
 ModelName = Annotated[str, about("one of kgc models")]
 RunName = Annotated[str, about("one of kgc runs")]
+On = Annotated[str | None, one("DATASET", "answer about this dataset; default: the run's own")]
 Preset = Annotated[str, one("PRESET", "quick, paper or best")]
 Negatives = Annotated[str | None, one("FILE", "false facts to calibrate against")]
 

@@ -11,7 +11,7 @@ from kgc_core.errors import KgcError, lookup
 
 def models(*, as_json: Json = False) -> None:
     """List the models."""
-    from kgc_core.models.names import describe, model_names
+    from kgc_core.methods.registry import describe, model_names
 
     rows = []
     for name in model_names():
@@ -34,17 +34,24 @@ def settings(
 ) -> None:
     """List a model's settings, with sources."""
     from kgc_core import api
-    from kgc_core.models.names import chosen_by_user
-    from kgc_core.training.presets import PRESETS, preset_values
-    from kgc_core.training.settings import as_text, fields_of
+    from kgc_core.methods.presets import preset_values, settings_by_group
+    from kgc_core.methods.registry import chosen_by_user, fields_of
+    from kgc_core.settings import PRESETS, as_text
 
     model = chosen_by_user(model)
     preset = lookup("preset", preset, PRESETS)
     fields = fields_of(model)
     values = preset_values(preset, model, api.load_dataset(dataset), minutes)
     rows = [
-        {"name": key, "value": as_text(value), "about": fields[key].description, "source": source}
-        for key, (value, source) in values.items()
+        {
+            "name": key,
+            "group": group,
+            "value": as_text(values[key].value) if key in values else "",
+            "about": fields[key].description,
+            "source": values[key].source if key in values else "to be given",
+        }
+        for group, keys in settings_by_group(model).items()
+        for key in keys
     ]
     print_rows(rows, as_json)
 

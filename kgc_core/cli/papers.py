@@ -74,7 +74,7 @@ def _parts_with(runs: Sequence["PlannedRun"], result: "Reproduction") -> list[st
     """Return the parts of the report that show any of these runs."""
     from kgc_core.papers.experiments import PARTS, rows
 
-    asked = {(planned.point.dataset, planned.point.row) for planned in runs}
+    asked = {(planned.point.dataset, planned.point.label) for planned in runs}
     shown = [
         row for row in rows(result.preset, result.datasets) if (row.dataset, row.name) in asked
     ]

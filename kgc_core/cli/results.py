@@ -5,35 +5,42 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-from kgc_core.cli.flags import Csv, Json, Latex, Negatives, RunName, about, one, several
+from kgc_core.cli.flags import Csv, Json, Latex, Negatives, On, RunName, about, one, several
 from kgc_core.cli.output import print_json, print_rows, print_table, progress_bar, remark
 from kgc_core.errors import lookup
 
 if TYPE_CHECKING:
-    from kgc_core.api import Run
+    from kgc_core.api.answering import Answering
 
 By = Annotated[Sequence[str], several("GROUP", "relation, category, side, degree or answer_degree")]
 Ties = Annotated[str, one("RULE", "random, top or bottom")]
 RemoveOwn = Annotated[bool, about("Xie's variant: the query's own entity is no candidate")]
 
 
+def load_answering(name: str, on: str | None) -> "Answering":
+    """Return a run as it answers about the dataset of `--on`, or else about its own."""
+    from kgc_core import api
+
+    run = api.load_run(name)
+    return run if on is None else run.on(on)
+
+
 def evaluate(
     run: RunName,
     /,
     *,
+    on: On = None,
     by: By = (),
     ties: Ties = "random",
     remove_own: RemoveOwn = False,
     as_json: Json = False,
 ) -> None:
     """Show a run's test metrics."""
-    from kgc_core import api
-
-    print_metrics(api.load_run(run), as_json, by, ties, remove_own)
+    print_metrics(load_answering(run, on), as_json, by, ties, remove_own)
 
 
 def print_metrics(
-    run: "Run",
+    run: "Answering",
     as_json: bool,
     by: Sequence[str] = (),
     ties: str = "random",
@@ -44,13 +51,11 @@ def print_metrics(
     from kgc_core.results.tables import records
 
     table = run.evaluate(list(by), ties, remove_own)
-    state = run.folder.state()
     if as_json and not by:
-        print_json({"name": run.name, **records(table)[0], "sampled": state.sampled})
+        print_json({"name": run.name, **records(table)[0], "sampled": run.sampled})
     else:
         print_table(table, as_json)
-    if state.sampled:
-        remark(f"These are from a sample of {state.queries:,} test queries.")
+    remark(*table.attrs["notes"])
     if remove_own:
         remark(OWN_CAVEAT)
     verdict = run.verdict()

@@ -39,16 +39,18 @@ def train(
 ) -> None:
     """Train a model, and rank the test split."""
     from kgc_core import api
-    from kgc_core.models.names import chosen_by_user
-    from kgc_core.training.presets import what_was_chosen
+    from kgc_core.methods.presets import no_effect_notes, resolve, what_was_chosen
+    from kgc_core.methods.registry import chosen_by_user
+    from kgc_core.runs.creation import create_run
 
     changes = single_values(settings)
     if minutes:
         changes = {"minutes": minutes} | changes
     data = api.load_dataset(dataset)
-    folder = api.create_run(data, chosen_by_user(model), preset, changes, name, device)
-    record = folder.record()
-    remark(what_was_chosen(record.preset, record.model, data, record.settings))
+    recipe = resolve(data, chosen_by_user(model), preset, changes)
+    folder = create_run(data, recipe, preset, name, device)
+    remark(what_was_chosen(preset.lower(), recipe.model, data, recipe.settings))
+    remark(*no_effect_notes(recipe, changes))
     _finish(folder, data, device, as_json)
 
 
@@ -65,24 +67,27 @@ def resume(
     from kgc_core import api
 
     unfinished = api.load_run(run)
+    unfinished.folder.require_unfinished()
     _finish(unfinished.folder, api.load_dataset(unfinished.dataset), device, as_json)
 
 
 def _finish(folder: "RunFolder", data: "Dataset", device: str | None, as_json: bool) -> None:
     """Train a run to its end, and print its metrics."""
-    from kgc_core import api
+    from kgc_core.api.training import finish
     from kgc_core.evaluation.metrics import METRICS
 
     with on_interrupt(f"To go on: kgc resume {folder.name}"):
-        run = api.finish(folder, data, device, progress=True)
+        run = finish(folder, data, device, progress=True)
     if run.status != "done":
         raise KgcError(f"The run was stopped; to go on: kgc resume {run.name}")
+    state = folder.state()
     if not as_json:
-        print(f"Saved as {run.name}, with the weights of epoch {folder.state().best_epoch}.")
-    minutes = run.settings["minutes"]
-    if minutes and len(run.history) < run.settings["epochs"]:
-        epochs = f"epoch {len(run.history)} of {run.settings['epochs']}"
-        remark(f"With a budget of {minutes:g} min, training ended in {epochs}.")
+        weights = f", with the weights of epoch {state.best_epoch}" if state.best_epoch else ""
+        print(f"Saved as {run.name}{weights}.")
+    minutes, epochs = run.settings["minutes"], run.settings.get("epochs", 0)
+    if minutes and 0 < len(state.history) < epochs:
+        ended = f"epoch {len(state.history)} of {epochs}"
+        remark(f"With a budget of {minutes:g} min, training ended in {ended}.")
     if run.has_metrics:
         print_metrics(run, as_json)
         return

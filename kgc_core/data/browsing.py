@@ -46,7 +46,7 @@ def facts_about(data: Dataset, entity: int) -> pd.DataFrame:
     return facts.iloc[np.lexsort((facts["relation"], number_in_relation))].reset_index(drop=True)
 
 
-def beside_their_sources(data: Dataset, giveaways: pd.DataFrame) -> pd.DataFrame:
+def giveaways_with_sources(data: Dataset, giveaways: pd.DataFrame) -> pd.DataFrame:
     """Return `statistics.giveaways` by label, each beside the training fact that gives it away."""
     triples = giveaways[COLUMNS].to_numpy()
     head, _, tail = triples.T

@@ -36,18 +36,18 @@ def sorted_ids(*columns: pd.Series) -> pd.Index:
     return pd.Index(pd.concat(columns).astype("str").unique()).sort_values()
 
 
-def positions(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
+def indices_in(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
     """Return each text's index in the ids, or -1. Unlike pandas, it makes no Python strings."""
     found = pc.index_in(pa.array(texts, pa.large_string()), pa.array(ids, pa.large_string()))
     return np.asarray(found.fill_null(-1), np.int64)
 
 
-def among(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
+def is_in(texts: pd.Series | pd.Index, ids: pd.Series | pd.Index) -> np.ndarray:
     """Return whether each text is one of the ids."""
-    return positions(texts, ids) >= 0
+    return indices_in(texts, ids) >= 0
 
 
-def tidy(texts: pd.Series) -> pd.Series:
+def normalise_text(texts: pd.Series) -> pd.Series:
     """Return the texts with those outside printable ASCII in NFC, with plain spaces, stripped."""
     distinct = pd.Index(texts.unique())
     unusual = distinct[distinct.str.contains("[^ -~]")]
@@ -55,7 +55,7 @@ def tidy(texts: pd.Series) -> pd.Series:
     normalised = normalised.str.strip(_INVISIBLE).str.strip()
     if normalised.equals(unusual):
         return texts
-    indices = positions(texts, unusual)
+    indices = indices_in(texts, unusual)
     return texts.mask(indices >= 0, pd.Series(normalised[indices], texts.index))
 
 
@@ -107,7 +107,7 @@ class Vocabulary:
         """
         found = np.full(len(texts), UNKNOWN)
         for spellings, lower_case in self._spellings():
-            indices = positions(texts.str.lower() if lower_case else texts, spellings)
+            indices = indices_in(texts.str.lower() if lower_case else texts, spellings)
             shared = (indices >= 0) & spellings.duplicated(keep=False)[indices]
             indices = np.where(shared, SHARED, indices)
             found = np.where(found == UNKNOWN, indices, found)
@@ -122,7 +122,7 @@ class Vocabulary:
         text = text.encode(errors="backslashreplace").decode()  # as from a terminal's bad bytes
         if text in self.ids:
             return int(self.ids.get_indexer(pd.Index([text]))[0])
-        asked = tidy(pd.Series([text.strip()], dtype="str"))  # as a file's cells are
+        asked = normalise_text(pd.Series([text.strip()], dtype="str"))  # as a file's cells are
         index = int(self.find_all(asked)[0])
         if index >= 0:
             return index
@@ -136,7 +136,7 @@ class Vocabulary:
         """Return the ids whose id, name or label is one of the texts, in any letter case."""
         found = np.zeros(len(self), bool)
         for spellings in (self.ids, self.names, self.labels):
-            found |= among(spellings.str.lower(), texts.str.lower())
+            found |= is_in(spellings.str.lower(), texts.str.lower())
         return self.ids[found]
 
 
@@ -201,9 +201,9 @@ class Dataset:
 
         They are sorted, so that the order of a file never matters.
         """
-        heads = positions(self.facts["head"], self.entities.ids)
-        relations = positions(self.facts["relation"], self.relations.ids)
-        tails = positions(self.facts["tail"], self.entities.ids)
+        heads = indices_in(self.facts["head"], self.entities.ids)
+        relations = indices_in(self.facts["relation"], self.relations.ids)
+        tails = indices_in(self.facts["tail"], self.entities.ids)
         split_sizes = [len(getattr(self, split)) for split in SPLITS]
         split_numbers = np.repeat(range(len(SPLITS)), split_sizes)
 

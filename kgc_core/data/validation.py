@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS, MAX_ID_LENGTH, SPLITS, Dataset, tidy
+from kgc_core.data.dataset import COLUMNS, MAX_ID_LENGTH, SPLITS, Dataset, normalise_text
 from kgc_core.data.stored import MAPPINGS
 from kgc_core.errors import KgcError
 from kgc_core.words import counted
@@ -70,7 +70,7 @@ def check_spelling(data: Dataset) -> None:
         too_long = f"has over {MAX_ID_LENGTH:,} characters"
         _refuse_any(ids.str.len() > MAX_ID_LENGTH, ids, where, too_long)
         untidy = "has spaces at an end, unseen characters or accents that are not in NFC form"
-        _refuse_any(ids != tidy(ids).str.strip(), ids, where, untidy)
+        _refuse_any(ids != normalise_text(ids).str.strip(), ids, where, untidy)
     for part in MAPPINGS:
         mapping = getattr(data, part)
         texts = pd.Series([*mapping, *mapping.values()], dtype="str")

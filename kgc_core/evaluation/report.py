@@ -62,7 +62,9 @@ def score_profiles(
     """
     spread = np.linspace(0, len(counts) - 1, PROFILE_QUERIES).astype(int).tolist()
     rows = list(dict.fromkeys([int(counts["tied"].argmax()), *spread]))
-    entity, relation, answer = sample_queries(data.graphs["test"], sample)[rows].to(predictor.device).T
+    entity, relation, answer = (
+        sample_queries(data.graphs["test"], sample)[rows].to(predictor.device).T
+    )
     scores = checked_scorer(predictor, entity)(entity, relation).cpu()
     answer_scores = scores[torch.arange(len(rows)), answer.cpu()]
     columns = np.unique(np.linspace(0, scores.shape[1] - 1, PROFILE_POINTS).astype(int))

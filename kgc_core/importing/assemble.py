@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, among, positions, sorted_ids
+from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, indices_in, is_in, sorted_ids
 from kgc_core.data.rdf_types import without_held_out_types
 from kgc_core.errors import KgcError
 from kgc_core.importing import held_out, identity, rows
@@ -116,7 +116,7 @@ class _Assembly:
         for kind, sheet in self.bundle.numberings_of(table).items():
             names, columns = read_numbering(sheet), _ENDS if kind == "entity" else ("relation",)
             used = sorted_ids(*(facts[column][facts["fate"] == "kept"] for column in columns))
-            if not certain and among(used, names.index).sum() <= among(used, names).sum():
+            if not certain and is_in(used, names.index).sum() <= is_in(used, names).sum():
                 self.bundle.unread.append(sheet.name)
                 continue
             if (shared := names.duplicated(False)).any():
@@ -126,7 +126,7 @@ class _Assembly:
                 )
                 names = names.mask(shared, names + " (" + names.index + ")")
             for column in columns:
-                place = positions(facts[column], names.index)
+                place = indices_in(facts[column], names.index)
                 rows.mark(facts, place < 0, "unknown number")
                 size = names.str.len().to_numpy()[place[place >= 0]].sum()
                 check_limit(table.name, int(size), MAX_BYTES, "bytes")
@@ -141,11 +141,11 @@ class _Assembly:
         ids["relation"] = sorted_ids(facts["relation"])
         for number, sheet in enumerate(sheets):
             about = read_names(sheet, ids["entity"].append(ids["relation"]))
-            found = {kind: among(ids[kind], about["id"]).sum() for kind in ids}
+            found = {kind: is_in(ids[kind], about["id"]).sum() for kind in ids}
             of_relations = re.search("relation|predicate|edge|rel_", base(sheet.name))
             kind = "relation" if of_relations or not found["entity"] else "entity"
             if found[kind]:
-                self.about[kind].append(about[among(about["id"], ids[kind])])
+                self.about[kind].append(about[is_in(about["id"], ids[kind])])
                 share = f"{found[kind]:,} of {len(ids[kind]):,} {kind} ids"
                 self.report.files.append(f"{sheet.name} as {sheet.form}, describing {share}")
             elif number < len(insisted):

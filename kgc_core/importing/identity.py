@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import among, positions
+from kgc_core.data.dataset import indices_in, is_in
 from kgc_core.errors import KgcError
 from kgc_core.importing.reading import Unclear, listing
 from kgc_core.words import counted
@@ -36,7 +36,7 @@ def keep_types_apart(
         notes.append(f"{said}. As asked, each is one entity, of its first type.")
         return about
     for end in ("head", "tail"):
-        rows, types = among(facts[end], clashing), facts.get(f"{end}_type")
+        rows, types = is_in(facts[end], clashing), facts.get(f"{end}_type")
         if rows.any() and (types is None or not (types[rows] > "").all()):
             why = f"{said}, and not every fact says which it means."
             raise Unclear(
@@ -44,9 +44,9 @@ def keep_types_apart(
             )
         if types is not None:
             facts.loc[rows, end] = types[rows] + ":" + facts.loc[rows, end]
-    rows = among(about["id"], clashing)
+    rows = is_in(about["id"], clashing)
     apart = about.assign(id=about["id"].mask(rows, about["type"] + ":" + about["id"]))
-    if (taken := apart["id"][rows & among(apart["id"], about["id"])]).size:
+    if (taken := apart["id"][rows & is_in(apart["id"], about["id"])]).size:
         raise KgcError(f'{said}, and "{taken.iloc[0]}" is an id already: rename one of them.')
     notes.append(f'{said}. They stay apart, as "{apart["id"][rows].iloc[0]}" and so on. {_MERGE}')
     return apart
@@ -54,7 +54,7 @@ def keep_types_apart(
 
 def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) -> dict[str, str]:
     """The first name, or type, that is given for each id."""
-    given, again = _given(about[among(about["id"], ids)], column)
+    given, again = _given(about[is_in(about["id"], ids)], column)
     if column == "name" and len(again):
         several = counted(len(again), "id has", "ids have")
         notes.append(f"{several} several names, and the first is shown: {listing(list(again), 3)}.")
@@ -64,7 +64,7 @@ def first_of(about: pd.DataFrame, column: str, ids: pd.Index, notes: list[str]) 
 
 def check_one_name_each(about: pd.DataFrame, ids: pd.Index) -> None:
     """Numbers with two names each come from two tables that both count from 1."""
-    named, twice = _given(about[among(about["id"], ids) & about["id"].str.isdecimal()], "name")
+    named, twice = _given(about[is_in(about["id"], ids) & about["id"].str.isdecimal()], "name")
     if len(twice) > min(2, named["id"].nunique() / 5):
         names = listing(list(named["name"][named["id"] == twice[0]]), 3)
         why = f"Numbers seem to stand for several entities each: {twice[0]} is {names}."
@@ -74,7 +74,7 @@ def check_one_name_each(about: pd.DataFrame, ids: pd.Index) -> None:
 
 def placeholders(ids: pd.Index, triples: np.ndarray) -> list[str]:
     """A note on an id such as NULL that is in many facts. It stays, since it may be a name."""
-    places = [p for p in positions(pd.Index(_PLACEHOLDERS), ids) if p >= 0]
+    places = [p for p in indices_in(pd.Index(_PLACEHOLDERS), ids) if p >= 0]
     counts = {ids[place]: (triples[:, ::2] == place).any(1).sum() for place in places}
     return [
         f'"{text}" is an entity in {count:,} facts. If it means a missing value, empty those cells.'

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from kgc_core.data.dataset import among
+from kgc_core.data.dataset import is_in
 from kgc_core.errors import KgcError
 from kgc_core.importing import headers
 from kgc_core.importing.columns import find_roles
@@ -24,8 +24,8 @@ def _comments(cells: pd.DataFrame, spaced: bool) -> pd.Index:
     if (worded := first.str.match("(#+|//) ")).any():
         words = sample_of(cells.drop(marked.index)).to_numpy().ravel()
         known = pd.Index(words[words != ""], dtype="str").unique()
-        like_a_fact = others.apply(lambda column: among(column, known)).any(axis=1)
-        comment |= worded & (~like_a_fact | among(first.str.lstrip("#/ "), known))
+        like_a_fact = others.apply(lambda column: is_in(column, known)).any(axis=1)
+        comment |= worded & (~like_a_fact | is_in(first.str.lstrip("#/ "), known))
     rule = cells.head(_TOP).apply(lambda c: c.str.fullmatch(r"([-=+:]{3,})?")).all(axis=1)
     return marked.index[comment].union(rule.index[rule])
 
@@ -88,7 +88,7 @@ def _later_headers(name: str, cells: pd.DataFrame, line: int | None) -> pd.Index
     """Files that were joined keep their headers, which must then mean the same."""
     header = list(cells.loc[[line]].iloc[0]) if line else []
     words = pd.Index([*headers.USUAL_TITLES, *header[1:2]], dtype="str").str.lower()
-    likely = cells[among(cells.iloc[:, min(1, cells.shape[1] - 1)].str.lower(), words)]
+    likely = cells[is_in(cells.iloc[:, min(1, cells.shape[1] - 1)].str.lower(), words)]
     spelt = likely.apply(lambda c: c.str.strip('\ufeff"').str.lower())
     same = (spelt == spelt.loc[line]).all(axis=1) if line else pd.Series(False, spelt.index)
     own = headers.fact_roles(header)

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from kgc_core.data.dataset import among, tidy
+from kgc_core.data.dataset import is_in, normalise_text
 from kgc_core.errors import KgcError
 from kgc_core.importing import headers
 from kgc_core.importing.reading import listing
@@ -26,8 +26,8 @@ def described(rows: pd.DataFrame, header: list[str], ids: pd.Index | None = None
     """Id, name and type, by the header. Of several id columns, the one with most of the `ids`."""
     places = {role: place for role, place in headers.node_roles(header).items() if place in rows}
     if ids is not None and (rivals := [p for p in headers.id_columns(header) if p in rows]):
-        places["id"] = max(rivals, key=lambda place: among(ids, rows.iloc[:, place]).sum())
-    about = pd.DataFrame({role: tidy(rows[place]) for role, place in places.items()})
+        places["id"] = max(rivals, key=lambda place: is_in(ids, rows.iloc[:, place]).sum())
+    about = pd.DataFrame({role: normalise_text(rows[place]) for role, place in places.items()})
     about = about.reindex(columns=ABOUT, fill_value="").astype("str")
     about["type"] = about["type"].str.removeprefix(":")
     if space := headers.id_space(header[places.get("id", 0)]):
@@ -45,7 +45,7 @@ def read_names(sheet: Sheet, ids: pd.Index) -> pd.DataFrame:
         raise KgcError(f"{sheet.name} needs a header with id, and name or type, to give names.")
     second = "type" if "type" in sheet.name.rpartition("/")[2].lower() else "name"
     header = ["id", second, "type" if second == "name" else "name"]
-    if among(rows[1], ids).sum() > among(rows[0], ids).sum():
+    if is_in(rows[1], ids).sum() > is_in(rows[0], ids).sum():
         header[:2] = header[1::-1]
     return described(rows, header)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kgc_core.data.dataset import COLUMNS, MAX_ID_LENGTH, among, tidy
+from kgc_core.data.dataset import COLUMNS, MAX_ID_LENGTH, is_in, normalise_text
 from kgc_core.errors import KgcError
 from kgc_core.importing import headers
 from kgc_core.importing.file_names import is_numbered
@@ -36,7 +36,7 @@ def _unfloated(table: Table, ids: pd.Series, other_end: pd.Series) -> pd.Series:
     if not (ids.head(50).str.fullmatch(floated).all() and ids.str.fullmatch(floated).all()):
         return ids
     whole = ids.str.removesuffix(".0")
-    if not among(whole[whole != ""], other_end).any():
+    if not is_in(whole[whole != ""], other_end).any():
         return ids
     table.sheet.notes.append("Every id in one column ends in .0, and is read without it.")
     return whole
@@ -47,7 +47,7 @@ def facts_of(table: Table, reading: ImportOptions) -> pd.DataFrame:
     assert table.roles.ends
     head, tail = map(table.column, table.roles.ends)
     head, tail = _unfloated(table, head, tail), _unfloated(table, tail, head)
-    relation: pd.Series | str = tidy(pd.Series([reading.relation or ""])).iloc[0].strip()
+    relation: pd.Series | str = normalise_text(pd.Series([reading.relation or ""])).iloc[0].strip()
     if table.roles.relations:
         relation = table.column(table.roles.relations[0])
     facts = pd.DataFrame({"head": head, "relation": relation, "tail": tail})

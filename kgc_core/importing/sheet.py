@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgc_core.data.dataset import tidy
 from kgc_core.importing.reading import MAX_BYTES, check_limit, check_shape
 
 ABOUT = ["id", "name", "type"]

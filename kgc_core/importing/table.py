@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kgc_core.data.dataset import tidy
+from kgc_core.data.dataset import normalise_text
 from kgc_core.errors import KgcError
 from kgc_core.importing.columns import CHOOSE, find_roles, places_of, titles_of
 from kgc_core.importing.headers import Roles, is_header, key
@@ -32,7 +32,7 @@ class Table:
     def column(self, place: int | None) -> pd.Series:
         if place is None or place not in self.rows:
             return pd.Series("", self.rows.index, dtype="str")
-        return tidy(self.rows[place])
+        return normalise_text(self.rows[place])
 
     @property
     def too_long(self) -> pd.Series:
@@ -77,7 +77,7 @@ def _is_a_fact(header: list[str], sample: pd.DataFrame) -> bool:
 
 def _understand(sheet: Sheet, reading: ImportOptions, lenient: bool) -> Table:
     line, kinds = sort_lines(sheet, reading, lenient)
-    header = sheet.header if line is None else list(tidy(sheet.cells.loc[[line]].iloc[0]))
+    header = sheet.header if line is None else list(normalise_text(sheet.cells.loc[[line]].iloc[0]))
     rows = sheet.cells[kinds == ""] if (kinds != "").any() else sheet.cells
     if rows.empty:
         raise KgcError(f"{sheet.name} holds no facts{', only a header' * bool(header)}.")

@@ -72,7 +72,9 @@ class _Candidates:
 
     def __init__(self, trained: Trained, keep_conflicts: bool) -> None:
         data = trained.data
-        self.places = DomainFilter(data, trained.knows(data.entities), trained.knows(data.relations))
+        self.places = DomainFilter(
+            data, trained.knows(data.entities), trained.knows(data.relations)
+        )
         self.train, self.known = data.graphs["train"], data.graphs["all"]
         self.conflicts: set[int] = set()
         enough = self.known.relation_sizes.repeat(2) >= _FACTS_TO_TELL

@@ -23,7 +23,6 @@ from kgc_core.inference.plausibility import OnProgress, affordable_queries, part
 from kgc_core.runs.trained import Trained
 from kgc_core.words import counted
 
-
 # The calibration against swapped facts, which is kept for as long as its predictor is.
 _USUAL_CALIBRATIONS: WeakKeyDictionary[Trained, Calibration] = WeakKeyDictionary()
 
@@ -72,7 +71,9 @@ def predict(
         raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
     data, query = trained.data, Query.parse(trained.data, *parts)
     answers = answers_table(data, query, query_scores(trained, query))
-    table = shortlist(trained, query, answers, new_only, plausible_only)[:top].reset_index(drop=True)
+    table = shortlist(trained, query, answers, new_only, plausible_only)[:top].reset_index(
+        drop=True
+    )
     table.attrs["notes"] = []
     untrained = int((~trained.knows(query.candidates(data))).sum())
     if untrained:
@@ -167,7 +168,10 @@ def score(
 
 
 def reliability(
-    trained: Trained, test_negatives: Any, negatives: Any = None, on_progress: OnProgress = _ignore_progress
+    trained: Trained,
+    test_negatives: Any,
+    negatives: Any = None,
+    on_progress: OnProgress = _ignore_progress,
 ) -> Reliability:
     probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.5))
     if not probability.exists:

@@ -33,7 +33,9 @@ def _find(known: Vocabulary, texts: pd.Series, types: pd.Series | None) -> np.nd
     return found
 
 
-def _listed(trained: Trained, table: Table, reading: ImportOptions) -> tuple[pd.DataFrame, np.ndarray]:
+def _listed(
+    trained: Trained, table: Table, reading: ImportOptions
+) -> tuple[pd.DataFrame, np.ndarray]:
     data = trained.data
     facts = rows.facts_of(table, reading)
     head_type, tail_type = rows.end_types(table, reading) or (None, None)

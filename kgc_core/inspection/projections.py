@@ -13,9 +13,10 @@ from torch import Tensor
 
 from kgc_core.errors import KgcError
 from kgc_core.files import cache_dir, replace_file
-from kgc_core.settings import SettingsGroup
+from kgc_core.kernels import choose_numba_threading
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained
+from kgc_core.settings import SettingsGroup
 
 FEWEST_FOR_UMAP = 6
 
@@ -61,6 +62,7 @@ def umap_map(vectors: Tensor, settings: MapSettings) -> pd.DataFrame:
     """Like `pca_map`, with the settings in `attrs`. It is slow, and belongs in a job."""
     if len(vectors) < FEWEST_FOR_UMAP:
         raise KgcError(f"UMAP needs at least {FEWEST_FOR_UMAP} {settings.of}: use PCA.")
+    choose_numba_threading()
     from umap.umap_ import UMAP  # noqa: PLC0415  (its first import compiles for a minute)
 
     count = min(settings.neighbours, len(vectors) // 2)

@@ -71,7 +71,9 @@ class Neighbourhood:
         scores = self._scores(hidden)
         probability = self._trained.predictor.log_probabilities(scores[None])[0].exp()
         data, query = self._trained.data, self._query
-        return shortlist(self._trained, query, answers_table(data, query, scores, probability=probability))
+        return shortlist(
+            self._trained, query, answers_table(data, query, scores, probability=probability)
+        )
 
     def effects(self, answer: int, places: Sequence[int]) -> pd.DataFrame:
         """Rows of `table`, each with what hiding it alone does to the answer.

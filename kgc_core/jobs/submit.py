@@ -11,8 +11,8 @@ from kgc_core.errors import KgcError, plain_errors
 from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.methods.presets import resolve
-from kgc_core.runs.creation import create_run
 from kgc_core.runs import store
+from kgc_core.runs.creation import create_run
 from kgc_core.runs.folder import STATUS, RunFolder
 from kgc_core.runs.records import ACTIVE, State
 

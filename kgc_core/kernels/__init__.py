@@ -7,7 +7,7 @@ import os
 import sys
 
 
-def wanted() -> bool:
+def fast_paths_enabled() -> bool:
     """Return whether fast paths are on. KGC_PLAIN=1 leaves all work to torch's own operations."""
     return os.environ.get("KGC_PLAIN", "0") in ("", "0")
 

@@ -35,7 +35,7 @@ class SelfCheck:
     verdicts: dict[Hashable, bool] = field(default_factory=dict)
 
     def __call__(self, *arguments: Hashable) -> bool:
-        if not kernels.wanted():
+        if not kernels.fast_paths_enabled():
             return False
         if arguments not in self.verdicts:
             fault = self._fault(*arguments)

@@ -99,7 +99,9 @@ def estimate(data: Dataset, recipe: Recipe, device: torch.device, parents_done: 
 
     def ranking_seconds(split: str) -> float:
         graph = data.graphs[split]
-        return per_query * _distinct_queries(graph, sample_queries(graph, settings[f"{split}_sample"]))
+        return per_query * _distinct_queries(
+            graph, sample_queries(graph, settings[f"{split}_sample"])
+        )
 
     validation, ranking = ranking_seconds("valid"), ranking_seconds("test")
     parents = [] if parents_done else recipe.parents

@@ -52,14 +52,18 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
     recipe = _with_changes(model, preset_values(preset, model, data), changes)
     if minutes := recipe.settings["minutes"]:  # a time budget changes what the preset chooses
         recipe = _with_changes(model, preset_values(preset, model, data, minutes), changes)
-    parents = [resolve(data, *parent) for parent in recipe.method.parents(recipe.parsed, preset, data)]
+    parents = [
+        resolve(data, *parent) for parent in recipe.method.parents(recipe.parsed, preset, data)
+    ]
     return recipe.model_copy(update={"parents": parents})
 
 
 def no_effect_notes(recipe: Recipe, given: Iterable[str]) -> list[str]:
     """Return a sentence for each setting that the user gave and that has no effect."""
     reasons = recipe.method.without_effect(recipe.parsed)
-    return [f"The setting {key} has no effect here: {reasons[key]}." for key in given if key in reasons]
+    return [
+        f"The setting {key} has no effect here: {reasons[key]}." for key in given if key in reasons
+    ]
 
 
 def what_was_chosen(preset: str, model: str, data: Dataset, settings: Mapping[str, Any]) -> str:

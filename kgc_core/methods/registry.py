@@ -18,6 +18,8 @@ from kgc_core.errors import KgcError, lookup, unknown, with_location
 from kgc_core.settings import PRESETS
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
     from kgc_core.models.method import Method
 
 ENTRY_POINT_GROUP, VARIABLE = "kgc_explorer.models", "KGC_MODELS"
@@ -140,6 +142,11 @@ def find_method(name: str) -> "Method":
     if issubclass(found, Method):
         return found()
     return GradientMethod(name, found, built_in=name in BUILT_IN)
+
+
+def fields_of(name: str) -> dict[str, "FieldInfo"]:
+    """Return the declaration of every setting that a model takes."""
+    return find_method(name).fields()
 
 
 def _docstring_in_source(path: str) -> str | None:

@@ -1,10 +1,10 @@
 """The classes from which a model of your own derives. docs/own-models.md shows each in use.
 
-    Method, Predictor       any way of fitting, and what it gives
-    NeuralModel             trained by our gradient loop, with no tables
-      Model                 ... with a vector for each entity and relation
-        QueryModel          ... where the query becomes one vector
-        TripleModel         ... where each triple is scored by itself
+Method, Predictor       any way of fitting, and what it gives
+NeuralModel             trained by our gradient loop, with no tables
+  Model                 ... with a vector for each entity and relation
+    QueryModel          ... where the query becomes one vector
+    TripleModel         ... where each triple is scored by itself
 """
 
 from kgc_core.data.graph import Graph

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
-from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel, optional
+from kgc_core.models.base import LARGEST_SIZE, Options, QueryModel
 from kgc_core.models.layers import Dropout, in_safe_layout, n3_penalty, short_side
 
 
@@ -21,14 +21,16 @@ class InceptionOptions(Options):
     )
     separate_answers: bool = Field(False, description="Give candidates their own entity table.")
     l2: float = Field(0, ge=0, description="Penalty on the dense layer and the batch's vectors.")
-    input_dropout: float = optional(0, "Dropout on the query's two vectors.", ge=0, lt=1)
-    input_scale: float = optional(1, "Factor on the vectors before the filters.", gt=0)
-    n3: float = optional(0, "Weight of the N3 penalty on the batch's answers.", ge=0)
-    centred: bool = optional(
-        False, "Take the query's mean off it, as the last ReLU leaves it all above zero."
+    input_dropout: float = Field(0, ge=0, lt=1, description="Dropout on the query's two vectors.")
+    input_scale: float = Field(1, gt=0, description="Factor on the vectors before the filters.")
+    n3: float = Field(0, ge=0, description="Weight of the N3 penalty on the batch's answers.")
+    centred: bool = Field(
+        False,
+        description="Take the query's mean off it, as the last ReLU leaves it all above zero.",
     )
-    filter_init: Literal["normal", "translation", "gate"] = optional(
-        "normal", "The network starts as noise, as TransE's h + r, or as h with the signs of r."
+    filter_init: Literal["normal", "translation", "gate"] = Field(
+        "normal",
+        description="The network starts as noise, as TransE's h + r, or as h with the signs of r.",
     )
 
     def model_post_init(self, _: Any) -> None:

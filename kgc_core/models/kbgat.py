@@ -176,12 +176,12 @@ class KBGAT(ConvKB):
         """Return the last layer's weights (B, P), which are the same for every relation."""
         return context.weights[context.rows].expand(len(relation), -1)
 
-    def hiding(self, context: Encoded, places: Sequence[int]) -> Encoded:
+    def hiding(self, context: Encoded, hidden: Sequence[int]) -> Encoded:
         """Return the context encoded anew, without the edges at these indices of its `edges`."""
         assert context.rows is not None
-        if not places:
+        if not hidden:
             return context
         visible = torch.ones_like(context.weights, dtype=torch.bool)
-        visible[context.rows[list(places)]] = False
+        visible[context.rows[list(hidden)]] = False
         rows = context.rows[visible[context.rows]]
         return self._encode(visible)._replace(rows=rows, edges=self.graph.edges[rows])

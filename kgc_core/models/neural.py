@@ -108,7 +108,9 @@ class NeuralModel(nn.Module):
         """Return the vectors for maps and exports."""
         raise NotImplementedError
 
-    def attention_by_kind(self, entity: Tensor, relation: Tensor, local: bool) -> dict[str, Attention]:
+    def attention_by_kind(
+        self, entity: Tensor, relation: Tensor, local: bool
+    ) -> dict[str, Attention]:
         """Return `Predictor.attention`. The default serves a model that is `Attentive`."""
         if not isinstance(self, Attentive):
             raise NotImplementedError

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
-from kgc_core.models.base import LARGEST_SIZE, optional
+from kgc_core.models.base import LARGEST_SIZE, Ability, Attention
 from kgc_core.models.inception import InceptionE, InceptionOptions
 from kgc_core.models.layers import LEAKY_SLOPE
 
@@ -33,8 +33,10 @@ class ReInceptionOptions(InceptionOptions):
         lt=1,
         description="Ours: share of training queries left to the neighbours.",
     )
-    attention_start: float = optional(
-        1, "Factor on what is attended to, at the start: W3 is this times the identity.", gt=0
+    attention_start: float = Field(
+        1,
+        gt=0,
+        description="Factor on what is attended to, at the start: W3 is this times the identity.",
     )
     neighbours: int = Field(
         32,
@@ -72,14 +74,6 @@ class Neighbours(NamedTuple):
     edges: Tensor
     vectors: Tensor
     answers: Tensor | None = None
-
-
-class Attention(NamedTuple):
-    """The items, entities (P,) or edges (P, 3), with each query's mask and weights (B, P)."""
-
-    items: Tensor
-    visible: Tensor
-    weights: Tensor
 
 
 class ReAtt(nn.Module):
@@ -154,6 +148,20 @@ class ReInceptionE(InceptionE):
         query, _ = self.attend(entity, relation, context)
         return self.query_dropout(query)
 
+    @classmethod
+    def abilities(cls, options: ReInceptionOptions) -> set[Ability]:
+        abilities = {Ability.EMBEDDINGS}
+        if options.local_attention:
+            abilities.add(Ability.LOCAL_ATTENTION)
+        if options.global_attention:
+            abilities.add(Ability.GLOBAL_ATTENTION)
+        return abilities
+
+    def attention_by_kind(
+        self, entity: Tensor, relation: Tensor, local: bool
+    ) -> dict[str, Attention]:
+        return self.attend(entity, relation, self.encode_graph(entity if local else entity[:0]))[1]
+
     def attend(
         self, entity: Tensor, relation: Tensor, context: Neighbours | None
     ) -> tuple[Tensor, dict[str, Attention]]:
@@ -190,10 +198,10 @@ class ReInceptionE(InceptionE):
         _, weights = self.attention["neighbours"](self.encode(entity, relation), vectors, visible)
         return weights
 
-    def hiding(self, context: Neighbours, places: Sequence[int]) -> Neighbours:
+    def hiding(self, context: Neighbours, hidden: Sequence[int]) -> Neighbours:
         """Return the context without the edges at these indices of its `edges`."""
         kept = torch.ones(len(context.edges), dtype=torch.bool, device=self.device)
-        kept[list(places)] = False
+        kept[list(hidden)] = False
         return context._replace(edges=context.edges[kept], vectors=context.vectors[kept])
 
     def _neighbours(

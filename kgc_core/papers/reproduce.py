@@ -11,20 +11,19 @@ from kgc_core.jobs.sweeps import grid
 from kgc_core.jobs.sweeps.spec import listed
 from kgc_core.jobs.sweeps.task import PlannedRun
 from kgc_core.jobs.sweeps.workers import Resources, worker_pool
-from kgc_core.models.names import model_name
+from kgc_core.methods.estimate import estimate
+from kgc_core.methods.presets import resolve
+from kgc_core.methods.registry import fields_of, model_name
 from kgc_core.papers import experiments
 from kgc_core.papers.experiments import PARTS, Row
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.results.tables import as_text_table
 from kgc_core.runs import sweeps
-from kgc_core.runs.experiment import warm_start_ready
+from kgc_core.runs.creation import parents_done
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.records import duration
 from kgc_core.runs.sweeps import SweepRecord
-from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device, cpu_threads
-from kgc_core.training.estimate import estimate
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import fields_of
 
 ABOUT = "The experiments of the two papers, which the Papers page puts beside the published ones."
 MOST_SEEDS = 100
@@ -41,7 +40,7 @@ def _runs_of(row: Row, seeds: int | None, changes: Mapping[str, Any]) -> list[Pl
     for seed in range(seeds or row.seeds):
         recipe = resolve(data, row.model, row.preset, {**row.settings, **own, "seed": seed})
         planned = PlannedRun.of(data, row.preset, recipe, list(row.settings))
-        planned.point.row = row.name
+        planned.point.label = row.name
         runs.append(planned.named("reproduce", data.name, row.name, f"seed{seed}"))
     return runs
 
@@ -85,19 +84,19 @@ def costs(runs: Sequence[PlannedRun], where: Resources) -> pd.DataFrame:
     timed: dict[Any, tuple[float, float]] = {}
     for point, _, recipe, *_ in runs:
         data, seconds, missing = shared_dataset(point.dataset), 0.0, point.key not in done
-        if missing and (point.dataset, point.row) not in timed:
+        if missing and (point.dataset, point.label) not in timed:
             try:
                 with cpu_threads(where.threads):
-                    time = estimate(data, recipe, device, warm_ready=False)
-                timed[point.dataset, point.row] = time.warm_start, time.total - time.warm_start
+                    time = estimate(data, recipe, device, parents_done=False)
+                timed[point.dataset, point.label] = time.warm_start, time.total - time.warm_start
             except KgcError:  # too large for this machine, which its run will say
-                timed[point.dataset, point.row] = 0, float("nan")
+                timed[point.dataset, point.label] = 0, float("nan")
         if missing:
-            warm, seconds = timed[point.dataset, point.row]
+            warm, seconds = timed[point.dataset, point.label]
             start = f"{point.dataset} {recipe.start}"
-            seconds += 0 if start in done or warm_start_ready(data, recipe) else warm
+            seconds += 0 if start in done or parents_done(data, recipe) else warm
             done |= {point.key, start}
-        rows.append((point.dataset, point.row, 1, int(missing), seconds))
+        rows.append((point.dataset, point.label, 1, int(missing), seconds))
     table = pd.DataFrame(rows, columns=["dataset", "row", "runs", "to_train", "seconds"])
     return table.groupby(["dataset", "row"], sort=False).sum(skipna=False).reset_index()
 
@@ -124,18 +123,18 @@ def record_of(runs: Sequence[PlannedRun], preset: str) -> SweepRecord:
     """These rows take the place of earlier ones of their name. Other rows, and all runs, stay."""
     stem = "reproduce" + f"-{preset}" * (preset != "best")
     name = sweeps.name_for(
-        stem, lambda other: other.whose == "own" and other.spec["preset"] == preset
+        stem, lambda other: other.runs_from == "own" and other.spec["preset"] == preset
     )
-    rows = {(planned.point.dataset, planned.point.row) for planned in runs}
+    rows = {(planned.point.dataset, planned.point.label) for planned in runs}
     earlier = other.points if (other := sweeps.stored_as(name)) else []
-    points = [point for point in earlier if (point.dataset, point.row) not in rows]
+    points = [point for point in earlier if (point.dataset, point.label) not in rows]
     points += [planned.point for planned in runs]
     return SweepRecord(
         name=name,
         kind="grid",
         metric="mrr",
         spec={"preset": preset, "about": ABOUT},
-        whose="own",
+        runs_from="own",
         points=points,
     )
 

@@ -23,7 +23,7 @@ def reproductions() -> dict[str, SweepRecord]:
     found = {experiments.SHIPPED: sweeps.load_shipped(experiments.SHIPPED)}
     for name in sweeps.paths():
         with suppress(KgcError):
-            if (record := sweeps.load(name)).whose == "own":
+            if (record := sweeps.load(name)).runs_from == "own":
                 found[name] = record
     return found
 
@@ -35,11 +35,11 @@ class Reproduction:
         self.name, self.preset = record.name, record.spec["preset"]
         self.datasets = sorted({p.dataset for p in record.points}, key=lambda d: (d != "wn18rr", d))
         self.folders: dict[tuple[str, str], list[RunFolder]] = {}
-        found = sweeps.runs_by_key(record.whose)
+        found = sweeps.runs_by_key(record.runs_from)
         for point in record.points:
             folder, state = found.get(point.key, (None, None))
             if folder and state and state.status == "done" and state.mrr is not None:
-                self.folders.setdefault((point.dataset, point.row or ""), []).append(folder)
+                self.folders.setdefault((point.dataset, point.label or ""), []).append(folder)
         self._result = cache(Result.of)
 
     def __repr__(self) -> str:

@@ -9,14 +9,14 @@ from kgc_core.jobs.submit import submit_resume, submit_training
 from kgc_core.jobs.sweeps.grid import free_name, record_of
 from kgc_core.jobs.sweeps.spec import Grid, Part
 from kgc_core.jobs.sweeps.task import PlannedRun
+from kgc_core.methods.presets import resolve
 from kgc_core.papers.filters import Filters, model_for
 from kgc_core.results.recipes import FAMILY
 from kgc_core.runs import store, sweeps
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE, State
-from kgc_core.runs.trained import shared_dataset
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import as_text
+from kgc_core.settings import as_text
 
 #: The statuses of a run that needs no more queueing.
 SETTLED = (*ACTIVE, "done")
@@ -26,14 +26,14 @@ VARIED = ("filters", "seed")
 def study_settings(data: Dataset, preset: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     """What all runs of a study share: MF-ConvKB's preset with these changes."""
     recipe = resolve(data, "mf-convkb", preset, {**changes, "filters": 1})  # fits any dim
-    return {key: value for key, value in recipe.all_settings.items() if key not in VARIED}
+    return {key: value for key, value in recipe.settings.items() if key not in VARIED}
 
 
 def study_grid(
     data: Dataset, preset: str, settings: Mapping[str, Any], mixes: Sequence[Filters], seeds: int
 ) -> Grid:
     """A run for each mix and seed, with the `study_settings` also where ConvKB's preset differs."""
-    usual = [resolve(data, model, preset, {}).all_settings for model in FAMILY]
+    usual = [resolve(data, model, preset, {}).settings for model in FAMILY]
     fixed = {
         key: value for key, value in settings.items() if any(each[key] != value for each in usual)
     }
@@ -74,9 +74,7 @@ def submit_study(grid: Grid, runs: Sequence[PlannedRun]) -> None:
         if point.key not in existing:
             mix = ".".join(map(str, point.settings["filters"]))
             data, stem = shared_dataset(point.dataset), f"{record.name}-mix{mix}-seed{point.seed}"
-            submit_training(
-                data, point.model, preset, recipe.all_settings, stem=stem, unless=SETTLED
-            )
+            submit_training(data, point.model, preset, recipe.settings, stem=stem, unless=SETTLED)
             continue
         folder, state = existing[point.key]
         if state.status not in SETTLED:

@@ -9,7 +9,7 @@ from kgc_core.papers.experiments import DATASETS
 from kgc_core.papers.published import Figures
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.results.comparison import decimals_for
-from kgc_core.training.settings import as_text
+from kgc_core.settings import as_text
 from kgc_core.words import counted
 
 MEASURED = "Measured with"

@@ -2,10 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from io import BytesIO
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from kgc_core.evaluation.metrics import per_query

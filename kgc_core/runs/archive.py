@@ -17,10 +17,10 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.importing.frames import read_parquet
 from kgc_core.importing.reading import MAX_BYTES, check_limit
+from kgc_core.methods.estimate import check_memory
 from kgc_core.runs import datasets, integrity, store
 from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
-from kgc_core.methods.estimate import check_memory
 
 _RUN_FILES = (RECORD, STATUS, WEIGHTS, COUNTS, PROFILES)
 _MEMBERS = {*(f"run/{f}" for f in _RUN_FILES), *(f"dataset/{f}" for f in stored.FILES)}

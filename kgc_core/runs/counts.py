@@ -13,9 +13,9 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_string_dtype
 
 from kgc_core import files
+from kgc_core.data.dataset import Dataset
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.errors import KgcError
-from kgc_core.data.dataset import Dataset
 from kgc_core.evaluation.metrics import COUNT_COLUMNS, per_query
 from kgc_core.importing.reading import MAX_ROWS
 from kgc_core.runs.folder import COUNTS, PROFILES, RunFolder

@@ -62,7 +62,9 @@ def finish_run(
         return folder.stored_state()
 
 
-def execute(folder: RunFolder, data: Dataset | None = None, listener: Listener | None = None) -> None:
+def execute(
+    folder: RunFolder, data: Dataset | None = None, listener: Listener | None = None
+) -> None:
     """Take a run to done, stopped or failed, and record which. The caller holds its lock."""
     configure_process()
     progress = Progress(folder, listener)

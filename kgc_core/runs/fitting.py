@@ -55,7 +55,9 @@ class RunFitContext(FitContext):
             return {}
         self._known = self._known.to(predictor.device)
         queries = self._valid_queries.to(predictor.device)
-        counts = rank_predictor(predictor, queries, self._known, lambda _: self.progress(self._share))
+        counts = rank_predictor(
+            predictor, queries, self._known, lambda _: self.progress(self._share)
+        )
         means = per_query(counts)[["mrr", "hits@10"]].mean()
         return {metric: float(means[metric]) for metric in means.index}
 

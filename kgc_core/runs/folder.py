@@ -89,6 +89,11 @@ class RunFolder:
             why = ", only results" if status == "done" else f" yet ({status})"
             raise KgcError(f"The run {self.name!r} has no weights{why}.")
 
+    def require_unfinished(self) -> None:
+        """Refuse a run that is done."""
+        if self.stored_state().status == "done":
+            raise KgcError(f"The run {self.name!r} is already done.")
+
     def weights_version(self) -> str:
         """Return a text that changes with the weights, also if a new run takes this one's name."""
         path = self.path / WEIGHTS
@@ -155,8 +160,7 @@ class RunFolder:
         state = self.stored_state()
         if not device and os.environ.get("KGC_DEVICE"):
             device = "auto"
-        if state.status == "done":
-            raise KgcError(f"The run {self.name!r} is already done.")
+        self.require_unfinished()
         for leftover in (self.path / STOP, *self.path.glob(".*.tmp")):
             leftover.unlink(missing_ok=True)
         self.update(status="queued", error=None, device=device or state.device)

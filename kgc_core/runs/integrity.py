@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kgc_core.data.dataset import Dataset, positions
+from kgc_core.data.dataset import Dataset, indices_in
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import checked_scorer
 from kgc_core.methods.estimate import count_parameters
@@ -118,7 +118,7 @@ def _ranked_edges(folder: RunFolder, counts: pd.DataFrame, data: Dataset) -> Ten
     """Return the edges (N, 3) that the counts are of, having checked that they are test's."""
     test, known = data.graphs["test"], data.graphs["all"]
     ids = {"head": data.entities.ids, "relation": data.relations.ids, "tail": data.entities.ids}
-    triples = torch.from_numpy(np.stack([positions(counts[c], ids[c]) for c in ids], 1))
+    triples = torch.from_numpy(np.stack([indices_in(counts[c], ids[c]) for c in ids], 1))
     wants_head = torch.tensor((counts["side"] == "head").to_numpy())
     edges = torch.where(wants_head[:, None], test.reverse_edges(triples), triples)
     keys = test.query_key(edges[:, 0], edges[:, 1])

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import astuple, fields
 from typing import Any
 
+from kgc_core.methods.estimate import Estimate
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import State
-from kgc_core.methods.estimate import Estimate
 
 Listener = Callable[[State], None]
 

@@ -13,7 +13,7 @@ import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from kgc_core.data.dataset import Dataset, Vocabulary, positions
+from kgc_core.data.dataset import Dataset, Vocabulary, indices_in
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.models.abilities import Ability, Attention
@@ -111,8 +111,8 @@ class Transferred(Trained):
         The one set the weights, and the other chose among them.
         """
         own = self.fitted_on
-        entities = torch.tensor(positions(self.data.entities.ids, own.entities.ids))
-        relations = torch.tensor(positions(self.data.relations.ids, own.relations.ids))
+        entities = torch.tensor(indices_in(self.data.entities.ids, own.entities.ids))
+        relations = torch.tensor(indices_in(self.data.relations.ids, own.relations.ids))
         translated = _translate(triples, entities, relations)
         head, relation, tail = translated.T
         seen = torch.zeros(len(triples), dtype=torch.bool)
@@ -128,7 +128,7 @@ def _inner_indices(
     """Return the predictor's index for each id of `other` (-1: none), and how many it has."""
     if ability in trained.abilities:
         return np.where(in_training(data, other.kind), np.arange(len(other)), -1), len(other)
-    indices = positions(other.ids, own.ids)
+    indices = indices_in(other.ids, own.ids)
     return np.where(trained.knows(own)[indices], indices, -1), len(own)
 
 

@@ -66,7 +66,9 @@ def probe_scores(predictor: Predictor) -> Tensor:
 
 def save_predictor(folder: RunFolder, predictor: Predictor) -> int:
     """Store the predictor's state as the run's weights, and return their checksum."""
-    return write_tensors(folder.path / WEIGHTS, predictor.state() | {PROBE: probe_scores(predictor)})
+    return write_tensors(
+        folder.path / WEIGHTS, predictor.state() | {PROBE: probe_scores(predictor)}
+    )
 
 
 def _weights_of_another_run(folder: RunFolder) -> KgcError:

@@ -13,9 +13,9 @@ from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.kernels import checks
 from kgc_core.kernels.features import has_triton
+from kgc_core.models.translation import DistanceOptions, TransE
 from kgc_core.training import devices
 from kgc_core.training.loop import Trainer
-from kgc_core.models.translation import DistanceOptions, TransE
 from kgc_core.training.settings import Training
 
 INSTALL_PAGE = "https://pytorch.org/get-started/locally/"
@@ -69,7 +69,7 @@ def _found(cards: list[Card]) -> list[str]:
 
 def _fast_paths(device: torch.device) -> list[str]:
     """Try the CUDA graph and the Triton kernel, and return what a run's log would say of them."""
-    if not kernels.wanted():
+    if not kernels.fast_paths_enabled():
         return ["KGC_PLAIN is set, so the CUDA graph and the Triton kernel are off."]
     lines: list[str] = []
     ring = torch.tensor([[entity, 0, (entity + 1) % 40] for entity in range(40)])

@@ -36,7 +36,7 @@ def fastest_step(model: NeuralModel, settings: Training, log: Callable[[str], No
     """Return the fastest step there is. `log` is told whether a CUDA graph is used."""
     # Before torch 2.13, Adagrad on CUDA counts its steps on the host, which a graph cannot replay.
     capturable = model.device.type == "cuda" and settings.optimizer != "adagrad"
-    if capturable and model.static_shapes and kernels.wanted():
+    if capturable and model.static_shapes and kernels.fast_paths_enabled():
         return ReplayedStep(model, settings, log)
     return uncaptured_step(model, settings)
 
@@ -63,7 +63,10 @@ class Trainer:
     """
 
     def __init__(
-        self, model: NeuralModel, settings: Training, log: Callable[[str], None] = lambda message: None,
+        self,
+        model: NeuralModel,
+        settings: Training,
+        log: Callable[[str], None] = lambda message: None,
         time_used: Callable[[], float] = lambda: 0.0,
     ) -> None:
         self.model, self.settings, self.time_used = model, settings, time_used

@@ -22,6 +22,8 @@ from kgc_core.inference.completions import Query
 from kgc_core.inference.plausibility import OnProgress
 from kgc_core.inspection import convolutions, points, projections
 from kgc_core.inspection.what_if import Neighbourhood
+from kgc_core.methods.estimate import Estimate, estimate
+from kgc_core.methods.recipe import Recipe
 from kgc_core.papers import filters
 from kgc_core.papers.report import SECTIONS
 from kgc_core.papers.reproduction import Reproduction
@@ -31,8 +33,6 @@ from kgc_core.runs import sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import load_trained, weights_version
 from kgc_core.training.devices import answering_device
-from kgc_core.training.estimate import Estimate, estimate
-from kgc_core.training.settings import Recipe
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -90,7 +90,7 @@ def _reproduction(record: str, done: frozenset[str]) -> Reproduction:
 
 def reproduction(record: SweepRecord) -> Reproduction:
     """Read again when one of its runs finishes or goes."""
-    runs, keys = sweeps.runs_by_key(record.whose), {point.key for point in record.points}
+    runs, keys = sweeps.runs_by_key(record.runs_from), {point.key for point in record.points}
     done = (runs[key][0] for key in keys & runs.keys() if runs[key][1].status == "done")
     return _reproduction(record.model_dump_json(), frozenset(f.record().id for f in done))
 

@@ -13,8 +13,8 @@ from kgc_core.inference.completions import Query
 from kgc_core.models import MODELS
 from kgc_core.papers.experiments import SHIPPED
 from kgc_core.runs import store
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.records import Record
-from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.tab_state import OTHERS, Changes
 from kgc_core.ui.text import code, prose

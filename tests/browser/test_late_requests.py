@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 import kgc_core as kgc
 from benchmarks.browser import act, drawn, free_port, open_page, running_app, visit
 from kgc_core.jobs.submit import submit_training
+from kgc_core.methods.presets import resolve
 from kgc_core.runs import store
-from kgc_core.training.presets import resolve
 from tests.browsing import STREAMLIT, chart, main, params, table
 from tests.helpers import ENDLESS, ROOT, stop_jobs, wait_until
 

@@ -6,7 +6,7 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.data import browsing, statistics
-from kgc_core.data.browsing import beside_their_sources
+from kgc_core.data.browsing import giveaways_with_sources
 from tests.helpers import dataset_of, random_graph
 
 
@@ -70,7 +70,7 @@ def test_giveaways_follow_rules_that_train_shows():
     train += ["i likes j", "k likes l", "m likes n", "n fears m"]
     test = ["d twin c", "f under e", "h fears g", "a twin f"]
     data = dataset_of(train, test=test)
-    found = beside_their_sources(data, statistics.giveaways(data))
+    found = giveaways_with_sources(data, statistics.giveaways(data))
     assert sorted(map(" ".join, found.to_numpy())) == ["d twin c c twin d", "f under e e over f"]
 
 

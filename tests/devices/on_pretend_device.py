@@ -3,14 +3,13 @@
 import pytest
 import torch
 
-from kgc_core.evaluation.ranking import rank_model
-from kgc_core.models import MODELS, base, translation
+from kgc_core.methods.presets import resolve
+from kgc_core.methods.recipe import Recipe
+from kgc_core.models import base, translation
 from kgc_core.training.devices import CPU, seeded
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import Recipe
 from kgc_core.training.steps import Step
 from tests.devices.pretend_device import DEVICE, in_use, noting
-from tests.helpers import plainly, random_graph
+from tests.helpers import MODELS, plainly, random_graph, rank_model
 
 GRAPH = random_graph(40, 3, 80)
 

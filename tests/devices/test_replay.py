@@ -11,16 +11,15 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import api
-from kgc_core.models import MODELS
-from kgc_core.models.names import chosen_by_user
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import chosen_by_user
 from kgc_core.runs.folder import LOG
 from kgc_core.runs.new_process import finish_in_new_process
 from kgc_core.runs.progress import StopRequested
 from kgc_core.training import loop, replay
 from kgc_core.training.devices import CPU, seeded
-from kgc_core.training.settings import Recipe
 from tests.devices import pretend_graphs
-from tests.helpers import ENDLESS, random_graph, train_tiny, wait_until
+from tests.helpers import ENDLESS, MODELS, random_graph, train_tiny, wait_until
 from tests.models.own_models import AsksForAValue, HolE
 
 SMALL = {"dim": 8, "negatives": 2, "batch_size": 16, "epochs": 2, "lr": 0.01, "schedule": "cosine"}

@@ -11,8 +11,8 @@ from kgc_core import KgcError
 from kgc_core.data.graph import Graph
 from kgc_core.evaluation.baselines import baseline_counts, frequency_scorer
 from kgc_core.evaluation.metrics import per_query, summarise, without_own
-from kgc_core.evaluation.ranking import rank, rank_model, sample_queries, scorer_for
-from tests.helpers import plainly, random_graph, random_model
+from kgc_core.evaluation.ranking import rank, sample_queries
+from tests.helpers import plainly, random_graph, random_model, rank_model, scorer_for
 
 
 def random_scores(graph, levels, seed=0):

@@ -15,7 +15,7 @@ from kgc_core.importing import formats, frames, parts
 from kgc_core.importing.sources import Upload
 from kgc_core.results.tables import to_zip
 from kgc_core.runs import weights
-from kgc_core.runs.trained import shared_dataset
+from kgc_core.runs.datasets import shared_dataset
 from tests.helpers import own_run
 from tests.importing.reading import FACTS, SAMPLES, facts_of, read
 
@@ -127,7 +127,9 @@ def test_an_address_is_not_fetched():
 def test_reloading_changes_no_metric():
     run = own_run()
     data = kgc.load_dataset("own")
-    counts, _ = rank_test_split(weights.load_model(run.folder, data, CPU), data, 0, lambda _: None)
+    counts, _ = rank_test_split(
+        weights.load_predictor(run.folder, data, CPU), data, 0, lambda _: None
+    )
     assert counts.equals(run.counts())
     assert own_run().evaluate().equals(run.evaluate())
 

@@ -9,8 +9,7 @@ import kgc_core as kgc
 from kgc_core.cli import main
 from kgc_core.data.browsing import example_fact
 from kgc_core.inference.completions import Query, filtered_rank, plausible
-from kgc_core.models import MODELS
-from tests.helpers import dataset_of, train_tiny
+from tests.helpers import MODELS, dataset_of, train_tiny
 
 
 @pytest.mark.parametrize("model", MODELS)

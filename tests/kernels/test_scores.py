@@ -10,10 +10,17 @@ from hypothesis import strategies as st
 
 from kgc_core import KgcError, memory
 from kgc_core.data.graph import Graph
-from kgc_core.evaluation.ranking import rank, rank_model, scorer_for
-from kgc_core.models import MODELS
+from kgc_core.evaluation.ranking import rank
 from kgc_core.models.inception import Inception, InceptionOptions
-from tests.helpers import DEVICES, plainly, random_graph, random_model
+from tests.helpers import (
+    DEVICES,
+    MODELS,
+    plainly,
+    random_graph,
+    random_model,
+    rank_model,
+    scorer_for,
+)
 
 FILTERS = st.tuples(*[st.sampled_from([0, 1, 3, 9])] * 3).filter(any)
 OPTIONS = {"mf-convkb": {"filters": "40,9,5"}, "dp-convkb": {"filters": 3}}

@@ -5,20 +5,19 @@ import sys
 
 import pytest
 import torch
+from kgc_core.training.conformance import never_waits_for_the_device
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kgc_core.models import MODELS
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import chosen_by_user
 from kgc_core.models.base import Model
-from kgc_core.models.names import chosen_by_user
 from kgc_core.training import rowwise
-from kgc_core.training.conformance import never_waits_for_the_device
 from kgc_core.training.devices import has_bfloat16, seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.replay import ReplayedStep
 from kgc_core.training.rowwise import RowwiseStep
-from kgc_core.training.settings import Recipe
 from kgc_core.training.steps import Step
-from tests.helpers import DEVICES, ROOT, plainly, random_graph
+from tests.helpers import DEVICES, MODELS, ROOT, plainly, random_graph
 from tests.models.own_models import AsksForAValue, ReadsTheWholeTable
 
 CPU = torch.device("cpu")

@@ -9,10 +9,10 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.cli import main
-from kgc_core.models import MODELS, names
+from kgc_core.methods.presets import resolve
+from kgc_core.models import names
 from kgc_core.training import conformance
-from kgc_core.training.presets import resolve
-from tests.helpers import ROOT, TINY, as_flags
+from tests.helpers import MODELS, ROOT, TINY, as_flags
 from tests.models import own_models
 
 TELLING = """

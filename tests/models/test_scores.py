@@ -5,10 +5,9 @@ import pytest
 import torch
 
 from kgc_core.data.graph import Graph
-from kgc_core.models import MODELS
 from kgc_core.training.settings import Training
 from kgc_core.training.steps import Step
-from tests.helpers import all_scores, array, plainly, random_graph, random_model
+from tests.helpers import MODELS, all_scores, array, plainly, random_graph, random_model
 from tests.models import formulas
 
 E, R = 6, 2

@@ -7,7 +7,7 @@ import torch
 
 from kgc_core.inference import completions
 from kgc_core.inference.completions import Query
-from kgc_core.training.presets import resolve
+from kgc_core.methods.presets import resolve
 from kgc_core.ui import caches
 from tests.helpers import TINY, train_tiny
 

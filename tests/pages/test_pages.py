@@ -11,11 +11,10 @@ from kgc_core import files
 from kgc_core.data.catalogue import SOURCES, Source
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.jobs.worker import work
-from kgc_core.models import MODELS
 from kgc_core.ui.charts import attention as attention_charts
 from kgc_core.ui.charts.style import MAIN_MODELS
 from kgc_core.words import counted
-from tests.helpers import dataset_of, train_tiny
+from tests.helpers import MODELS, dataset_of, train_tiny
 from tests.pages.driving import change, charts, checked, click, open_page, own_runs, said, widget
 
 

@@ -58,7 +58,7 @@ def test_a_shipped_run_is_not_a_reproduction():
 def test_every_part_has_rows_and_every_row_valid_settings(preset):
     runs = reproduce.plan(preset=preset, datasets="world")
     rows = experiments.rows(preset, ["world"])
-    assert {planned.point.row for planned in runs} == {row.name for row in rows}
+    assert {planned.point.label for planned in runs} == {row.name for row in rows}
     parts = {
         part for row in experiments.rows(preset, list(experiments.DATASETS)) for part in row.parts
     }
@@ -165,9 +165,11 @@ def test_the_results_page_is_what_the_shipped_runs_say(shipped):
 
 
 def test_the_shipped_runs_are_those_that_reproduce_trains(shipped, benchmarks):
-    planned = {(p.point.dataset, p.point.row, p.point.seed): p.point.key for p in reproduce.plan()}
+    planned = {
+        (p.point.dataset, p.point.label, p.point.seed): p.point.key for p in reproduce.plan()
+    }
     for point in sweeps.load_shipped(experiments.SHIPPED).points:
-        assert planned[point.dataset, point.row, point.seed] == point.key
+        assert planned[point.dataset, point.label, point.seed] == point.key
     assert markdown(shipped, ["examples"]) in (ROOT / "docs" / "results.md").read_text("utf-8")
 
 

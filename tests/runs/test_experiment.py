@@ -12,16 +12,17 @@ import torch
 import kgc_core as kgc
 from kgc_core import api
 from kgc_core.data import catalogue
-from kgc_core.models import MODELS
+from kgc_core.methods.estimate import estimate
+from kgc_core.methods.presets import resolve
 from kgc_core.models.convkb import ConvKB
 from kgc_core.runs import progress
-from kgc_core.runs.experiment import execute, warm_start_ready
+from kgc_core.runs.creation import parents_done
+from kgc_core.runs.datasets import shared_dataset
+from kgc_core.runs.experiment import execute
 from kgc_core.runs.folder import RESUME, WEIGHTS
-from kgc_core.runs.trained import load_trained, shared_dataset
-from kgc_core.training.estimate import estimate
+from kgc_core.runs.trained import load_trained
 from kgc_core.training.loop import Trainer
-from kgc_core.training.presets import resolve
-from tests.helpers import TINY, as_flags, tiny_settings, train_tiny, wait_until
+from tests.helpers import MODELS, TINY, as_flags, tiny_settings, train_tiny, wait_until
 
 CPU = torch.device("cpu")
 
@@ -115,10 +116,10 @@ def test_the_warm_start_is_a_run_that_is_reused_by_settings_and_seed(monkeypatch
 
 def test_estimates_include_a_warm_start_until_it_exists(world):
     recipe = resolve(world, "convkb", "quick", tiny_settings("convkb"))
-    before = estimate(world, recipe, CPU, warm_start_ready(world, recipe))
+    before = estimate(world, recipe, CPU, parents_done(world, recipe))
     assert before.total > before.training + before.ranking > 0
     train_tiny("convkb")
-    assert estimate(world, recipe, CPU, warm_start_ready(world, recipe)).warm_start == 0
+    assert estimate(world, recipe, CPU, parents_done(world, recipe)).warm_start == 0
 
 
 @pytest.mark.parametrize("phase", ["warm start", "training", "ranking"])

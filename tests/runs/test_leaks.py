@@ -6,12 +6,11 @@ import torch
 
 from kgc_core import api
 from kgc_core.data.dataset import COLUMNS, Dataset
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import fields_of
 from kgc_core.runs import weights
 from kgc_core.training import losses
 from kgc_core.training.loop import Trainer
-from kgc_core.training.settings import fields_of
-from tests.helpers import random_graph
+from tests.helpers import MODELS, random_graph
 
 SMALL = {"dim": 4, "filters": 2, "channels": 2, "warm_epochs": 2, "batch_size": 64}
 SMALL |= {"epochs": 3, "validate_every": 1, "patience": 0}
@@ -50,7 +49,7 @@ def train(data, model, monkeypatch, **changes):
         patch.setattr(Trainer, "epochs", watched)
         folder = api.create_run(data, model, "quick", settings | changes)
         api.finish(folder, data, "cpu", progress=False)
-    return each_epoch, weights.load_model(folder, data, torch.device("cpu")).state_dict()
+    return each_epoch, weights.load_predictor(folder, data, torch.device("cpu")).state_dict()
 
 
 def assert_no_leak(model, monkeypatch, **changes):

@@ -16,12 +16,12 @@ from kgc_core.jobs.sweeps.grid import most_bytes
 from kgc_core.jobs.sweeps.search import Tuner
 from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.workers import Resources, _starts_first
+from kgc_core.methods.estimate import memory_needed
+from kgc_core.methods.presets import resolve
 from kgc_core.papers.filters import table_4_mixes
 from kgc_core.results.sweep_tables import over_seeds
 from kgc_core.runs import sweeps
 from kgc_core.training import devices
-from kgc_core.training.estimate import memory_needed
-from kgc_core.training.presets import resolve
 from tests.helpers import TINY, as_flags, own_dataset, train_tiny
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -9,10 +9,9 @@ from kgc_core.jobs.sweeps import search
 from kgc_core.jobs.sweeps.search import Pruning
 from kgc_core.jobs.sweeps.space import space_of
 from kgc_core.jobs.sweeps.spec import Search
-from kgc_core.models import MODELS
+from kgc_core.methods.presets import resolve
 from kgc_core.runs.sweeps import Point
-from kgc_core.training.presets import resolve
-from tests.helpers import as_flags, own_dataset
+from tests.helpers import MODELS, as_flags, own_dataset
 from tests.pages.driving import charts, open_page, said
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -63,7 +62,7 @@ def test_a_search_prunes_picks_on_valid_and_tests_only_the_winner(capsys):
     assert not set(trials) & {"mrr", "hits@10"}
     assert (
         kgc.load_run(trials["run"][0]).settings
-        == resolve(own_dataset(), "distmult", "quick", SMALL).all_settings
+        == resolve(own_dataset(), "distmult", "quick", SMALL).settings
     )
     for row in trials.itertuples():
         run = kgc.load_run(row.run)

@@ -2,12 +2,10 @@ import pytest
 import torch
 
 from kgc_core.evaluation.metrics import summarise
-from kgc_core.evaluation.ranking import rank_model
-from kgc_core.models import MODELS
+from kgc_core.methods.recipe import Recipe
 from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
-from kgc_core.training.settings import Recipe
-from tests.helpers import DEVICES, random_graph
+from tests.helpers import DEVICES, MODELS, random_graph, rank_model
 
 CPU = torch.device("cpu")
 

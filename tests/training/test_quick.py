@@ -11,9 +11,9 @@ import torch
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.evaluation.baselines import against_frequency
+from kgc_core.methods.presets import resolve, what_was_chosen
 from kgc_core.runs.progress import Progress
 from kgc_core.training.losses import batch_loss
-from kgc_core.training.presets import resolve, what_was_chosen
 from kgc_core.training.settings import Training
 from tests.helpers import own_run, random_graph, random_model
 

@@ -8,7 +8,7 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
-from kgc_core.training.presets import resolve
+from kgc_core.methods.presets import resolve
 from tests.helpers import random_graph
 
 PAPERS_MODELS = ["convkb", "mf-convkb", "dp-convkb", "inceptione", "reinceptione"]
@@ -46,7 +46,7 @@ def test_it_goes_by_rule_and_uses_nothing_of_how_a_benchmark_was_split(data, mod
     ],
 )
 def test_a_value_of_the_preset_gives_way_to_a_change_that_rules_it_out(data, changes):
-    assert resolve(data, "reinceptione", "quick", changes).all_settings.items() >= changes.items()
+    assert resolve(data, "reinceptione", "quick", changes).settings.items() >= changes.items()
 
 
 def test_only_that_value_gives_way_and_never_the_users_own(data):

@@ -7,11 +7,12 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import KgcError
-from kgc_core.models import MODELS
-from kgc_core.training.estimate import check_memory
-from kgc_core.training.presets import PRESETS, preset_values, resolve
-from kgc_core.training.settings import Recipe, as_text, fields_of
-from tests.helpers import ROOT
+from kgc_core.methods.estimate import check_memory
+from kgc_core.methods.presets import preset_values, resolve
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import fields_of
+from kgc_core.settings import PRESETS, as_text
+from tests.helpers import MODELS, ROOT
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -17,7 +17,7 @@ from kgc_core.jobs.sweeps.workers import Workers
 from kgc_core.methods.estimate import estimate, memory_needed
 from kgc_core.methods.presets import no_effect_notes, resolve
 from kgc_core.methods.recipe import Recipe
-from kgc_core.methods.registry import find_method, model_name
+from kgc_core.methods.registry import fields_of, model_name
 from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
 from kgc_core.runs.datasets import shared_dataset
@@ -48,7 +48,7 @@ def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
 
 def _check(parts: list[Part]) -> None:
     models = list(dict.fromkeys(model_name(m) for part in parts for m in part.models))
-    fields = [key for model in models for key in find_method(model).fields()]
+    fields = [key for model in models for key in fields_of(model)]
     for part in parts:
         if not (part.datasets and part.models):
             raise KgcError("A sweep needs datasets and models, or a TOML file that lists them.")
@@ -73,13 +73,13 @@ def _varied(parts: list[Part], model: str) -> list[str]:
     own = [part for part in parts if model in map(model_name, part.models)]
     differing = [k for p in own for k in p.set if any(o.set.get(k) != p.set[k] for o in own)]
     keys = [*(key for part in own for key in part.grid), *differing]
-    return [key for key in dict.fromkeys(keys) if key in find_method(model).fields() and key != "seed"]
+    return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
 
 
 def _planned(part: Part, parts: list[Part]) -> Iterator[PlannedRun]:
     """A setting applies to those of the models that take it."""
     for dataset, model in product(part.datasets, map(model_name, part.models)):
-        data, fields, varied = shared_dataset(dataset), find_method(model).fields(), _varied(parts, model)
+        data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
         fixed, grid = ({k: v for k, v in d.items() if k in fields} for d in (part.set, part.grid))
         for *values, seed in product(*grid.values(), part.seed_list()):
             changes = fixed | dict(zip(grid, values, strict=True)) | {"seed": seed}

@@ -21,19 +21,18 @@ from kgc_core.jobs.sweeps.space import Space, extremes, space_of, within
 from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
+from kgc_core.methods.presets import resolve
 from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
-from kgc_core.runs.records import State
-from kgc_core.settings import Metric
-from kgc_core.runs.sweeps import Point, SweepRecord
 from kgc_core.runs.datasets import shared_dataset
-from kgc_core.methods.presets import resolve
+from kgc_core.runs.records import State
+from kgc_core.runs.sweeps import Point, SweepRecord
+from kgc_core.settings import Metric
 
 SMALLEST_ROUND, RANDOM_TRIALS, TRIALS_BEFORE_PRUNING = 4, 8, 3
 MOST_REPEATS = 200
 #: No trial is pruned before this share of its epochs.
 GRACE = 1 / 3
-
 
 
 def _study(earlier: Sequence[Point], space: Space, **parts: Any) -> optuna.Study:

@@ -65,7 +65,9 @@ def space_of(search: Search, data: Dataset) -> Space:
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
         space[key] = kind(low, high, log=0 < 10 * low <= high)
     if not (space or default_space(preset)):
-        raise KgcError(f"{preset.model} has no settings that are searched by default: give a space.")
+        raise KgcError(
+            f"{preset.model} has no settings that are searched by default: give a space."
+        )
     if not space:
         raise KgcError("Every setting of the search is fixed, so there is nothing to try.")
     return space

@@ -89,7 +89,9 @@ def ranking_changes_nothing(subject: Subject) -> None:
     predictor = subject.predictor()
     owner = predictor.model if isinstance(predictor, NeuralPredictor) else predictor
     state, attributes = copy.deepcopy(predictor.state()), set(vars(owner))
-    require(torch.equal(_scores(predictor), _scores(predictor)), "the same queries got other scores")
+    require(
+        torch.equal(_scores(predictor), _scores(predictor)), "the same queries got other scores"
+    )
     same_state = all(torch.equal(state[name], value) for name, value in predictor.state().items())
     require(same_state and attributes == set(vars(owner)), "the model was changed")
 
@@ -99,7 +101,9 @@ def is_its_stored_weights(subject: Subject) -> None:
     predictor = subject.predictor()
     scores = _scores(predictor)
     require(torch.equal(_scores(subject.predictor(stream=1)), scores), "one seed gave two results")
-    stored = load(save({name: value.contiguous().clone() for name, value in predictor.state().items()}))
+    stored = load(
+        save({name: value.contiguous().clone() for name, value in predictor.state().items()})
+    )
     loaded = subject.method.load(subject.settings, random_graph(), stored)
     require(torch.equal(_scores(loaded), scores), "something is not in the stored state")
 

@@ -55,7 +55,9 @@ def quick_values(
     """Return every setting under `quick`: the defaults, the file's values, then the size rules."""
     values = {**defaults, **listed_values("quick", model, data)}
     most_seen = values.pop("most_seen").value if "most_seen" in values else math.inf
-    largest_batch = values.pop("largest_batch").value if "largest_batch" in values else _LARGEST_BATCH
+    largest_batch = (
+        values.pop("largest_batch").value if "largest_batch" in values else _LARGEST_BATCH
+    )
     if minutes:
         most_seen = math.inf
     plain = {key: entry.value for key, entry in values.items()}

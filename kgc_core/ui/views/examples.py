@@ -8,7 +8,7 @@ import streamlit as st
 from kgc_core.data.catalogue import sources
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.results.comparison import Comparison
-from kgc_core.runs.trained import shared_dataset
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.ui import shell, widgets
 from kgc_core.words import counted
 

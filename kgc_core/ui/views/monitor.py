@@ -8,11 +8,12 @@ from kgc_core import access, api
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.submit import submit_resume
-from kgc_core.models.names import model_names
+from kgc_core.methods.presets import preset_values
+from kgc_core.methods.registry import model_names
 from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
 from kgc_core.runs.records import ACTIVE, Record, State, duration, run_key
-from kgc_core.training.presets import PRESETS, preset_values
+from kgc_core.settings import PRESETS
 from kgc_core.training.settings import unstored
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.charts.training import curves

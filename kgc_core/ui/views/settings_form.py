@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
+from kgc_core.methods.registry import fields_of
 from kgc_core.models import MODELS
-from kgc_core.training.presets import Sourced
-from kgc_core.training.settings import as_text, fields_of
+from kgc_core.settings import PresetValue, as_text
 from kgc_core.ui import url
 from kgc_core.ui.text import prose
 
@@ -17,7 +17,7 @@ EVERY_SETTING = {name for model in MODELS for name in fields_of(model)}
 _LARGEST = 2**53 - 1  # that a browser can hold; the setting's own limits are checked later
 
 
-def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
+def _widget(name: str, field: FieldInfo, preset: PresetValue) -> Any:
     about = prose(f"{field.description} Source: {preset.source.removesuffix('.')}.")
     label = prose(name)
     if field.annotation is bool:
@@ -29,13 +29,13 @@ def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
     return url.text(label, name, as_text(preset.value), help=about)
 
 
-def changed(values: Mapping[str, Any], presets: Mapping[str, Sourced]) -> dict[str, str]:
+def changed(values: Mapping[str, Any], presets: Mapping[str, PresetValue]) -> dict[str, str]:
     """The settings that differ from the preset, as they would be typed after `--set`."""
     typed = {name: as_text(value).strip() for name, value in values.items() if name in presets}
     return {name: text for name, text in typed.items() if text != as_text(presets[name].value)}
 
 
-def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
+def settings_form(model: str, presets: Mapping[str, PresetValue]) -> dict[str, str]:
     """Draws a widget for each setting in `presets`, and returns what the user changed."""
     fields = {name: field for name, field in fields_of(model).items() if name in presets}
     values = {}
