@@ -1,123 +1,106 @@
-"""Results by category and by relation, and Xie's two examples."""
+"""Results by relation category and by relation."""
 
 import pandas as pd
 
-from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.statistics import CATEGORIES
-from kgc_core.inference.completions import Query, answers_table, query_scores, shortlist
-from kgc_core.inspection.attention import attention_table
 from kgc_core.papers.experiments import EXAMPLES_ON, MODELS
-from kgc_core.papers.published import published_categories, published_examples
+from kgc_core.papers.published import published_categories
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.papers.wording import MEASURED, Section, measured_with
-from kgc_core.runs.trained import load_trained
 from kgc_core.words import counted
 
-MIAOS, XIES = ("dp-convkb", "convkb"), ("conve", "inceptione", "reinceptione")
-SHOWN = 5
-_CELLS = [(category, side) for side in ("head", "tail") for category in CATEGORIES]
-_NAMES = {"mrr": "MRR", "hits@10": "Hits@10"}
+#: The models that each paper breaks down.
+MIAOS = ("dp-convkb", "convkb")
+XIES = ("conve", "inceptione", "reinceptione")
+_SIDES = ("head", "tail")
+_GROUPS = [(category, side) for side in _SIDES for category in CATEGORIES]
+_METRIC_LABELS = {"mrr": "MRR", "hits@10": "Hits@10"}
 
 
-def _texts(values: "pd.Series[float] | list[float]") -> list[str]:
+def _cells(values: "pd.Series[float] | list[float]") -> list[str]:
     return ["" if pd.isna(value) else f"{value:.3f}" for value in values]
 
 
-def categories(work: Reproduction, dataset: str) -> Section:
-    published, tables = published_categories(dataset), {}
-    done = [model for model in (*MIAOS, *XIES) if work.done(dataset, model)]
-    means = {m: work.means(dataset, m, ["category", "side"]).reindex(_CELLS) for m in done}
-    columns = ["Model", "Figure", *(f"{side} {category}" for category, side in _CELLS), MEASURED]
+def categories(reproduction: Reproduction, dataset: str) -> Section:
+    """Return Xie's Table 4 and Miao's Figure 4: metrics by category and by the side asked for."""
+    means = {
+        model: reproduction.means(dataset, model, ["category", "side"]).reindex(_GROUPS)
+        for model in (*MIAOS, *XIES)
+        if reproduction.done(dataset, model)
+    }
 
-    def line(model: str, metric: str) -> list[str]:
-        values = _texts(means[model][metric]) if model in means else [""] * len(_CELLS)
-        how = measured_with(work, dataset, model, "categories", model)
-        return [MODELS[model], f"Ours: {_NAMES[metric]}", *values, how]
+    def measured_line(model: str, metric: str) -> list[str]:
+        cells = _cells(means[model][metric]) if model in means else [""] * len(_GROUPS)
+        setup = measured_with(reproduction, dataset, model, "categories", model)
+        return [MODELS[model], f"Ours: {_METRIC_LABELS[metric]}", *cells, setup]
 
-    rows = []
+    published = published_categories(dataset)
+    xie_lines = []
     for model in XIES:
         if model in published:
-            rows.append([MODELS[model], "Published: Hits@10", *_texts(published[model]), ""])
-        rows.append(line(model, "hits@10"))
-    tables["Xie's Table 4"] = pd.DataFrame(rows, columns=columns)
-    rows = [line(model, metric) for metric in _NAMES for model in MIAOS]
-    tables["Miao's Figure 4"] = pd.DataFrame(rows, columns=columns)
-    said = []
-    for model in (model for model in MIAOS if model in means):
-        head, tail = (means[model]["mrr"].get(("M-1", side)) for side in ("head", "tail"))
+            xie_lines.append([MODELS[model], "Published: Hits@10", *_cells(published[model]), ""])
+        xie_lines.append(measured_line(model, "hits@10"))
+    miao_lines = [measured_line(model, metric) for metric in _METRIC_LABELS for model in MIAOS]
+    columns = ["Model", "Figure", *(f"{side} {category}" for category, side in _GROUPS), MEASURED]
+    tables = {
+        "Xie's Table 4": pd.DataFrame(xie_lines, columns=columns),
+        "Miao's Figure 4": pd.DataFrame(miao_lines, columns=columns),
+    }
+    return Section(_many_to_one_finding(means), tables)
+
+
+def _many_to_one_finding(means: dict[str, pd.DataFrame]) -> str:
+    """Return a sentence on how unevenly Miao's models answer the two sides of M-1 relations."""
+    clauses = []
+    for model in MIAOS:
+        if model not in means:
+            continue
+        head, tail = (means[model]["mrr"].get(("M-1", side)) for side in _SIDES)
         if pd.notna(head) and pd.notna(tail):
-            said.append(f"{MODELS[model]} has {tail:.3f} for the tail and {head:.3f} for the head")
-    finding = f"In MRR on M-1 relations, {'; '.join(said)}." * bool(said)
-    return Section(finding, tables)
+            clauses.append(
+                f"{MODELS[model]} has {tail:.3f} for the tail and {head:.3f} for the head"
+            )
+    return f"In MRR on M-1 relations, {'; '.join(clauses)}." if clauses else ""
 
 
-def relations(work: Reproduction, dataset: str) -> Section:
-    """Miao's figures are for WN18RR; a graph with many more relations is for the Compare page."""
+def relations(reproduction: Reproduction, dataset: str) -> Section:
+    """Return Miao's Figures 5 and 6: DP-ConvKB and ConvKB by relation.
+
+    The section is empty for FB15k-237, whose many relations are for the Compare page.
+    """
     if dataset == EXAMPLES_ON:
         return Section("", {})
-    how = [[MODELS[m], measured_with(work, dataset, m, "relations", m)] for m in MIAOS]
-    runs = {"The runs": pd.DataFrame(how, columns=["Model", MEASURED])}
-    if not work.done(dataset, *MIAOS):
-        return Section("", runs)
-    deep = work.means(dataset, MIAOS[0], "relation")
-    plain = work.means(dataset, MIAOS[1], "relation", within=MIAOS[0])
-    sides = work.means(dataset, MIAOS[0], ["relation", "side"])
-    names = deep.sort_values("queries", ascending=False, kind="stable").index
-    start = {"Relation": names, "Queries": [f"{n:,.0f}" for n in deep["queries"][names]]}
+    setups = [
+        [MODELS[model], measured_with(reproduction, dataset, model, "relations", model)]
+        for model in MIAOS
+    ]
+    setup_table = {"The runs": pd.DataFrame(setups, columns=["Model", MEASURED])}
+    if not reproduction.done(dataset, *MIAOS):
+        return Section("", setup_table)
+
+    dp_convkb = reproduction.means(dataset, "dp-convkb", "relation")
+    convkb = reproduction.means(dataset, "convkb", "relation", within="dp-convkb")
+    sides = reproduction.means(dataset, "dp-convkb", ["relation", "side"])
+    order = dp_convkb.sort_values("queries", ascending=False, kind="stable").index
+    queries = [f"{count:,.0f}" for count in dp_convkb["queries"][order]]
+    first_columns = {"Relation": order, "Queries": queries}
     by_model = {
-        f"{MODELS[model]} {label}": _texts(table[metric].reindex(names))
-        for metric, label in _NAMES.items()
-        for model, table in zip(MIAOS, (deep, plain), strict=True)
+        f"{MODELS[model]} {label}": _cells(means[metric].reindex(order))
+        for metric, label in _METRIC_LABELS.items()
+        for model, means in (("dp-convkb", dp_convkb), ("convkb", convkb))
     }
     by_side = {
-        f"{side} {label}": _texts(sides[metric].xs(side, level="side").reindex(names))
-        for metric, label in _NAMES.items()
-        for side in ("head", "tail")
+        f"{side} {label}": _cells(sides[metric].xs(side, level="side").reindex(order))
+        for metric, label in _METRIC_LABELS.items()
+        for side in _SIDES
     }
     tables = {
-        "Miao's Figure 5, from our runs": pd.DataFrame(start | by_model),
-        "Miao's Figure 6: DP-ConvKB by the side asked for": pd.DataFrame(start | by_side),
+        "Miao's Figure 5, from our runs": pd.DataFrame(first_columns | by_model),
+        "Miao's Figure 6: DP-ConvKB by the side asked for": pd.DataFrame(first_columns | by_side),
     }
-    ahead = (deep["mrr"] > plain["mrr"].reindex(deep.index)).sum()
+    wins = (dp_convkb["mrr"] > convkb["mrr"].reindex(dp_convkb.index)).sum()
     finding = (
-        f"On the {deep['queries'].sum():,.0f} queries that DP-ConvKB ranked, its MRR is above "
-        f"ConvKB's for {ahead} of {counted(len(deep), 'relation')}."
+        f"On the {dp_convkb['queries'].sum():,.0f} queries that DP-ConvKB ranked, its MRR is above "
+        f"ConvKB's for {wins} of {counted(len(dp_convkb), 'relation')}."
     )
-    return Section(finding, tables | runs)
-
-
-def examples(work: Reproduction, dataset: str) -> Section:
-    """The only part that needs weights and a dataset."""
-    if dataset != EXAMPLES_ON:
-        return Section("", {})
-    how = measured_with(work, dataset, "reinceptione", "examples", "reinceptione")
-    if not work.done(dataset, "reinceptione"):
-        return Section(how, {})
-    if not SOURCES[dataset].ready:
-        return Section(f"This needs the dataset's facts, which `kgc stats {dataset}` fetches.", {})
-    trained, tables, said = load_trained(work.folders[dataset, "reinceptione"][0]), {}, []
-    for example in published_examples():
-        query = Query.parse(trained.data, example["head"], example["relation"], None)
-        near = attention_table(trained, query).query("attention == 'neighbours'")
-        answers = answers_table(trained.data, query, query_scores(trained, query))
-        answers = shortlist(trained.data, query, answers)[:SHOWN]
-        heaviest = []
-        for row in near[:SHOWN].to_dict("records"):
-            pair = [row["relation"].rpartition("/")[2], row["name"]]
-            order = -1 if row["direction"] == "in" else 1
-            heaviest.append(f"{', '.join(pair[::order])} ({row['weight']:.3f})")
-        marks = answers["split"].map(lambda split: f" (in {split})" * bool(split))
-        tables[example["query"]] = pd.DataFrame(
-            {
-                "Published: neighbour": [f"{n} ({w:.3f})" for n, w in example["neighbours"]],
-                "Ours: neighbour": heaviest,
-                "Published: prediction": example["predictions"],
-                "Ours: prediction": list(answers["name"] + marks),
-            }
-        )
-        share = near["weight"][:SHOWN].sum()
-        said.append(
-            f"For {example['query']}, our first answer is {answers['name'].iloc[0]}, and the "
-            f"{SHOWN} heaviest of {len(near)} neighbours get {share:.0%} of the attention."
-        )
-    return Section(f"{' '.join(said)} {MEASURED}: {how}.", tables)
+    return Section(finding, tables | setup_table)

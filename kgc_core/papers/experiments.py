@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 DATASETS = {"wn18rr": "WN18RR", "fb15k-237": "FB15k-237"}
 #: The name of the shipped reproduction, with which its runs' names begin.
 SHIPPED = "papers"
+#: The parts of the report, with their titles.
 PARTS = {
     "links": "Link prediction",
     "ties": "Do ties explain 0.703 and 0.734?",
@@ -30,7 +31,9 @@ MODELS = {
     "capse": "CapsE",
     "kbgat": "KBGAT",
 }
+#: By row, the model that it trains with the preset `paper`.
 AT_PAPER_SETTINGS = {f"{model}-paper": model for model in ("dp-convkb", "mf-convkb", "convkb")}
+#: The rows of Miao's Table 4, with their labels.
 FILTERS = {
     "convkb": "1x3 (ConvKB)",
     "filters-2x3": "2x3",
@@ -38,6 +41,7 @@ FILTERS = {
     "filters-2x3-3x3": "2x3, 3x3",
     "mf-convkb": "1x3, 2x3, 3x3 (MF-ConvKB)",
 }
+#: The rows of Xie's Table 3 and one of ours, with their labels.
 ATTENTIONS = {
     "inceptione": "None (InceptionE)",
     "reinceptione-global": "Global (Xie's w/o N)",
@@ -47,23 +51,26 @@ ATTENTIONS = {
 }
 FILTER_SEEDS = 3
 
-_ALSO_IN = {
+#: By part, the rows that it shares with other parts.
+_SHARED_ROWS = {
     "filters": FILTERS,
     "attention": ATTENTIONS,
     "categories": ("dp-convkb", "convkb", "conve", "inceptione", "reinceptione"),
     "relations": ("dp-convkb", "convkb"),
     "examples": ("reinceptione",),
 }
-_SWITCHES = {
+_ATTENTION_ABLATIONS = {
     "reinceptione-global": {"local_attention": False},
     "reinceptione-local": {"global_attention": False},
     "reinceptione-query": {"query_attention": True},
 }
 #: The middle rows of Miao's Table 4, by the heights of their filters.
 HEIGHTS = {"filters-2x3": {2}, "filters-3x3": {3}, "filters-2x3-3x3": {2, 3}}
+#: The dataset of Xie's two examples.
 EXAMPLES_ON = "fb15k-237"
 # The paper's settings as far as a CPU can follow them: a shorter TransE start, a few of the 200
 # epochs at a higher rate, and a sample of the test queries. DP-ConvKB is narrower on WN18RR.
+# The key is the model, and whether the dataset is WN18RR.
 _SHORTENED: dict[tuple[str, bool], dict[str, Any]] = {
     ("convkb", True): {"epochs": 10, "lr": 2e-3, "test_sample": 2000},
     ("convkb", False): {"epochs": 10, "lr": 1e-4},
@@ -75,6 +82,8 @@ _SHORTENED: dict[tuple[str, bool], dict[str, Any]] = {
 
 
 class Row(NamedTuple):
+    """One experiment: what to train, with how many seeds, and which parts show it."""
+
     dataset: str
     name: str
     model: str
@@ -84,39 +93,46 @@ class Row(NamedTuple):
     parts: frozenset[str]
 
 
-def _on(dataset: str, preset: str) -> Iterator[Row]:
-    wordnet = dataset == "wn18rr"
-    elsewhere = "relations" if dataset == EXAMPLES_ON else "examples"
+def _shortened_settings(model: str, dataset: str) -> dict[str, Any]:
+    """Return the changes to the preset `paper` that let a CPU finish it."""
+    settings = _SHORTENED[model, dataset == "wn18rr"] | {"warm_preset": "quick", "warm_epochs": 60}
+    if model == "dp-convkb":
+        settings["valid_sample"] = 2
+    return settings
 
-    def row(name: str, model: str, settings: dict[str, Any], *parts: str) -> Row:
-        also = [part for part, names in _ALSO_IN.items() if name in names and part != elsewhere]
+
+def _rows_for_dataset(dataset: str, preset: str) -> Iterator[Row]:
+    omitted_part = "relations" if dataset == EXAMPLES_ON else "examples"
+
+    def row(name: str, model: str, settings: dict[str, Any], *own_parts: str) -> Row:
+        shared_parts = {part for part, names in _SHARED_ROWS.items() if name in names}
+        parts = frozenset(own_parts) | (shared_parts - {omitted_part})
         seeds = FILTER_SEEDS if name in FILTERS else 1
-        return Row(dataset, name, model, preset, settings, seeds, frozenset([*parts, *also]))
+        return Row(dataset, name, model, preset, settings, seeds, parts)
 
     for model in MODELS:
         yield row(model, model, {}, "links", "own")
     for name, model in AT_PAPER_SETTINGS.items():
-        short = _SHORTENED[model, wordnet] | {"warm_preset": "quick", "warm_epochs": 60}
-        short |= {"valid_sample": 2} if model == "dp-convkb" else {}
-        yield row(name, model, short if preset == "best" else {}, "ties")._replace(preset="paper")
+        settings = _shortened_settings(model, dataset) if preset == "best" else {}
+        yield row(name, model, settings, "ties")._replace(preset="paper")
     for name in HEIGHTS:
         yield row(name, "mf-convkb", {})
-    for name, switches in _SWITCHES.items():
-        yield row(name, "reinceptione", switches)
+    for name, settings in _ATTENTION_ABLATIONS.items():
+        yield row(name, "reinceptione", settings)
 
 
 def filter_counts(row: Row, full: Sequence[int]) -> list[int]:
-    """For a middle row, given MF-ConvKB's counts. The paper does not give its own.
+    """Return the counts of 1x3, 2x3 and 3x3 filters for a row of `HEIGHTS`, given MF-ConvKB's.
 
-    `paper` keeps the counts of the row's shapes. `best` shares out all the filters among them.
+    The paper does not give them. `paper` keeps the counts of the row's shapes, and `best` shares
+    out all the filters among those shapes.
     """
     heights = HEIGHTS[row.name]
-    each = full if row.preset == "paper" else [sum(full) // len(heights)] * 3
-    return [count * (height in heights) for height, count in enumerate(each, 1)]
+    counts = full if row.preset == "paper" else [sum(full) // len(heights)] * 3
+    return [count if height in heights else 0 for height, count in enumerate(counts, 1)]
 
 
 def rows(preset: str, datasets: Sequence[str]) -> list[Row]:
-    """Every row for `best` or `paper`, the main models first."""
-    return [
-        row for each in zip(*(_on(name, preset) for name in datasets), strict=True) for row in each
-    ]
+    """Return every row for `best` or `paper`: the main models first, each on all the datasets."""
+    by_dataset = [_rows_for_dataset(dataset, preset) for dataset in datasets]
+    return [row for same_rows in zip(*by_dataset, strict=True) for row in same_rows]

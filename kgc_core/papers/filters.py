@@ -13,32 +13,38 @@ from kgc_core.results.recipes import FAMILY, group_runs
 from kgc_core.runs import store
 from kgc_core.runs.folder import RunFolder
 
-Filters = tuple[int, ...]  # how many of 1x3, 2x3 and 3x3
+#: A mix of filters: how many of 1x3, 2x3 and 3x3.
+Filters = tuple[int, ...]
 TABLE_4_HEIGHTS = ({1}, {2}, {3}, {2, 3}, {1, 2, 3})
 BETTER, WORSE, TOO_FEW_SEEDS = "better", "worse", "too few seeds"
 
 
 def network_size(filters: Filters, dim: int) -> int:
-    """Parameters apart from the vectors: each filter's weights, bias and output weights."""
-    return 1 + sum(n * (3 * height + 1 + dim - height + 1) for height, n in enumerate(filters, 1))
+    """Return the number of parameters apart from the embeddings."""
+    size = 1  # the output's bias
+    for height, count in enumerate(filters, 1):
+        weights_and_bias = 3 * height + 1
+        output_weights = dim - height + 1
+        size += count * (weights_and_bias + output_weights)
+    return size
 
 
 def multiplications(filters: Filters, dim: int) -> int:
-    """What one triple costs, on any machine."""
+    """Return the multiplications that score one triple: its cost on any machine."""
     return sum(n * (dim - height + 1) * (3 * height + 1) for height, n in enumerate(filters, 1))
 
 
 def scaled_to(filters: Filters, size: int, dim: int) -> Filters:
-    """The same shapes in about the same proportions, as near as can be to this network size."""
+    """Return the mix of the same shapes and proportions that is nearest to this network size."""
     factor = (size - 1) / (network_size(filters, dim) - 1)
     options = [(max(1, floor(n * factor)), ceil(n * factor)) if n else (0,) for n in filters]
     return min(product(*options), key=lambda mix: abs(network_size(mix, dim) - size))
 
 
 def table_4_mixes(full: Filters, dim: int, equal_size: bool) -> list[Filters]:
-    """The table's rows: each shape of the full mix alone, the two tall ones, and all three."""
+    """Return the table's rows: each shape of the full mix alone, the two tall ones, and all."""
     rows = [
-        tuple(n * (height in heights) for height, n in enumerate(full, 1))
+        tuple(count if height in heights else 0 for height, count in enumerate(full, 1))
         for heights in TABLE_4_HEIGHTS
     ]
     size = network_size(full, dim)
@@ -47,32 +53,32 @@ def table_4_mixes(full: Filters, dim: int, equal_size: bool) -> list[Filters]:
 
 
 def model_for(filters: Filters) -> str:
-    """The model that has these filters."""
+    """Return the name of the model that has these filters."""
     return "mf-convkb" if any(filters[1:]) else "convkb"
 
 
 def mix_label(filters: Filters) -> str:
-    """Such as "8 of 1x3 + 4 of 3x3"."""
+    """Return a label such as "8 of 1x3 + 4 of 3x3"."""
     return " + ".join(f"{n} of {height}x3" for height, n in enumerate(filters, 1) if n)
 
 
 def studies(dataset: str) -> list[list[RunFolder]]:
-    """Finished runs, grouped by all their settings but filters and seed; largest group first."""
-    records = {
-        folder: record
-        for folder, record, state in store.readable_runs()
-        if record.dataset == dataset and record.model in FAMILY and state.status == "done"
-        if state.mrr is not None
-        if "filters" in record.settings
-    }
+    """Return the finished runs in groups that differ only in filters and seed, largest first."""
+    records = {}
+    for folder, record, state in store.readable_runs():
+        has_filters = record.model in FAMILY and "filters" in record.settings
+        has_metrics = state.status == "done" and state.mrr is not None
+        if record.dataset == dataset and has_filters and has_metrics:
+            records[folder] = record
     in_order = dict(sorted(records.items(), key=lambda run: _table_order(run[1].settings)))
     return sorted(group_runs(in_order, apart_from=["filters", "seed"]), key=len, reverse=True)
 
 
 def _table_order(settings: Mapping[str, Any]) -> tuple[int, list[int], int]:
-    """Single shapes first, short before tall."""
+    """Return a sort key that puts single shapes first, and short ones before tall ones."""
     filters = settings["filters"]
-    return sum(map(bool, filters)), [-count for count in filters], settings["seed"]
+    shapes = sum(count > 0 for count in filters)
+    return shapes, [-count for count in filters], settings["seed"]
 
 
 class Study:
@@ -97,44 +103,47 @@ class Study:
         self.by_run = pd.concat(map(_run_row, distinct.values()), ignore_index=True)
 
     def has_tall_filters(self, mix: str) -> bool:
+        """Return whether the mix has any 2x3 or 3x3 filters."""
         return any(self.runs[mix][0].record.settings["filters"][1:])
 
     def over_seeds(self, metric: str) -> pd.DataFrame:
-        """A row for each mix: its means, its costs, and the metric's standard deviation."""
+        """Return a row for each mix: its means, its costs, and the metric's standard deviation."""
         mixes = self.by_run.groupby("filters", sort=False)
         table = mixes[[*METRICS, "tie_rate", "seconds"]].mean()
         sizes = mixes[["network_parameters", "multiplications"]].first()
         return table.join(sizes).assign(seeds=mixes.size(), sd=mixes[metric].std()).reset_index()
 
     def best(self, metric: str) -> str:
-        """The mix with the best mean."""
+        """Return the mix with the best mean."""
         means = self.by_run.groupby("filters", sort=False)[metric].mean()
         return str(means.idxmin() if metric == "mr" else means.idxmax())
 
     def gaps(self, against: str, metric: str, by: str | None = None) -> pd.DataFrame:
-        """Every other mix's mean less this one's, overall or in each group, with its interval.
+        """Return every other mix's mean less this one's, overall or by group, with its interval.
 
         `verdict` is "better" or "worse" where the gap is clear, and else says why it is not.
         """
-        baseline, tables = self._entry(against), []
+        baseline = self._side(against)
+        tables = []
         for mix in self.runs:
             if mix == against:
                 continue
-            entry = self._entry(mix)
-            table = self._comparison.paired(entry, baseline, by, metric=metric)
-            verdict = table["better"].replace({entry: BETTER, baseline: WORSE})
+            side = self._side(mix)
+            table = self._comparison.paired(side, baseline, by, metric=metric)
+            verdict = table["better"].replace({side: BETTER, baseline: WORSE})
             if min(len(self.runs[mix]), len(self.runs[against])) == 1:
                 verdict[:] = TOO_FEW_SEEDS
             gap = table.filter(regex="^(relation|queries|difference)")
             tables.append(gap.assign(filters=mix, verdict=verdict))
         return pd.concat(tables, ignore_index=True)
 
-    def _entry(self, mix: str) -> str:
+    def _side(self, mix: str) -> str:
+        """Return the name under which the comparison knows a mix's runs."""
         return self._comparison.side_of(self.runs[mix][0].name)
 
 
 def _run_row(result: Result) -> pd.DataFrame:
-    """One run's metrics and costs."""
+    """Return one run's metrics and costs, as a table of one row."""
     name, record, state, counts = result
     filters, dim = record.settings["filters"], record.settings["dim"]
     about = pd.DataFrame([{"filters": mix_label(filters), "seed": record.settings["seed"]}])

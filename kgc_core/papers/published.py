@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+#: Who measured the papers' models again, independently.
 RE_EVALUATIONS = ("Sun et al.", "LibKGE", "a rerun")
 
 
 class Published(NamedTuple):
+    """A table of models from the literature, with its source and notes."""
+
     dataset: str
     source: str
     models: pd.DataFrame
@@ -18,7 +21,7 @@ class Published(NamedTuple):
 
 
 class Figures(NamedTuple):
-    """NaN stands for what the source does not give."""
+    """A model's test metrics. NaN stands for what the source does not give."""
 
     mr: float
     mrr: float
@@ -26,27 +29,31 @@ class Figures(NamedTuple):
 
 
 @cache
-def _everything() -> dict[str, Any]:
+def _published_toml() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 def published_ties() -> Published:
-    """Test MRR of each `model`: as `published`, and re-evaluated under each tie rule."""
-    part = _everything()["ties"]
+    """Return each `model`'s test MRR: as `published`, and re-evaluated under each tie rule."""
+    part = _published_toml()["ties"]
     return Published(**part | {"models": pd.DataFrame(part["models"])})
 
 
 def published_links(source: str, dataset: str) -> dict[str, Figures]:
-    """By row, from "miao", "xie" or one of `RE_EVALUATIONS`."""
-    rows = _everything()["links"][source]
-    return {row: Figures(*each[dataset]) for row, each in rows.items() if dataset in each}
+    """Return the link prediction figures, by row, of "miao", "xie" or one of `RE_EVALUATIONS`."""
+    rows = _published_toml()["links"][source]
+    return {
+        row: Figures(*by_dataset[dataset])
+        for row, by_dataset in rows.items()
+        if dataset in by_dataset
+    }
 
 
 def published_categories(dataset: str) -> dict[str, list[float]]:
-    """Xie's Table 4: by model, Hits@10 for each category's heads and then for each one's tails."""
-    return _everything()["categories"].get(dataset, {})
+    """Return Xie's Table 4: by model, Hits@10 for each category's heads, then for its tails."""
+    return _published_toml()["categories"].get(dataset, {})
 
 
 def published_examples() -> list[dict[str, Any]]:
-    """Xie's Table 5."""
-    return _everything()["examples"]
+    """Return Xie's Table 5: each query with its heaviest neighbours and top predictions."""
+    return _published_toml()["examples"]

@@ -4,20 +4,21 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
-from kgc_core.papers import breakdowns, questions
+from kgc_core.papers import attention_examples, breakdowns, questions
 from kgc_core.papers.experiments import PARTS
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.papers.wording import Section, title
 
+#: By part, the function that gives its section for a dataset.
 SECTIONS: dict[str, Callable[[Reproduction, str], Section]] = {
-    "links": questions.links,
+    "links": questions.link_prediction,
     "ties": questions.ties,
     "filters": questions.filters,
     "attention": questions.attention,
-    "own": questions.own,
+    "own": questions.own_entity,
     "categories": breakdowns.categories,
     "relations": breakdowns.relations,
-    "examples": breakdowns.examples,
+    "examples": attention_examples.examples,
 }
 _ABOUT = {
     "links": (
@@ -57,7 +58,8 @@ _ABOUT = {
         "predictions. Equation 5 puts an entity's neighbours in one order whatever is asked."
     ),
 }
-_WITH_BEST = {
+#: What is added to `_ABOUT` for a reproduction with the preset `best`.
+_ABOUT_BEST = {
     "links": (
         " They use `best`, which is made for minutes on a CPU; each row gives its size. Training "
         "with linked entities as negatives suits the way FB15k-237 was split, and the papers do "
@@ -75,22 +77,31 @@ _WITH_BEST = {
 }
 
 
-def about(work: Reproduction, part: str) -> str:
-    return _ABOUT[part] + _WITH_BEST.get(part, "") * (work.preset == "best")
+def about(reproduction: Reproduction, part: str) -> str:
+    """Return the paragraph that introduces a part."""
+    if reproduction.preset == "best":
+        return _ABOUT[part] + _ABOUT_BEST.get(part, "")
+    return _ABOUT[part]
 
 
 def markdown_table(table: pd.DataFrame) -> str:
+    """Return a table of texts in Markdown."""
     rows = [list(table.columns), ["---"] * table.shape[1], *table.to_numpy().tolist()]
-    return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in rows)
+    escaped = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
 
 
-def markdown(work: Reproduction, parts: Iterable[str] = PARTS) -> str:
+def markdown(reproduction: Reproduction, parts: Iterable[str] = PARTS) -> str:
+    """Return the report on these parts, for each dataset of the reproduction."""
     blocks = []
     for part in parts:
-        blocks += [f"## {PARTS[part]}", about(work, part)]
-        for dataset in work.datasets:
-            finding, tables, _ = SECTIONS[part](work, dataset)
-            blocks += [f"### {title(dataset)}", finding] if finding or tables else []
-            for name, table in tables.items():
+        blocks += [f"## {PARTS[part]}", about(reproduction, part)]
+        for dataset in reproduction.datasets:
+            section = SECTIONS[part](reproduction, dataset)
+            if section.finding or section.tables:
+                blocks.append(f"### {title(dataset)}")
+            if section.finding:
+                blocks.append(section.finding)
+            for name, table in section.tables.items():
                 blocks += [f"{name}:", markdown_table(table)]
-    return "\n\n".join(filter(None, blocks))
+    return "\n\n".join(blocks)

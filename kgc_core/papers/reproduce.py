@@ -28,22 +28,43 @@ from kgc_core.training.settings import fields_of
 
 ABOUT = "The experiments of the two papers, which the Papers page puts beside the published ones."
 MOST_SEEDS = 100
-_NOT_CHANGED = {"seed", "all_facts", "select_by", "filters"}
-_NOT_CHANGED |= {f"{scope}_attention" for scope in ("local", "global", "query")}
+#: The settings that the tables depend on, and that a user therefore cannot change.
+_FIXED_SETTINGS = {
+    "seed",
+    "all_facts",
+    "select_by",
+    "filters",
+    "local_attention",
+    "global_attention",
+    "query_attention",
+}
 
 
 def _runs_of(row: Row, seeds: int | None, changes: Mapping[str, Any]) -> list[PlannedRun]:
-    data, runs = shared_dataset(row.dataset), []
-    own = {key: value for key, value in changes.items() if key in fields_of(row.model)}
+    """Return a run for each seed of a row, with those of the changes that its model takes."""
+    data = shared_dataset(row.dataset)
+    applicable = {key: value for key, value in changes.items() if key in fields_of(row.model)}
     if row.name in experiments.HEIGHTS:
         full = resolve(data, row.model, row.preset, {}).settings["filters"]
         row = row._replace(settings={"filters": experiments.filter_counts(row, full)})
+    runs = []
     for seed in range(seeds or row.seeds):
-        recipe = resolve(data, row.model, row.preset, {**row.settings, **own, "seed": seed})
+        recipe = resolve(data, row.model, row.preset, {**row.settings, **applicable, "seed": seed})
         planned = PlannedRun.of(data, row.preset, recipe, list(row.settings))
         planned.point.row = row.name
         runs.append(planned.named("reproduce", data.name, row.name, f"seed{seed}"))
     return runs
+
+
+def _check_changes(changes: Mapping[str, Any]) -> None:
+    """Refuse a setting that the tables depend on, or that none of their models takes."""
+    known = {key for model in experiments.MODELS for key in fields_of(model)}
+    if fixed := changes.keys() & _FIXED_SETTINGS:
+        raise KgcError(
+            f"The setting {min(fixed)} cannot be changed here, as the tables depend on it."
+        )
+    if not_taken := changes.keys() - known:
+        raise unknown("setting", min(not_taken), known)
 
 
 def plan(
@@ -54,9 +75,12 @@ def plan(
     seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> list[PlannedRun]:
-    """The runs of these parts' rows, the main models first. A setting goes to all that take it."""
-    wanted = {lookup("part", part, PARTS) for part in listed(parts or [])} or set(PARTS)
-    kinds, changes = [model_name(model) for model in listed(models or [])], settings or {}
+    """Return the runs of these parts' rows, the main models first.
+
+    Each of the `settings` goes to all the models that take it.
+    """
+    wanted_parts = {lookup("part", part, PARTS) for part in listed(parts or [])} or set(PARTS)
+    wanted_models = {model_name(model) for model in listed(models or [])} or set(experiments.MODELS)
     if seeds is not None and not (isinstance(seeds, int) and 1 <= seeds <= MOST_SEEDS):
         raise KgcError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds!r}.")
     preset = lookup("preset to reproduce with", preset, ("best", "paper"))
@@ -64,70 +88,89 @@ def plan(
     rows = [
         row
         for row in experiments.rows(preset, list(dict.fromkeys(names)))
-        if wanted & row.parts and row.model in (kinds or [row.model])
+        if wanted_parts & row.parts and row.model in wanted_models
     ]
     if not rows:
         raise KgcError("No row of these parts has these datasets and models.")
-    fields = {key for model in experiments.MODELS for key in fields_of(model)}
-    for key in changes.keys() & _NOT_CHANGED:
-        raise KgcError(f"The setting {key} cannot be changed here, as the tables depend on it.")
-    for key in changes.keys() - fields:
-        raise unknown("setting", key, fields)
+    changes = settings or {}
+    _check_changes(changes)
     return [planned for row in rows for planned in _runs_of(row, seeds, changes)]
 
 
+def _forecast(planned: PlannedRun, where: Resources) -> tuple[float, float]:
+    """Return the seconds of a run's warm start, and of the rest: NaN if it is too large here."""
+    data = shared_dataset(planned.point.dataset)
+    device = choose_device(where.device)
+    try:
+        with cpu_threads(where.threads):
+            time = estimate(data, planned.recipe, device, warm_ready=False)
+    except KgcError:  # its run will say why
+        return 0, float("nan")
+    return time.warm_start, time.total - time.warm_start
+
+
 def costs(runs: Sequence[PlannedRun], where: Resources) -> pd.DataFrame:
-    """For each row: its runs, how many are left `to_train`, and their `seconds` on one worker.
+    """Return for each row its runs, how many are left `to_train`, and their `seconds` in all.
 
     A warm start is counted once, with the first row that needs it.
     """
-    done, device, rows = sweeps.done_keys("own"), choose_device(where.device), []
-    timed: dict[Any, tuple[float, float]] = {}
-    for point, _, recipe, *_ in runs:
-        data, seconds, missing = shared_dataset(point.dataset), 0.0, point.key not in done
-        if missing and (point.dataset, point.row) not in timed:
-            try:
-                with cpu_threads(where.threads):
-                    time = estimate(data, recipe, device, warm_ready=False)
-                timed[point.dataset, point.row] = time.warm_start, time.total - time.warm_start
-            except KgcError:  # too large for this machine, which its run will say
-                timed[point.dataset, point.row] = 0, float("nan")
-        if missing:
-            warm, seconds = timed[point.dataset, point.row]
-            start = f"{point.dataset} {recipe.start}"
-            seconds += 0 if start in done or warm_start_ready(data, recipe) else warm
-            done |= {point.key, start}
-        rows.append((point.dataset, point.row, 1, int(missing), seconds))
-    table = pd.DataFrame(rows, columns=["dataset", "row", "runs", "to_train", "seconds"])
+    counted_keys = sweeps.done_keys("own")
+    counted_starts = set()
+    forecasts = {}
+    lines = []
+    for planned in runs:
+        point, recipe = planned.point, planned.recipe
+        row = point.dataset, point.row
+        if point.key in counted_keys:
+            lines.append((*row, 1, 0, 0.0))
+            continue
+        if row not in forecasts:
+            forecasts[row] = _forecast(planned, where)
+        warm_seconds, seconds = forecasts[row]
+        start = f"{point.dataset} {recipe.start}"
+        data = shared_dataset(point.dataset)
+        if start not in counted_starts and not warm_start_ready(data, recipe):
+            seconds += warm_seconds
+        counted_keys.add(point.key)
+        counted_starts.add(start)
+        lines.append((*row, 1, 1, seconds))
+    table = pd.DataFrame(lines, columns=["dataset", "row", "runs", "to_train", "seconds"])
     return table.groupby(["dataset", "row"], sort=False).sum(skipna=False).reset_index()
 
 
+def _time_text(seconds: float) -> str:
+    if pd.isna(seconds):
+        return "too large here"
+    return duration(seconds) if seconds else ""
+
+
 def cost_text(table: pd.DataFrame, runs: Sequence[PlannedRun], where: Resources) -> str:
-    """The table of `costs`, and a sentence with its sum."""
-    if not (count := table["to_train"].sum()):
+    """Return the table of `costs` as text, and a sentence with its sum."""
+    count = int(table["to_train"].sum())
+    if not count:
         return "All these runs are done."
-    times = [
-        "too large here" if pd.isna(seconds) else duration(seconds) * bool(seconds)
-        for seconds in table["seconds"]
-    ]
-    total, device = table["seconds"].sum(), choose_device(where.device).type.upper()
-    said = f"{count} run{'s' * int(count > 1)} to train: roughly {duration(total)}"
-    said += f" one after another on this {device}"
+    total = table["seconds"].sum()
+    device = choose_device(where.device).type.upper()
+    noun = "run" if count == 1 else "runs"
+    summary = f"{count} {noun} to train: roughly {duration(total)}"
+    summary += f" one after another on this {device}"
     workers = 1 if where.scheduler else len(where.local_devices(grid.most_bytes(runs)))
-    if min(workers, count) > 1:
+    if workers > 1 and count > 1:
         longest = (table["seconds"] / table["to_train"]).max()
-        said += f", or {duration(max(total / workers, longest))} with {workers} at a time"
-    return f"{as_text_table(table.drop(columns='seconds').assign(time=times))}\n\n{said}."
+        summary += f", or {duration(max(total / workers, longest))} with {workers} at a time"
+    times = [_time_text(seconds) for seconds in table["seconds"]]
+    return f"{as_text_table(table.drop(columns='seconds').assign(time=times))}\n\n{summary}."
 
 
 def record_of(runs: Sequence[PlannedRun], preset: str) -> SweepRecord:
-    """These rows take the place of earlier ones of their name. Other rows, and all runs, stay."""
-    stem = "reproduce" + f"-{preset}" * (preset != "best")
+    """Return the user's reproduction with this preset, with these runs' rows added or replaced."""
+    stem = "reproduce" if preset == "best" else f"reproduce-{preset}"
     name = sweeps.name_for(
         stem, lambda other: other.whose == "own" and other.spec["preset"] == preset
     )
     rows = {(planned.point.dataset, planned.point.row) for planned in runs}
-    earlier = other.points if (other := sweeps.stored_as(name)) else []
+    stored = sweeps.stored_as(name)
+    earlier = stored.points if stored else []
     points = [point for point in earlier if (point.dataset, point.row) not in rows]
     points += [planned.point for planned in runs]
     return SweepRecord(
@@ -156,14 +199,16 @@ def reproduce(
 
     Further keywords say where, as for `sweep`.
     """
-    place, say = resources_from(where), saying(progress)
+    resources = resources_from(where)
+    say = saying(progress)
     runs = plan(parts, preset, dataset_names(datasets), models, seeds, settings)
     done = sweeps.done_keys("own")
-    missing = list({p.point.key: p for p in runs if p.point.key not in done}.values())
+    distinct = {planned.point.key: planned for planned in runs}
+    missing = [planned for key, planned in distinct.items() if key not in done]
     if progress:
-        say(cost_text(costs(runs, place), missing, place))
+        say(cost_text(costs(runs, resources), missing, resources))
     record = record_of(runs, preset.lower())
-    with worker_pool(record.name, place, grid.most_bytes(missing)) as workers:
+    with worker_pool(record.name, resources, grid.most_bytes(missing)) as workers:
         sweeps.save(record)
         grid.train_all(missing, workers, say)
     return Reproduction(record)

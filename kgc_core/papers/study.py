@@ -24,7 +24,7 @@ VARIED = ("filters", "seed")
 
 
 def study_settings(data: Dataset, preset: str, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """What all runs of a study share: MF-ConvKB's preset with these changes."""
+    """Return the settings that all runs of a study share: MF-ConvKB's preset with these changes."""
     recipe = resolve(data, "mf-convkb", preset, {**changes, "filters": 1})  # fits any dim
     return {key: value for key, value in recipe.all_settings.items() if key not in VARIED}
 
@@ -32,31 +32,51 @@ def study_settings(data: Dataset, preset: str, changes: Mapping[str, Any]) -> di
 def study_grid(
     data: Dataset, preset: str, settings: Mapping[str, Any], mixes: Sequence[Filters], seeds: int
 ) -> Grid:
-    """A run for each mix and seed, with the `study_settings` also where ConvKB's preset differs."""
-    usual = [resolve(data, model, preset, {}).all_settings for model in FAMILY]
+    """Return a grid with a run for each mix and seed, all with the same `study_settings`.
+
+    It fixes each setting that differs from ConvKB's or MF-ConvKB's preset.
+    """
+    presets = [resolve(data, model, preset, {}).all_settings for model in FAMILY]
     fixed = {
-        key: value for key, value in settings.items() if any(each[key] != value for each in usual)
+        key: value
+        for key, value in settings.items()
+        if any(values[key] != value for values in presets)
     }
     parts = []
     for model in FAMILY:
-        own = [as_text(mix) for mix in mixes if model_for(mix) == model]
-        if own:
-            parts.append(Part(models=[model], grid={"filters": own}))
-    values = {"preset": preset, "set": fixed, "seeds": list(range(seeds)), "part": parts}
-    return Grid.model_validate(values | {"datasets": data.name, "about": "A filter-shape study."})
+        its_mixes = [as_text(mix) for mix in mixes if model_for(mix) == model]
+        if its_mixes:
+            parts.append(Part(models=[model], grid={"filters": its_mixes}))
+    return Grid.model_validate(
+        {
+            "about": "A filter-shape study.",
+            "datasets": data.name,
+            "preset": preset,
+            "set": fixed,
+            "seeds": list(range(seeds)),
+            "part": parts,
+        }
+    )
+
+
+def _preference(state: State) -> int:
+    """Return 2 for a run that is done, 1 for one that is under way, and 0 for any other."""
+    if state.status == "done":
+        return 2
+    return 1 if state.status in ACTIVE else 0
 
 
 def existing_runs(runs: Sequence[PlannedRun]) -> dict[str, tuple[RunFolder, State]]:
-    """By key, the run that is there already for a planned one.
+    """Return, by key, the stored run for each planned one that has any.
 
     Of equal runs it is one that is done, or else one that is under way.
     """
-    keys, found = {planned.point.key for planned in runs}, {}
-    stored = sorted(
-        store.readable_runs(), key=lambda run: (run[2].status in SETTLED, run[2].status == "done")
-    )
-    for folder, record, state in stored:
-        if record.key in keys and not record.received:
+    keys = {planned.point.key for planned in runs}
+    found: dict[str, tuple[RunFolder, State]] = {}
+    for folder, record, state in store.readable_runs():
+        if record.key not in keys or record.received:
+            continue
+        if record.key not in found or _preference(state) >= _preference(found[record.key][1]):
             found[record.key] = folder, state
     return found
 
@@ -71,13 +91,14 @@ def submit_study(grid: Grid, runs: Sequence[PlannedRun]) -> None:
     sweeps.save(record)
     existing = existing_runs(runs)
     for point, preset, recipe, *_ in sorted(runs, key=lambda planned: planned.point.seed):
-        if point.key not in existing:
+        if point.key in existing:
+            folder, state = existing[point.key]
+            if state.status not in SETTLED:
+                submit_resume(folder)
+        else:
+            data = shared_dataset(point.dataset)
             mix = ".".join(map(str, point.settings["filters"]))
-            data, stem = shared_dataset(point.dataset), f"{record.name}-mix{mix}-seed{point.seed}"
+            stem = f"{record.name}-mix{mix}-seed{point.seed}"
             submit_training(
                 data, point.model, preset, recipe.all_settings, stem=stem, unless=SETTLED
             )
-            continue
-        folder, state = existing[point.key]
-        if state.status not in SETTLED:
-            submit_resume(folder)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from kgc_core.papers.experiments import DATASETS
 from kgc_core.papers.published import Figures
-from kgc_core.papers.reproduction import Reproduction
-from kgc_core.results.comparison import decimals_for
+from kgc_core.papers.reproduction import Gap, Reproduction
+from kgc_core.results.comparison import Result, decimals_for
 from kgc_core.training.settings import as_text
 from kgc_core.words import counted
 
@@ -16,9 +16,10 @@ MEASURED = "Measured with"
 
 
 class Section(NamedTuple):
-    """What one part says of one dataset, in Markdown. Its tables hold text, under their titles.
+    """What one part of the report says of one dataset, in Markdown.
 
-    `not_reproduced` names the models whose published MRR our runs clearly fall short of.
+    `tables` hold text, under their titles. `not_reproduced` names the models whose published MRR
+    our runs clearly fall short of.
     """
 
     finding: str
@@ -27,54 +28,70 @@ class Section(NamedTuple):
 
 
 def title(dataset: str) -> str:
+    """Return a dataset's name as the papers spell it."""
     return DATASETS.get(dataset, dataset)
 
 
-def three(figures: Figures | None) -> str:
-    """MRR / MR / Hits@10"""
+def figures_text(figures: Figures | None) -> str:
+    """Return "MRR / MR / Hits@10" with "-" for a missing one, or "" if all are missing."""
     if figures is None or all(map(isnan, figures)):
         return ""
-    parts = (figures.mrr, ".3f"), (figures.mr, ",.0f"), (figures.hits10, ".3f")
-    return " / ".join("-" if isnan(value) else format(value, form) for value, form in parts)
+    formats = (figures.mrr, ".3f"), (figures.mr, ",.0f"), (figures.hits10, ".3f")
+    return " / ".join("-" if isnan(value) else format(value, spec) for value, spec in formats)
 
 
-def ours(work: Reproduction, dataset: str, row: str) -> Figures | None:
-    if not work.done(dataset, row):
+def ours(reproduction: Reproduction, dataset: str, row: str) -> Figures | None:
+    """Return the measured figures of a row, as means over its seeds, or None if it was not run."""
+    if not reproduction.done(dataset, row):
         return None
-    means = work.means(dataset, row).iloc[0]
+    means = reproduction.means(dataset, row).iloc[0]
     return Figures(means["mr"], means["mrr"], means["hits@10"])
 
 
-def span(low: float, high: float, form: str = ".3f") -> str:
-    return "too few facts for an interval" if isnan(low) else f"{low:{form}} to {high:{form}}"
+def interval_text(low: float, high: float, spec: str = ".3f") -> str:
+    """Return "LOW to HIGH", or why there is no interval."""
+    return "too few facts for an interval" if isnan(low) else f"{low:{spec}} to {high:{spec}}"
 
 
-def gap_text(gap: tuple[float, float, float]) -> str:
-    """A difference and its interval."""
-    difference, low, high = gap
-    form = f"+z.{decimals_for(low, high, 3)}f"
-    return f"{difference:{form}} ({span(low, high, form)})"
+def gap_text(gap: Gap) -> str:
+    """Return a signed difference, with its interval in brackets."""
+    spec = f"+z.{decimals_for(gap.low, gap.high, 3)}f"
+    return f"{gap.difference:{spec}} ({interval_text(gap.low, gap.high, spec)})"
 
 
-def measured_with(work: Reproduction, dataset: str, row: str, part: str, model: str) -> str:
-    """Size, epochs, seeds, hardware and any sample; or for a row that was not run, its command."""
-    if not (results := work.results(dataset, row)):
-        return f"Not run: `{work.command(dataset, part, model)}`"
-    _, record, state, _ = results[0]
-    size = f"dim {record.settings['dim']}"
+def _size_text(result: Result) -> str:
+    settings = result.record.settings
+    sizes = [f"dim {settings['dim']}"]
     for name in ("filters", "channels"):
-        size += f", {as_text(record.settings[name])} {name}" if name in record.settings else ""
-    epochs = counted(len(state.history), "epoch")
-    epochs += f" after {record.start['settings']['epochs']} of TransE" if record.start else ""
+        if name in settings:
+            sizes.append(f"{as_text(settings[name])} {name}")
+    sizes.append(f"{result.record.parameters / 1e6:.3g}M weights")
+    return ", ".join(sizes)
+
+
+def _training_text(result: Result) -> str:
+    record = result.record
+    text = counted(len(result.state.history), "epoch")
+    if record.start:
+        text += f" after {record.start['settings']['epochs']} of TransE"
     if record.settings.get("linked_negative"):
-        epochs += ", with linked entities as negatives"
-    seeds = (
-        f"{len(results)} seeds (sd {work.spread(dataset, row):.3f})" if results[1:] else "1 seed"
-    )
-    hardware = " and ".join(dict.fromkeys(r.state.hardware.split(" (")[0] for r in results))
+        text += ", with linked entities as negatives"
+    return text
+
+
+def measured_with(reproduction: Reproduction, dataset: str, row: str, part: str, model: str) -> str:
+    """Return a row's size, epochs, seeds, hardware and test sample, or the command that runs it."""
+    results = reproduction.results(dataset, row)
+    if not results:
+        return f"Not run: `{reproduction.command(dataset, part, model)}`"
+    first = results[0]
+    seeds = counted(len(results), "seed")
+    if len(results) > 1:
+        seeds += f" (sd {reproduction.seed_sd(dataset, row):.3f})"
+    processors = dict.fromkeys(result.state.hardware.split(" (")[0] for result in results)
     ranked = "whole test set"
-    if state.sampled:
-        ranked = f"sample of {state.queries:,} queries (MRR {span(*work.interval(dataset, row))})"
-    return "; ".join(
-        [f"{size}, {record.parameters / 1e6:.3g}M weights", epochs, seeds, hardware, ranked]
-    )
+    if first.state.sampled:
+        interval = interval_text(*reproduction.interval(dataset, row))
+        ranked = f"sample of {first.state.queries:,} queries (MRR {interval})"
+    hardware = " and ".join(processors)
+    return "; ".join([_size_text(first), _training_text(first), seeds, hardware, ranked])

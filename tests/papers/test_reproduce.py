@@ -15,7 +15,7 @@ from kgc_core.jobs.sweeps.workers import Resources
 from kgc_core.papers import experiments, questions, reproduce
 from kgc_core.papers.filters import network_size
 from kgc_core.papers.report import markdown
-from kgc_core.papers.reproduction import Reproduction, reproductions
+from kgc_core.papers.reproduction import Gap, Reproduction, reproductions
 from kgc_core.runs import sweeps
 from tests.helpers import ROOT, TINY, as_flags
 
@@ -98,15 +98,15 @@ def test_the_filter_rows_are_of_equal_size_and_differ_in_nothing_else(shipped):
 
 
 def test_rows_of_different_recipes_are_given_no_gap(shipped):
-    assert shipped.alike("wn18rr", "reinceptione-local", "inceptione")
+    assert shipped.same_recipe("wn18rr", "reinceptione-local", "inceptione")
     shipped.results("wn18rr", "inceptione")[0].record.settings["dim"] += 1
     assert "against InceptionE" not in questions.attention(shipped, "wn18rr").finding
 
 
 def test_a_setting_left_at_its_default_also_makes_another_recipe(shipped):
-    assert shipped.alike("fb15k-237", "reinceptione", "inceptione")
+    assert shipped.same_recipe("fb15k-237", "reinceptione", "inceptione")
     del shipped.results("fb15k-237", "inceptione")[0].record.settings["linked_negative"]
-    assert not shipped.alike("fb15k-237", "reinceptione", "inceptione")
+    assert not shipped.same_recipe("fb15k-237", "reinceptione", "inceptione")
 
 
 def test_a_row_is_the_mean_of_its_seeds_and_a_gap_has_the_right_sign(shipped):
@@ -143,7 +143,7 @@ def test_the_finding_on_ties_follows_the_counts(shipped, tied, words, monkeypatc
 def test_all_findings_judge_an_interval_alike(
     shipped, monkeypatch, gap, filters_do, attention_does, shown
 ):
-    monkeypatch.setattr(shipped, "gap", lambda *_: gap)
+    monkeypatch.setattr(shipped, "gap", lambda *_: Gap(*gap))
     on_filters = questions.filters(shipped, "wn18rr").finding
     assert f"three shapes {filters_do}" in on_filters
     assert shown in on_filters
@@ -151,7 +151,7 @@ def test_all_findings_judge_an_interval_alike(
 
 
 def test_published_figures_stay_out_of_our_column(shipped):
-    (table,) = questions.links(shipped, "fb15k-237").tables.values()
+    (table,) = questions.link_prediction(shipped, "fb15k-237").tables.values()
     table = table.set_index("Model")
     assert table.loc["DP-ConvKB", "Published: Miao"] == "0.734 / 101 / 0.750"
     assert table.loc["SACN"].tolist() == ["", "0.350 / - / 0.540", "", "", "Published only"]
