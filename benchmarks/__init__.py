@@ -1,1 +1,1 @@
-"""Measurements of speed. The browser tests borrow `browser`."""
+"""Measurements of speed and memory. The browser tests borrow `browser`."""

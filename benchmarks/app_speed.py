@@ -32,12 +32,25 @@ COMMANDS = {
     "streamlit run app.py": [sys.executable, "-m", "streamlit", "run", "app.py"],
 }
 MODELS = ("transe", "complex", "mf-convkb", "dp-convkb", "reinceptione")
+PAGES = [
+    "Dataset",
+    "Train",
+    "Compare",
+    "Filter shapes",
+    "Query",
+    "Attention",
+    "Embeddings",
+    "Ties",
+    "Home",
+]
 STARTS, TABS = 5, 10
+#: An interaction, which takes the page and the round's number and returns its seconds.
 Step = Callable[[Page, int], float]
 
 
 @contextmanager
 def serving(command: list[str] = COMMANDS["kgc app"]) -> Iterator[tuple[str, int]]:
+    """Start the app, and yield its address and process id."""
     port = ui.free_port()
     with ui.running_app(command, port, ROOT) as pid:
         yield f"http://127.0.0.1:{port}", pid
@@ -48,21 +61,23 @@ def new_page(browser: Browser) -> Page:
 
 
 def ensure_runs(dataset: str) -> None:
-    """One epoch at `quick`'s sizes: the app's speed does not depend on how good a run is."""
-    have = set(kgc.runs_table()["name"])
+    """Train each missing model for one epoch: the app's speed does not depend on its quality."""
+    existing = set(kgc.runs_table()["name"])
     for model in MODELS:
-        if f"{dataset}-{model}" not in have:
+        if f"{dataset}-{model}" not in existing:
             short = {"epochs": 1, "valid_sample": 20}
-            short |= {"warm_epochs": 0} if model not in MODELS[:2] else {}
-            short |= {"test_sample": 100} if "convkb" in model else {}
+            if model not in ("transe", "complex"):
+                short["warm_epochs"] = 0
+            if "convkb" in model:
+                short["test_sample"] = 100
             kgc.train(dataset, model, progress=False, **short)  # type: ignore[arg-type]
 
 
 def steps(dataset: str) -> Iterator[tuple[str, Step]]:
-    """Each is called with 0 on the first round through the app, and with 1 on the second."""
+    """Yield each interaction with its title. A step gets 0 on the first round, and then 1."""
     data = kgc.load_dataset(dataset)
     by_degree = data.graphs["train"].degree.argsort(descending=True).tolist()
-    usual = [data.entities.ids[by_degree[place]] for place in (500, 501, 502, 503)]
+    usual = [data.entities.ids[index] for index in by_degree[500:504]]
     hubs = [data.entities.ids[index] for index in by_degree[:2]]
 
     def page(name: str) -> tuple[str, Step]:
@@ -102,11 +117,12 @@ def steps(dataset: str) -> Iterator[tuple[str, Step]]:
 
 
 def time_start(browser: Browser) -> None:
-    """From the command until the home page is drawn, each time with an empty browser cache."""
+    """Print the time from each command until the home page is drawn, with an empty cache."""
     for name, command in COMMANDS.items():
         seconds = []
         for _ in range(STARTS):
-            page, start = new_page(browser), time.perf_counter()
+            page = new_page(browser)
+            start = time.perf_counter()
             with serving(command) as (address, _pid):
                 ui.visit(page, address)
                 seconds.append(time.perf_counter() - start)
@@ -116,9 +132,11 @@ def time_start(browser: Browser) -> None:
 
 
 def time_dataset(browser: Browser, dataset: str) -> None:
+    """Print the time of each interaction on a dataset, for the first time and warm."""
     if dataset != "world":
         ensure_runs(dataset)
-    plan, page = list(steps(dataset)), new_page(browser)
+    plan = list(steps(dataset))
+    page = new_page(browser)
     with serving() as (address, _):
         ui.visit(page, f"{address}/ties?view=rules&dataset={dataset}")
         rounds = [[step(page, turn) for _, step in plan] for turn in (0, 1)]
@@ -132,45 +150,50 @@ def time_dataset(browser: Browser, dataset: str) -> None:
 
 
 def time_queries(dataset: str) -> None:
+    """Print the time of `predict` for each model."""
     print("\n| `run.predict`, 20 test queries | Median | Slowest |\n|---|---|---|")
     data = kgc.load_dataset(dataset)
     answerable = data.test[data.test["head"].isin(data.train["head"])]
     facts = answerable.sample(21, random_state=0).to_numpy()
     for model in MODELS:
-        run, seconds = kgc.load_run(f"{dataset}-{model}"), []
+        run = kgc.load_run(f"{dataset}-{model}")
+        seconds = []
         for head, relation, _ in facts:
             start = time.perf_counter()
             run.predict(head, relation)
             seconds.append(time.perf_counter() - start)
-        print(f"| {model} | {statistics.median(seconds[1:]):.3f} | {max(seconds[1:]):.3f} |")
+        warm = seconds[1:]  # the first query loads the model
+        print(f"| {model} | {statistics.median(warm):.3f} | {max(warm):.3f} |")
 
 
-def many_tabs(browser: Browser) -> None:
-    """All tabs go through all pages at the same moment, while a job trains."""
-    names = ["Dataset", "Train", "Compare", "Filter shapes", "Query", "Attention", "Embeddings"]
-    names += ["Ties", "Home"]
+def browse_in_all_tabs(browser: Browser, address: str, server_pid: int) -> tuple[int, int]:
+    """Send all tabs through all pages at once. Return the errors shown, and the peak bytes."""
+    tabs = [new_page(browser) for _ in range(TABS)]
+    for tab in tabs:
+        ui.visit(tab, address)
+    errors = peak_bytes = 0
+    for turn in range(len(PAGES)):
+        reruns_before = [tab.evaluate("window.reruns") for tab in tabs]
+        for index, tab in enumerate(tabs):
+            name = PAGES[(turn + index) % len(PAGES)]
+            link = tab.get_by_test_id("stSidebar").get_by_role("link", name=name)
+            link.dispatch_event("click")
+        for tab, reruns in zip(tabs, reruns_before, strict=True):
+            ui.drawn(tab, reruns)
+            errors += tab.locator(".stException, [data-testid=stAlertContentError]").count()
+            processes = [psutil.Process(server_pid), *job_processes()]
+            peak_bytes = max(peak_bytes, sum(process.memory_info().rss for process in processes))
+    return errors, peak_bytes
+
+
+def stress_with_tabs(browser: Browser) -> None:
+    """Print the errors and the memory of many tabs that browse while a job trains."""
     with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, KGC_HOME=home):
         endless = {"epochs": 10_000, "patience": 0}
         job = submit_training(kgc.load_dataset("world"), "reinceptione", "quick", endless)
         try:
             with serving() as (address, pid):
-                pages, errors, peak = [new_page(browser) for _ in range(TABS)], 0, 0
-                for page in pages:
-                    ui.visit(page, address)
-                for turn in range(len(names)):
-                    before = [page.evaluate("window.reruns") for page in pages]
-                    for place, page in enumerate(pages):
-                        name = names[(turn + place) % len(names)]
-                        page.get_by_test_id("stSidebar").get_by_role(
-                            "link", name=name
-                        ).dispatch_event("click")
-                    for page, reruns in zip(pages, before, strict=True):
-                        ui.drawn(page, reruns)
-                        errors += page.locator(
-                            ".stException, [data-testid=stAlertContentError]"
-                        ).count()
-                        ours = [psutil.Process(pid), *job_processes()]
-                        peak = max(peak, sum(process.memory_info().rss for process in ours))
+                errors, peak = browse_in_all_tabs(browser, address, pid)
                 state = job.state()
         finally:
             job.stop()
@@ -180,11 +203,11 @@ def many_tabs(browser: Browser) -> None:
 
 
 def job_processes() -> list[psutil.Process]:
-    children = psutil.Process().children(recursive=True)
+    """Return the queue's processes that this one has started."""
     return [
-        p
-        for p in children
-        if p.status() != psutil.STATUS_ZOMBIE and "kgc_core.jobs" in " ".join(p.cmdline())
+        child
+        for child in psutil.Process().children(recursive=True)
+        if child.status() != psutil.STATUS_ZOMBIE and "kgc_core.jobs" in " ".join(child.cmdline())
     ]
 
 
@@ -198,7 +221,7 @@ def main() -> None:
             if what == "start":
                 time_start(browser)
             elif what == "tabs":
-                many_tabs(browser)
+                stress_with_tabs(browser)
             else:
                 time_dataset(browser, what)
             browser.close()

@@ -16,7 +16,7 @@ from playwright.sync_api import Page
 from kgc_core import files
 from kgc_core.ui import owner_key
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 _key_files: dict[int | None, Path] = {}  # of the running apps, by port
 
@@ -55,14 +55,24 @@ _DRAWN = """before => window.reruns > before
 
 
 def find_chromium() -> str | None:
+    """Return the path of an installed Chromium, or None."""
     names = [os.environ.get("KGC_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
     return next(filter(None, map(shutil.which, names)), None)
 
 
 def free_port() -> int:
+    """Return a loopback port that nothing listens on."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
+
+
+def _wait_until_listening(process: "subprocess.Popen[bytes]", port: int) -> None:
+    while process.poll() is None:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+            return
+        time.sleep(0.02)
+    raise RuntimeError("The server has ended.")
 
 
 @contextmanager
@@ -73,7 +83,7 @@ def running_app(
     output: IO[str] | None = None,
     headless: bool = True,
 ) -> Iterator[int]:
-    """The server's process id, once it listens."""
+    """Start the app, and yield its process id once it listens."""
     _key_files.pop(port, None)
     if "--read-only" not in command:
         _key_files[port] = files.key_file()
@@ -82,19 +92,15 @@ def running_app(
         [*command, *flags], cwd=cwd, stdout=output or subprocess.DEVNULL
     ) as process:
         try:
-            while process.poll() is None:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
-                    break
-                time.sleep(0.02)
-            else:
-                raise RuntimeError("The server has ended.")
+            _wait_until_listening(process, port)
             yield process.pid
         finally:
             process.kill()
 
 
 def prepare(page: Page) -> Page:
-    page.set_default_timeout(1000 * PATIENCE_SECONDS)
+    """Return the page, set up to count the reruns of the script, as `drawn` needs."""
+    page.set_default_timeout(1000 * TIMEOUT_SECONDS)
     page.add_init_script(_COUNT_RERUNS)
     return page
 
@@ -119,20 +125,23 @@ def visit(page: Page, address: str, as_owner: bool = True) -> None:
 
 
 def act(page: Page, action: Callable[[], object]) -> float:
-    """Seconds from the action until the page has been drawn again."""
-    before, start = page.evaluate("window.reruns"), time.perf_counter()
+    """Do the action, and return the seconds until the page has been drawn again."""
+    before = page.evaluate("window.reruns")
+    start = time.perf_counter()
     action()
     drawn(page, before)
     return time.perf_counter() - start
 
 
 def type_into(page: Page, label: str, text: str) -> float:
+    """Enter a text in a field, and return the seconds until the page is drawn."""
     field = page.get_by_label(label, exact=True)
     field.fill(text)
     return act(page, lambda: field.press("Enter"))
 
 
 def choose(page: Page, label: str, option: str) -> float:
+    """Choose an option in a select box, and return the seconds until the page is drawn."""
     box = page.get_by_role("combobox", name=label, exact=True)
     box.click()
     box.fill(option)
@@ -145,13 +154,16 @@ def choose(page: Page, label: str, option: str) -> float:
 
 
 def open_tab(page: Page, name: str) -> float:
+    """Open a tab, and return the seconds until the page is drawn."""
     return act(page, lambda: page.get_by_role("tab", name=name, exact=True).click(force=True))
 
 
 def open_page(page: Page, name: str) -> float:
+    """Follow a link in the sidebar, and return the seconds until the page is drawn."""
     link = page.get_by_test_id("stSidebar").get_by_role("link", name=name)
     return act(page, lambda: link.click(force=True))
 
 
 def flip(page: Page, label: str) -> float:
+    """Click a toggle or a checkbox, and return the seconds until the page is drawn."""
     return act(page, lambda: page.get_by_text(label, exact=True).click())

@@ -20,10 +20,18 @@ from kgc_core.models import MODELS
 from kgc_core.training.settings import fields_of
 
 COLUMNS = ["Model", "MRR", "MR", "Hits@1", "Hits@10", "Tie rate", "Queries", "Seconds", "Peak GB"]
+FORMATS = {
+    "mrr": ".3f",
+    "mr": ",.0f",
+    "hits@1": ".3f",
+    "hits@10": ".3f",
+    "tie_rate": ".1%",
+    "queries": ",",
+}
 
 
 def measure(dataset: str, model: str, settings: list[str]) -> list[str]:
-    """Settings that the model does not take are left out."""
+    """Train a model with those of the settings that it takes, and return its row's cells."""
     flags = [f"--set={pair}" for pair in settings if pair.partition("=")[0] in fields_of(model)]
     command = [sys.executable, "-m", "kgc_core", "train", dataset, model, "--json", *flags]
     with tempfile.TemporaryDirectory() as home, Path(home, "result").open("w+") as output:
@@ -37,8 +45,8 @@ def measure(dataset: str, model: str, settings: list[str]) -> list[str]:
         output.seek(0)
         result = json.load(output)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    layout = "{mrr:.3f} {mr:,.0f} {hits@1:.3f} {hits@10:.3f} {tie_rate:.1%} {queries:,}"
-    return [model, *layout.format(**result).split(), f"{seconds:.0f}", f"{peak_bytes / 1e9:.1f}"]
+    metrics = [format(result[name], spec) for name, spec in FORMATS.items()]
+    return [model, *metrics, f"{seconds:.0f}", f"{peak_bytes / 1e9:.1f}"]
 
 
 def main() -> None:

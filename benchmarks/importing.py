@@ -11,21 +11,24 @@ import time
 from multiprocessing import get_context
 from pathlib import Path
 
-FORMS = ("tsv", "csv.gz", "parquet")
+FORMATS = ("tsv", "csv.gz", "parquet")
 
 
 def write_files(folder: Path, facts: int) -> None:
-    """In a process of its own, so that its memory is not counted as the import's."""
+    """Write one random graph in each of the `FORMATS`.
+
+    Call it in a process of its own, so that its memory is not counted as the import's.
+    """
     import numpy as np  # noqa: PLC0415
     import pandas as pd  # noqa: PLC0415
 
-    draw = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     entities = pd.Index([f"Gene::Entité, no. {n:07}" for n in range(facts // 10)])
     relations = pd.Index([f"relation_{n}" for n in range(100)])
-    parts = {"head": entities, "relation": relations, "tail": entities}
-    table = pd.DataFrame(
-        {key: ids[(len(ids) * draw.random(facts) ** 2).astype(int)] for key, ids in parts.items()}
-    )
+    table = pd.DataFrame()
+    for column, ids in {"head": entities, "relation": relations, "tail": entities}.items():
+        skewed = rng.random(facts) ** 2  # low indices become hubs
+        table[column] = ids[(len(ids) * skewed).astype(int)]
     table.to_csv(folder / "facts.tsv", sep="\t", index=False, header=False)
     table.to_csv(
         folder / "facts.csv.gz", index=False, compression={"method": "gzip", "compresslevel": 1}
@@ -34,7 +37,7 @@ def write_files(folder: Path, facts: int) -> None:
 
 
 def measure(file: Path) -> tuple[float, float]:
-    """Seconds, with Python's start, and the peak of resident memory in GB."""
+    """Import a file, and return the seconds with Python's start, and the peak memory in GB."""
     command = [sys.executable, "-m", "kgc_core", "import", str(file), "--name", file.name]
     environment = {**os.environ, "KGC_HOME": str(file.parent)}
     start = time.perf_counter()
@@ -52,12 +55,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             with get_context("spawn").Pool(1) as pool:
                 pool.apply(write_files, (Path(folder), facts))
-            for form in FORMS:
-                file = Path(folder, f"facts.{form}")
+            for suffix in FORMATS:
+                file = Path(folder, f"facts.{suffix}")
                 seconds, peak = measure(file)
                 size = file.stat().st_size / 1e6
                 print(
-                    f"| {facts:,} | {form} | {size:.0f} | {seconds:.1f} | {peak:.1f} |", flush=True
+                    f"| {facts:,} | {suffix} | {size:.0f} | {seconds:.1f} | {peak:.1f} |",
+                    flush=True,
                 )
 
 

@@ -24,7 +24,7 @@ STUDY = "filter-shapes"
 
 # The filter start, loss and sampling of ConvKB's own code, on vectors short enough that all the
 # ReLUs of a fact can switch off together.
-TIES = {
+TIE_PRONE_CONVKB = {
     "filter_init": "translation",
     "input_scale": 1,
     "inverse_relations": False,
@@ -43,13 +43,18 @@ TIES = {
 
 
 def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
-    runs: dict[str, tuple[str, dict[str, Any]]] = {f"world-{m}": (m, {}) for m in MODELS}
+    """Return each shipped run's model and its changes to `quick`, by the run's name."""
+    runs: dict[str, tuple[str, dict[str, Any]]] = {
+        f"world-{model}": (model, {}) for model in MODELS
+    }
     runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
-    runs["world-convkb-ties"] = "convkb", TIES
+    runs["world-convkb-ties"] = "convkb", TIE_PRONE_CONVKB
     quick = [resolve(world, model, "quick", {}) for model in ("convkb", "mf-convkb")]
-    for point, _, recipe, *_ in prepare(STUDY, None, {})[1]:
-        if recipe not in quick:
-            name = "world-filters-{}-{}-{}-seed{}".format(*point.settings["filters"], point.seed)
+    _, study_runs = prepare(STUDY, None, {})
+    for point, _, recipe, *_ in study_runs:
+        if recipe not in quick:  # those two are world-convkb and world-mf-convkb
+            mix = "-".join(map(str, point.settings["filters"]))
+            name = f"world-filters-{mix}-seed{point.seed}"
             runs[name] = point.model, point.settings | {"seed": point.seed}
     return runs
 
@@ -66,7 +71,8 @@ def main() -> None:
         for old in files.EXAMPLES.glob("world-*"):
             if old.name not in planned:
                 shutil.rmtree(old)
-        sweeps.save(prepare(STUDY, None, {})[0], files.EXAMPLES / sweeps.FOLDER)
+        study, _ = prepare(STUDY, None, {})
+        sweeps.save(study, files.EXAMPLES / sweeps.FOLDER)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from kgc_core.papers.report import markdown
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.sweeps import Point
 from scripts.shipping import ship
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results.md"
@@ -33,39 +34,50 @@ to run it all again, and how far to trust it.
 """
 
 
+def _shipped_name(point: Point) -> str:
+    name = f"{SHIPPED}-{point.dataset}-{point.row}"
+    return f"{name}-seed{point.seed}" if point.seed else name
+
+
 def ship_runs() -> None:
+    """Ship each planned run that is done, the user's own before a shipped one, and their sweep."""
     runs = [*sweeps.runs_by_key("shipped").items(), *sweeps.runs_by_key("own").items()]
-    found = {key: folder for key, (folder, state) in runs if state.status == "done"}
-    points = [planned.point for planned in reproduce.plan()]
-    done = {
-        f"{SHIPPED}-{p.dataset}-{p.row}" + f"-seed{p.seed}" * bool(p.seed): (p, found[p.key])
-        for p in points
-        if p.key in found
+    done = {key: folder for key, (folder, state) in runs if state.status == "done"}
+    points = {
+        _shipped_name(planned.point): planned.point
+        for planned in reproduce.plan()
+        if planned.point.key in done
     }
     for old in files.EXAMPLES.glob(f"{SHIPPED}-*"):
-        if old.name not in done:
+        if old.name not in points:
             shutil.rmtree(old)
-    for name, (_, folder) in done.items():
-        old_run = RunFolder(files.EXAMPLES / name)
-        if not old_run.path.exists() or old_run.record().id != folder.record().id:
-            ship(kgc.Run(folder), name, name == WITH_WEIGHTS)
+    for name, point in points.items():
+        folder = done[point.key]
+        shipped = RunFolder(files.EXAMPLES / name)
+        if not shipped.path.exists() or shipped.record().id != folder.record().id:
+            ship(kgc.Run(folder), name, with_weights=name == WITH_WEIGHTS)
     record = sweeps.SweepRecord(
         name=SHIPPED,
         kind="grid",
         metric="mrr",
         spec={"preset": "best", "about": reproduce.ABOUT},
         whose="shipped",
-        points=[point for point, _ in done.values()],
+        points=list(points.values()),
     )
     sweeps.save(record, files.EXAMPLES / sweeps.FOLDER)
 
 
 def results_page() -> str:
+    """Return the text of docs/results.md."""
     return OPENING + markdown(Reproduction(sweeps.load_shipped(SHIPPED))) + "\n"
 
 
-if __name__ == "__main__":
+def main() -> None:
     if "--docs-only" not in sys.argv:
         ship_runs()
-    kgc.load_dataset(EXAMPLES_ON)
+    kgc.load_dataset(EXAMPLES_ON)  # the examples of attention need it on this machine
     RESULTS.write_text(results_page(), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

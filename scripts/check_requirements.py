@@ -17,7 +17,7 @@ PLATFORMS = ("x86_64-manylinux_2_28", "aarch64-apple-darwin", "x86_64-pc-windows
 PYTHONS = ("3.11", "3.14")
 
 
-def fault(file: str, platform: str, python: str) -> str:
+def resolution_error(file: str, platform: str, python: str) -> str:
     """Return why the file cannot be installed there, or "" if it can."""
     target = ["--python-platform", platform, "--python-version", python, "--no-python-downloads"]
     wheels = ["--only-binary", ":all:", "--no-binary", "kgc-explorer"]
@@ -34,10 +34,10 @@ def fault(file: str, platform: str, python: str) -> str:
 def main() -> int:
     cases = list(product(FILES, PLATFORMS, PYTHONS))
     with ThreadPoolExecutor(4) as threads:
-        faults = list(threads.map(lambda case: fault(*case), cases))
-    for (file, platform, python), reason in zip(cases, faults, strict=True):
-        print(f"{file} on {platform}, Python {python}: {reason or 'resolves'}")
-    return int(any(faults))
+        errors = list(threads.map(lambda case: resolution_error(*case), cases))
+    for (file, platform, python), error in zip(cases, errors, strict=True):
+        print(f"{file} on {platform}, Python {python}: {error or 'resolves'}")
+    return 1 if any(errors) else 0
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from kgc_core.runs.trained import load_trained, shared_dataset
 
 
 def _round_weights(folder: RunFolder) -> None:
-    """The test split is ranked again, so that the counts are those of the shipped weights."""
+    """Store the weights as float16, and rank the test split again with the rounded ones."""
     data = shared_dataset(folder.record().dataset)
     model = weights.load_model(folder, data, torch.device("cpu"))
     weights.save_weights(folder, model, torch.float16)
@@ -25,10 +25,11 @@ def _round_weights(folder: RunFolder) -> None:
 
 
 def _add_maps(folder: RunFolder) -> None:
-    for of in ("entities", "relations"):
-        vectors = projections.directions(load_trained(folder), of)
+    """Store UMAP maps of the entities and the relations, in two and in three dimensions."""
+    for kind in ("entities", "relations"):
+        vectors = projections.directions(load_trained(folder), kind)
         for axes in (2, 3):
-            settings = projections.MapSettings(of=of, axes=axes)
+            settings = projections.MapSettings(of=kind, axes=axes)
             path = projections.shipped_map_path(folder, settings)
             path.parent.mkdir(exist_ok=True)
             table = projections.umap_map(vectors, settings).astype("float16")
@@ -36,18 +37,20 @@ def _add_maps(folder: RunFolder) -> None:
 
 
 def _share_queries(folder: RunFolder) -> None:
+    """Move the columns of the counts that all runs on a dataset share into one common file."""
     counts = read_counts(folder)
-    (shared := shared_columns_path(folder, len(counts))).parent.mkdir(exist_ok=True)
+    shared = shared_columns_path(folder, len(counts))
+    shared.parent.mkdir(exist_ok=True)
     shared.write_bytes(as_parquet(counts.drop(columns=OWN_COLUMNS)))
     own = counts[OWN_COLUMNS].astype("int32")
     own.to_parquet(folder.path / COUNTS, compression="brotli", write_page_checksum=True)
 
 
 def ship(run: kgc.Run, name: str, with_weights: bool) -> None:
-    """Put a copy of the run among the examples, in place of any of that name."""
+    """Put a copy of the run among the examples, replacing any of that name."""
     folder = RunFolder(files.EXAMPLES / name)
     shutil.rmtree(folder.path, ignore_errors=True)
-    left_out = shutil.ignore_patterns(*[WEIGHTS] * (not with_weights))
+    left_out = None if with_weights else shutil.ignore_patterns(WEIGHTS)
     shutil.copytree(run.path, folder.path, ignore=left_out)
     folder.update(warm_start=None)
     if with_weights:

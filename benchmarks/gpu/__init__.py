@@ -1,1 +1,1 @@
-"""All that a first hour with a GPU should do, in minutes: python -m benchmarks.gpu."""
+"""Check a GPU against the CPU, and time it: python -m benchmarks.gpu."""

@@ -45,7 +45,8 @@ def _check(
     """Return the report's sections on the checks, which run side by side, and their results."""
     tests = checks.test_tasks(device) if "tests" in args.sections else {}
     models = checks.model_tasks(args.models, device) if "models" in args.sections else {}
-    workers = max(1, min(6, (os.cpu_count() or 1) // (1 if device.type == "cpu" else 2)))
+    cores_each = 1 if device.type == "cpu" else 2
+    workers = max(1, min(6, (os.cpu_count() or 1) // cores_each))
     tasks = checks.doctor_task() | tests | models
     results = do_all(tasks, workers, deadline, 60 * args.minutes * TASK_SHARE)
     results |= {model: checks.judged(results[model]) for model in models}
@@ -78,6 +79,7 @@ def _time(
 
 
 def _report(device: torch.device, sections: list[str], results: Mapping[str, Result]) -> str:
+    """Return the whole report: how many tasks passed, the sections, and any failures."""
     faults = {name: result.fault for name, result in results.items() if result.fault}
     verdict = f"{len(results) - len(faults)} of {len(results)} tasks passed."
     if faults:
@@ -87,29 +89,33 @@ def _report(device: torch.device, sections: list[str], results: Mapping[str, Res
 
 
 def main() -> int:
-    args, began = _arguments(), time.monotonic()
-    seconds, timing = 60 * args.minutes, "speed" in args.sections
+    args = _arguments()
+    began = time.monotonic()
+    seconds = 60 * args.minutes
+    timing = "speed" in args.sections
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("KGC_DATA_MIRROR", str(datasets_dir()))  # so nothing is downloaded
         os.environ.update(KGC_HOME=home, PYSTOW_HOME=home, OMP_NUM_THREADS="1")
         try:
             device = choose_device(args.device)
             args.output.touch()
-            datasets = [speed.dataset_to_time(name) for name in args.datasets if timing]
+            datasets = [speed.dataset_to_time(name) for name in args.datasets] if timing else []
         except (KgcError, OSError) as error:
             sys.exit("\n".join([f"{error} Nothing was checked.", *diagnosis()]))
         os.environ[VARIABLE] = str(device)
 
-        sections, results = _check(args, device, began + seconds * (CHECKS_SHARE if timing else 1))
+        check_seconds = seconds * CHECKS_SHARE if timing else seconds
+        sections, results = _check(args, device, began + check_seconds)
         args.output.write_text(_report(device, sections, results), "utf-8")
         if timing:
             del os.environ["OMP_NUM_THREADS"]
             speed_sections, timings = _time(args, device, datasets, began + seconds)
-            sections, results = sections + speed_sections, results | timings
+            sections += speed_sections
+            results |= timings
     report = _report(device, sections, results)
     args.output.write_text(report, "utf-8")
     print(f"\n{report}\nThat took {time.monotonic() - began:.0f} s, and is in {args.output}.")
-    return int(any(result.fault for result in results.values()))
+    return 1 if any(result.fault for result in results.values()) else 0
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ CUDA_TEST_FILES = ["kernels/test_triton.py", "devices/test_choice.py"]
 #: Devices draw other random numbers, so their runs differ as seeds do: ConvKB's by up to this.
 MRR_TOLERANCE = 0.07
 #: Moved weights rank every so many test queries. Rounding may change a share of those ranks.
-EVERY, CHANGED_SHARE = 9, 0.01
+QUERY_STRIDE, CHANGED_SHARE = 9, 0.01
 
 
 class Comparison(NamedTuple):
@@ -40,6 +40,7 @@ class Comparison(NamedTuple):
     fallbacks: list[str]
 
     def faults(self) -> list[str]:
+        """Return a sentence for each way in which the device disagrees with the CPU."""
         faults = list(self.fallbacks)
         if abs(self.mrr - self.cpu_mrr) > MRR_TOLERANCE:
             faults.append(f"Its MRR is {self.mrr:.3f}, where the CPU's is {self.cpu_mrr:.3f}.")
@@ -53,22 +54,26 @@ class Comparison(NamedTuple):
 def _changed_ranks(run: kgc.Run, data: kgc.Dataset, device: torch.device) -> int:
     """Return how many of a run's stored ranks come out otherwise with its weights on the device."""
     model = load_model(run.folder, data, device)
-    queries = data.graphs["test"].edges[::EVERY].to(device)
+    queries = data.graphs["test"].edges[::QUERY_STRIDE].to(device)
     again = rank_model(model, queries, data.graphs["all"].to(device))
-    stored, columns = run.counts()[::EVERY].reset_index(), ["better", "tied"]
+    stored = run.counts()[::QUERY_STRIDE].reset_index()
+    columns = ["better", "tied"]
     return int((again[columns] != stored[columns]).any(axis=1).sum())
 
 
 def compare(model: str, device: str) -> Comparison:
-    data, on_cpu = kgc.load_dataset("world"), kgc.load_run(f"world-{model}")
+    """Train a model on the device, and return how it compares with its shipped run."""
+    data = kgc.load_dataset("world")
+    on_cpu = kgc.load_run(f"world-{model}")
     with warnings.catch_warnings(action="ignore"):  # of a poor run, which the comparison shows
         run = kgc.train(data, model, device=device, progress=False)
-    log, state = (run.path / LOG).read_text("utf-8").splitlines(), run.folder.state()
+    log = (run.path / LOG).read_text("utf-8").splitlines()
+    state = run.folder.state()
     return Comparison(
         mrr=run.evaluate()["mrr"][0],
         cpu_mrr=on_cpu.evaluate()["mrr"][0],
         seconds=state.seconds - state.warm_seconds,
-        queries=len(data.graphs["test"].edges[::EVERY]),
+        queries=len(data.graphs["test"].edges[::QUERY_STRIDE]),
         changed_on_device=_changed_ranks(on_cpu, data, torch.device(device)),
         changed_on_cpu=_changed_ranks(run, data, CPU),
         replayed=any("replays its steps" in line for line in log),
@@ -91,29 +96,32 @@ def run_tests(file: str, device_type: str) -> str:
 
 
 def test_tasks(device: torch.device) -> dict[str, Task]:
+    """Return a task for each file that has tests for this device."""
     files = TEST_FILES + CUDA_TEST_FILES if device.type == "cuda" else TEST_FILES
     return {f"tests/{file}": partial(run_tests, file, device.type) for file in files}
 
 
 def model_tasks(models: Sequence[str], device: torch.device) -> dict[str, Task]:
+    """Return a task for each model, which compares it with the CPU."""
     return {model: partial(compare, model, str(device)) for model in models}
 
 
 def doctor_task() -> dict[str, Task]:
+    """Return the task that describes this machine."""
     return {"kgc doctor": diagnosis}
 
 
 def test_rows(results: Mapping[str, Result]) -> list[dict[str, str]]:
+    """Return the report's row for each file of tests."""
     return [{"File": name, "Result": result.value or "failed"} for name, result in results.items()]
 
 
 def model_rows(results: Mapping[str, Result]) -> list[dict[str, str]]:
+    """Return the report's row for each model."""
     rows = []
     for model, result in results.items():
-        row, found = (
-            {"Model": model, "Result": "failed" if result.fault else "passed"},
-            result.value,
-        )
+        row = {"Model": model, "Result": "failed" if result.fault else "passed"}
+        found = result.value
         if found:
             row |= {
                 "MRR": f"{found.mrr:.3f}",

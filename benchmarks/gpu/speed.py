@@ -32,7 +32,7 @@ class Timed(NamedTuple):
     task: str
     model: str
 
-    def on(self, dataset: str) -> str:
+    def task_name(self, dataset: str) -> str:
         return f"{dataset}: {self.model} {self.task}, {self.library}"
 
 
@@ -59,17 +59,15 @@ def _store_random_graph(name: str) -> str:
     """Store a random graph of a benchmark's size, and return its name."""
     entities, relations, *splits = SIZES[name]
     codes = np.random.default_rng(0).choice(entities * relations * entities, sum(splits), False)
-    columns = np.unravel_index(codes, (entities, relations, entities))
-    facts = pd.DataFrame(dict(zip(("head", "relation", "tail"), columns, strict=True))).astype(
-        "str"
-    )
+    heads, relation_ids, tails = np.unravel_index(codes, (entities, relations, entities))
+    facts = pd.DataFrame({"head": heads, "relation": relation_ids, "tail": tails}).astype("str")
     first, second = np.cumsum(splits[:2])
     data = Dataset(f"random-like-{name}", facts[:first], facts[first:second], facts[second:])
     return store_dataset(data, f"Random facts, as many as {name} has.").name
 
 
 def dataset_to_time(name: str) -> str:
-    """Return the name, or that of a random stand-in for a benchmark that would need a download."""
+    """Return the name, or that of a random substitute if the benchmark needs a download."""
     if name in SIZES and not SOURCES[name].ready:
         return _store_random_graph(name)
     if name not in SOURCES or not SOURCES[name].ready:
@@ -88,17 +86,21 @@ def _rows_for(models: Sequence[str]) -> list[tuple[Timed, list[Timed]]]:
 
 def tasks(datasets: Sequence[str], models: Sequence[str], device: torch.device) -> dict[str, Task]:
     """Return the timings in order of importance, should time run out: ours, floors, then peers."""
-    rows, threads = _rows_for(models), min(4, os.cpu_count() or 1)
+    rows = _rows_for(models)
+    threads = min(4, os.cpu_count() or 1)
     others = [other for _, against in rows for other in against]
     works = [ours for ours, _ in rows] + sorted(others, key=lambda other: other.library != "ours")
     return {
-        work.on(name): partial(measure_here, Job(name, *work, str(device), threads, WHOLE_SECONDS))
+        work.task_name(name): partial(
+            measure_here, Job(name, *work, str(device), threads, WHOLE_SECONDS)
+        )
         for work in works
         for name in datasets
     }
 
 
 def _seconds(result: Result) -> str:
+    """Return a timing's cell."""
     if result.fault:
         return "not measured"
     sampled = " (from a sample)" if result.value.units < result.value.total else ""
@@ -108,15 +110,16 @@ def _seconds(result: Result) -> str:
 def rows(
     results: Mapping[str, Result], datasets: Sequence[str], models: Sequence[str]
 ) -> list[dict[str, str]]:
+    """Return the report's rows: each of our timings beside each that it is set against."""
     table = []
     for name in datasets:
         for ours, against in _rows_for(models):
-            own = results[ours.on(name)]
+            own = results[ours.task_name(name)]
             row = {"Dataset": name, "Work": f"{ours.model} {ours.task}", "Seconds": _seconds(own)}
             if not against:
                 table.append(row)
             for other in against:
-                theirs = results[other.on(name)]
+                theirs = results[other.task_name(name)]
                 who = f"{other.model} {other.task}" if other.library == "ours" else other.library
                 beside = {"Against": who, "Its seconds": _seconds(theirs)}
                 if own.value and theirs.value:

@@ -45,6 +45,7 @@ class _Worker:
         return self.running[0]
 
     def do(self, task: Task, until: float) -> Result:
+        """Return the task's result, or a fault if it is not there by this `time.monotonic`."""
         try:
             result = self._executor().submit(_attempt, task).result(until - time.monotonic())
         except TimeoutError:
@@ -56,14 +57,15 @@ class _Worker:
         return result
 
     def close(self) -> None:
+        """End the process and all that it has started."""
         if self.running is None:
             return
         executor, process = self.running
         self.running = None
         with suppress(psutil.Error):
-            for victim in [process, *process.children(recursive=True)]:
+            for member in [process, *process.children(recursive=True)]:
                 with suppress(psutil.Error):
-                    victim.kill()
+                    member.kill()
         executor.shutdown()
 
 
@@ -71,8 +73,9 @@ def do_all(
     tasks: Mapping[str, Task], workers: int, deadline: float, seconds_each: float
 ) -> dict[str, Result]:
     """Return each task's result by its name. All is over by the deadline, a `time.monotonic`."""
-    everyone, idle = [_Worker() for _ in range(workers)], SimpleQueue[_Worker]()
-    for worker in everyone:
+    pool = [_Worker() for _ in range(workers)]
+    idle = SimpleQueue[_Worker]()
+    for worker in pool:
         idle.put(worker)
 
     def do(name: str) -> Result:
@@ -90,5 +93,5 @@ def do_all(
         with ThreadPoolExecutor(workers) as threads:
             return dict(zip(tasks, threads.map(do, tasks), strict=True))
     finally:
-        for worker in everyone:
+        for worker in pool:
             worker.close()

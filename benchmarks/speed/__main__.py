@@ -30,7 +30,9 @@ TENFOLD = "tenfold"
 
 
 class Row(NamedTuple):
-    who: str
+    """A job, and the label of its row in the table."""
+
+    label: str
     job: Job
 
 
@@ -40,17 +42,19 @@ MakeJob = Callable[..., Job]
 
 def _with_peers(job: MakeJob, task: str, model: str) -> list[Row]:
     names = {"ours": "ours"} | PEERS
-    return [Row(who, job(library, task, model)) for library, who in names.items()]
+    return [Row(label, job(library, task, model)) for library, label in names.items()]
 
 
 def training(job: MakeJob) -> Iterator[Group]:
+    """Yield an epoch of each model, beside the peers."""
     for model in ("transe", "convkb"):
         yield f"{model} epoch", _with_peers(job, "epoch", model)
 
 
 def ranking(job: MakeJob) -> Iterator[Group]:
+    """Yield the ranking of the test split and one prediction, beside the floors and peers."""
     for model in ("distmult", "complex"):
-        floors = [Row(who, job("ours", task, model)) for task, who in FLOORS.items()]
+        floors = [Row(label, job("ours", task, model)) for task, label in FLOORS.items()]
         yield f"{model} ranking", [*floors, *_with_peers(job, "ranking", model)]
     for model in ("transe", "convkb"):
         yield f"{model} ranking", _with_peers(job, "ranking", model)
@@ -58,18 +62,19 @@ def ranking(job: MakeJob) -> Iterator[Group]:
 
 
 def papers(job: MakeJob) -> Iterator[Group]:
+    """Yield the work of the papers' models, which no peer has."""
     pair = "inceptione", "reinceptione"
     yield "epoch", [Row(model, job("ours", "epoch", model)) for model in pair]
     tasks = {"ours": "ranking", "plain formula": "plain_ranking"}
     yield (
         "mf-convkb ranking",
-        [Row(who, job("ours", task, "mf-convkb")) for who, task in tasks.items()],
+        [Row(label, job("ours", task, "mf-convkb")) for label, task in tasks.items()],
     )
     yield "dp-convkb ranking", [Row("ours", job("ours", "ranking", "dp-convkb"))]
 
 
 def growth(job: MakeJob) -> Iterator[Group]:
-    """A part of an epoch would leave most entities out, so these are always whole."""
+    """Yield work on the graph and on ten copies of it. Epochs are whole, to touch all entities."""
     for task in ("epoch", "predict"):
         for model in ("transe", "convkb", "complex"):
             usual = job("ours", task, model, whole_seconds=float("inf"))
@@ -81,7 +86,7 @@ SECTIONS = {section.__name__: section for section in (training, ranking, papers,
 
 
 def _store_tenfold(name: str) -> None:
-    """Ten copies of the graph that share their relations and no entity."""
+    """Store ten copies of the graph, which share their relations and no entity, as one."""
     data = load_dataset(name)
 
     def copies(facts: pd.DataFrame) -> pd.DataFrame:
@@ -93,30 +98,38 @@ def _store_tenfold(name: str) -> None:
 
 
 def _cells(row: Row, timing: Timing, first: Timing) -> list[str]:
+    """Return a row's cells. Its ratio is to the timing `first`."""
     ranks = row.job.task.endswith(("ranking", "floor"))
     timed = "all" if timing.units == timing.total else f"sample of {timing.units:,}"
-    if isinstance(choice := timing.choice, tuple):
-        choice = f"{choice[0]}, slices of {choice[1]}" if choice[1] else choice[0]
-    long = f" ({duration(timing.median)})" * (timing.median >= 7200)
+    choice = timing.choice
+    if isinstance(choice, tuple):
+        batch, slice_size = choice
+        choice = f"{batch}, slices of {slice_size}" if slice_size else batch
+    if choice:
+        timed += f", batch {choice}"
+    seconds = figure(timing.median)
+    if timing.median >= 7200:
+        seconds += f" ({duration(timing.median)})"
     return [
-        row.who,
-        figure(timing.median) + long,
+        row.label,
+        seconds,
         f"{figure(timing.least)} to {figure(timing.most)}",
         figure(2 * len(shared_dataset(row.job.dataset).test) / timing.median) if ranks else "",
-        timed + f", batch {choice}" * bool(choice),
+        timed,
         f"{timing.peak_gb:.1f}",
         "" if timing is first else figure(timing.median / first.median),
     ]
 
 
 def _report(groups: Iterator[Group], only: list[str], rounds: int) -> None:
+    """Time the groups, or `only` those of some models, and print their table."""
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     for work, rows in groups:
         if only and rows[0].job.model not in only:
             continue
         timings = measure([row.job for row in rows], rounds)
         for row, timing in zip(rows, timings, strict=True):
-            cells = [work * (row is rows[0]), *_cells(row, timing, timings[0])]
+            cells = [work if row is rows[0] else "", *_cells(row, timing, timings[0])]
             print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -134,12 +147,13 @@ def main() -> None:
     packages = ", ".join(f"{name} {version(name)}" for name in ("torch", "numba", *PEERS))
     print(f"{hardware}, {args.threads} threads, Python {sys.version.split()[0]}, {packages}")
     for name in args.datasets:
-        load_dataset(name)  # so that it is downloaded once, and to the usual place
+        load_dataset(name)  # so that it is downloaded once, and to the usual folder
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("KGC_DATA_MIRROR", str(datasets_dir()))
         os.environ.update(KGC_HOME=home, PYSTOW_HOME=home)
         for section in args.sections:
-            for name in args.datasets[: 1 if section == "growth" else None]:
+            datasets = args.datasets[:1] if section == "growth" else args.datasets
+            for name in datasets:
                 if section == "growth":
                     _store_tenfold(name)
                 print(f"\n{section.capitalize()}: {name}\n")

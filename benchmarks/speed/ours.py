@@ -20,7 +20,7 @@ from kgc_core.training.presets import resolve
 from kgc_core.training.settings import Recipe
 
 _SAMPLED = {"sides": "bernoulli", "negatives": 1}
-_OWN: dict[str, dict[str, Any]] = {
+_PEER_SETTINGS: dict[str, dict[str, Any]] = {
     "transe": _SAMPLED | {"loss": "margin"},
     "convkb": _SAMPLED | {"loss": "softplus", "filters": FILTERS},
     "distmult": {"negatives": "all", "softmax_sample": 1024, "init_scale": 0.1, "batch_size": 2048},
@@ -29,16 +29,18 @@ _OWN: dict[str, dict[str, Any]] = {
 
 
 def _recipe(data: Dataset, model: str) -> Recipe:
-    """The models that the peers have are at the peers' size, and the rest at their paper's."""
-    if model not in _OWN:
+    """Return the peers' settings for a model that they have, and else its paper's."""
+    if model not in _PEER_SETTINGS:
         return resolve(data, model, "paper", {"epochs": 1000, "warm_epochs": 0})
     return Recipe.parse(
-        model, {"dim": DIM, "batch_size": BATCH, "lr": LR, "epochs": 1000} | _OWN[model]
+        model, {"dim": DIM, "batch_size": BATCH, "lr": LR, "epochs": 1000} | _PEER_SETTINGS[model]
     )
 
 
 def epoch(data: Dataset, model: str, device: torch.device) -> Work:
-    recipe, train = _recipe(data, model), data.graphs["train"].to(device)
+    """Return an epoch of training, whose unit is a fact."""
+    recipe = _recipe(data, model)
+    train = data.graphs["train"].to(device)
 
     def prepare(facts: int, _: None) -> Callable[[], object]:
         graph = Graph(train.triples[:facts], train.num_entities, train.num_relations)
@@ -48,25 +50,28 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
     return Work(len(train.triples), prepare, smallest=4 * BATCH)
 
 
-def _numbered(test: Graph) -> tuple[Tensor, int]:
-    """For each test edge, its query's place among the distinct ones in a random order; how many."""
-    distinct, place = test.query_key(*test.edges[:, :2].T).unique(return_inverse=True)
-    return torch.randperm(len(distinct))[place], len(distinct)
+def _shuffled_queries(test: Graph) -> tuple[Tensor, int]:
+    """Return each test edge's index among the shuffled distinct queries, and their number."""
+    distinct, index = test.query_key(*test.edges[:, :2].T).unique(return_inverse=True)
+    return torch.randperm(len(distinct))[index], len(distinct)
 
 
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
-    """A unit is a distinct query, with all the test facts that answer it."""
+    """Return the ranking of the test split. A unit is a distinct query, with all its answers."""
     built = _recipe(data, model).build(data.graphs["train"].to(device))
-    known, (place, total) = data.graphs["all"].to(device), _numbered(test := data.graphs["test"])
+    known = data.graphs["all"].to(device)
+    test = data.graphs["test"]
+    query_index, total = _shuffled_queries(test)
 
     def prepare(count: int, _: None) -> Callable[[], object]:
-        queries = test.edges[place < count].to(device)
+        queries = test.edges[query_index < count].to(device)
         return lambda: rank_model(built, queries, known)
 
     return Work(total, prepare, smallest=1)
 
 
 def plain_ranking(data: Dataset, model: str, device: torch.device) -> Work:
+    """Return the same ranking with torch's own operations, and none of our kernels."""
     os.environ["KGC_PLAIN"] = "1"
     return ranking(data, model, device)
 
@@ -78,8 +83,9 @@ def _torch_product(queries: Tensor, table: Tensor, out: Tensor) -> Tensor:
 def floor(
     data: Dataset, model: str, device: torch.device, product: Callable[..., Tensor] = _torch_product
 ) -> Work:
-    """The product of the distinct test queries with all entities, into memory that is ready."""
-    width, test = MODELS[model].width(_recipe(data, model).options), data.graphs["test"]
+    """Return the product of the distinct test queries with all entities, into ready memory."""
+    width = MODELS[model].width(_recipe(data, model).options)
+    test = data.graphs["test"]
     table = torch.randn(test.num_entities, width, device=device)
 
     def prepare(count: int, rows: int) -> Callable[[], object]:
@@ -93,18 +99,20 @@ def floor(
 
         return multiply
 
-    return Work(_numbered(test)[1], prepare, choices=(64, 128, 256, 512, 1024, 4096))
+    _, distinct_queries = _shuffled_queries(test)
+    return Work(distinct_queries, prepare, choices=(64, 128, 256, 512, 1024, 4096))
 
 
 def own_floor(data: Dataset, model: str, device: torch.device) -> Work:
-    """The same with the product that our ranking uses, which on some processors is faster."""
+    """Return `floor` with the product that our ranking uses, which can be faster."""
     return floor(data, model, device, lambda queries, table, _: dot_products(queries, table))
 
 
 def predict(data: Dataset, model: str, device: torch.device) -> Work:
-    """One call for every candidate's score, in a sorted table. The run has not been trained."""
+    """Return one call of an untrained run for every candidate's score, in a sorted table."""
     recipe = _recipe(data, model)
     folder = api.create_run(data, model, "quick", recipe.settings)
     save_weights(folder, recipe.build(data.graphs["train"].to(device)))
-    run, (head, relation, _) = api.Run(folder), data.test.iloc[0]
+    run = api.Run(folder)
+    head, relation, _ = data.test.iloc[0]
     return Work(1, lambda *_: lambda: run.predict(head, relation, top=None), smallest=1)

@@ -16,9 +16,6 @@ from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
 from kgc_core.data.dataset import Dataset
 from kgc_core.evaluation.ranking import sample_queries
 
-logging.disable(logging.WARNING)
-warnings.filterwarnings("ignore", ".*pin_memory")
-
 _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
     "transe": (models.TransE, {"scoring_fct_norm": 1, "loss": "marginranking"}),
     "convkb": (models.ConvKB, {"num_filters": FILTERS, "loss": "softplus"}),
@@ -27,7 +24,14 @@ _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 
+def _silence() -> None:
+    """Keep PyKEEN's warnings out of the table that is being printed."""
+    logging.disable(logging.WARNING)
+    warnings.filterwarnings("ignore", ".*pin_memory")
+
+
 def _factory(data: Dataset, facts: int | None = None) -> TriplesFactory:
+    """Return the first training facts, or all of them, as PyKEEN's triples with our indices."""
     entities, relations = (
         {name: index for index, name in enumerate(known.ids)}
         for known in (data.entities, data.relations)
@@ -41,8 +45,12 @@ def _model(factory: TriplesFactory, name: str, device: torch.device) -> Any:
 
 
 def epoch(data: Dataset, model: str, device: torch.device) -> Work:
+    """Return an epoch of training, whose unit is a fact."""
+    _silence()
+
     def prepare(facts: int, _: None) -> Callable[[], object]:
-        built = _model(factory := _factory(data, facts), model, device)
+        factory = _factory(data, facts)
+        built = _model(factory, model, device)
         loop = SLCWATrainingLoop(
             model=built,
             triples_factory=factory,
@@ -58,8 +66,10 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
 
 
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
-    """A choice is a batch of queries, and how many candidates are scored at a time."""
-    built, known = _model(_factory(data), model, device), data.graphs["all"].triples
+    """Return the test split's ranking. A choice is a batch size and a slice of candidates."""
+    _silence()
+    built = _model(_factory(data), model, device)
+    known = data.graphs["all"].triples
 
     def prepare(count: int, choice: tuple[int, int | None]) -> Callable[[], object]:
         facts = sample_queries(data.graphs["test"], count).chunk(2)[0]
@@ -67,12 +77,18 @@ def ranking(data: Dataset, model: str, device: torch.device) -> Work:
             built, facts, *choice, use_tqdm=False, additional_filter_triples=[known]
         )
 
-    choices = [(size, None) for size in (1, 4, 16, 64, 256, 1024)]
-    sliced = [(1, size) for size in (128, 256, 512, 1024, 4096)]
-    return Work(2 * len(data.test), prepare, 2, [*sliced * (model == "convkb"), *choices])
+    choices: list[tuple[int, int | None]] = []
+    if model == "convkb":
+        choices += [(1, slice_size) for slice_size in (128, 256, 512, 1024, 4096)]
+    choices += [(batch, None) for batch in (1, 4, 16, 64, 256, 1024)]
+    return Work(2 * len(data.test), prepare, 2, choices)
 
 
 def predict(data: Dataset, model: str, device: torch.device) -> Work:
-    built, (head, relation, _) = _model(factory := _factory(data), model, device), data.test.iloc[0]
+    """Return one call for every candidate's score, in a sorted table."""
+    _silence()
+    factory = _factory(data)
+    built = _model(factory, model, device)
+    head, relation, _ = data.test.iloc[0]
     query = {"head": head, "relation": relation, "triples_factory": factory}
     return Work(1, lambda *_: lambda: predict_target(built, **query).df, smallest=1)

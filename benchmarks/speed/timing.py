@@ -26,8 +26,9 @@ WHOLE_SECONDS, SAMPLE_SECONDS, TRIAL_SECONDS = 40, 2.5, 0.5
 
 
 class Work(NamedTuple):
-    """`prepare(n, choice)` gives a call that does n of the `total` units: facts, or queries.
+    """Something to time, in `total` units: facts, or queries.
 
+    `prepare(n, choice)` gives a call that does n of the units.
     `choices` are the batch sizes to try, in rising order.
     """
 
@@ -39,7 +40,10 @@ class Work(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """`task` names a function in the module `library`, which takes the data, model and device."""
+    """One library's work on one dataset and model.
+
+    `task` names a function in the module `library`, which takes the data, model and device.
+    """
 
     dataset: str
     library: str
@@ -52,9 +56,11 @@ class Job:
 
     @property
     def has_choices(self) -> bool:
+        """Return whether the best batch size is to be found before the timing."""
         return "floor" in self.task or (self.task == "ranking" and self.library != "ours")
 
     def work(self) -> Work:
+        """Set this process's threads and seed, and return the work to time."""
         torch.set_num_threads(self.threads)
         torch.manual_seed(0)
         make: Callable[[Dataset, str, torch.device], Work] = getattr(
@@ -81,6 +87,7 @@ def figure(value: float) -> str:
 
 
 def _seconds(call: Callable[[], object]) -> float:
+    """Return the seconds of one call, with the work that it has left queued on a GPU."""
     start = time.perf_counter()
     call()
     if torch.cuda.is_initialized():
@@ -89,23 +96,27 @@ def _seconds(call: Callable[[], object]) -> float:
 
 
 def _fixed_seconds(work: Work, choice: Any) -> float:
-    """What the least work takes, once the code is compiled and the indexes are built."""
+    """Return the seconds of the least work, once the code is compiled and indexes are built."""
     call = work.prepare(work.smallest, choice)
     return min(_seconds(call), _seconds(call))
 
 
-def _grown(work: Work, choice: Any, at_least: float, units: int) -> tuple[int, float]:
-    """A number of units that takes so many seconds, or all of them, and what it took."""
-    while (took := _seconds(work.prepare(units, choice))) < at_least and units < work.total:
-        units = min(work.total, units * max(2, min(16, round(at_least / took))))
+def _grow_sample(work: Work, choice: Any, at_least: float, units: int) -> tuple[int, float]:
+    """Return a number of units that takes `at_least` seconds, or all of them, and its time."""
+    took = _seconds(work.prepare(units, choice))
+    while took < at_least and units < work.total:
+        factor = max(2, min(16, round(at_least / took)))
+        units = min(work.total, units * factor)
+        took = _seconds(work.prepare(units, choice))
     return units, took
 
 
 def best_choice(job: Job) -> Any:
-    """The batch size with the most units a second. Larger ones are tried while they keep up."""
-    work, rates = job.work(), {}
+    """Return the batch size with most units a second, trying larger ones while they keep up."""
+    work = job.work()
+    rates = {}
     fixed = _fixed_seconds(work, work.choices[0])
-    units, _ = _grown(work, work.choices[0], fixed + 2 * TRIAL_SECONDS, work.smallest)
+    units, _ = _grow_sample(work, work.choices[0], fixed + 2 * TRIAL_SECONDS, work.smallest)
     for choice in work.choices:
         try:
             rates[choice] = units / _seconds(work.prepare(units, choice))
@@ -115,25 +126,27 @@ def best_choice(job: Job) -> Any:
             break
         if rates[choice] < max(rates.values()) / 1.5:
             break
-    return max(rates, key=rates.__getitem__)
+    return max(rates, key=lambda choice: rates[choice])
 
 
 class _Stopwatch:
-    """Lives in a job's own process."""
+    """Times one job again and again, in the job's own process, on a sample if it is long."""
 
     def __init__(self, job: Job, choice: Any) -> None:
-        self.job, self.choice, self.work = job, choice, (work := job.work())
+        work = job.work()
+        self.job, self.choice, self.work = job, choice, work
         self.fixed = _fixed_seconds(work, choice)
         start = min(work.total, 2 * work.smallest)
-        self.units, took = _grown(work, choice, self.fixed + TRIAL_SECONDS, start)
+        self.units, took = _grow_sample(work, choice, self.fixed + TRIAL_SECONDS, start)
         if self._scaled(took) <= job.whole_seconds:
             self.units = work.total
         elif took < self.fixed + SAMPLE_SECONDS:
-            self.units, _ = _grown(work, choice, self.fixed + SAMPLE_SECONDS, self.units)
-        self.call, self.times = work.prepare(self.units, choice), list[float]()
+            self.units, _ = _grow_sample(work, choice, self.fixed + SAMPLE_SECONDS, self.units)
+        self.call = work.prepare(self.units, choice)
+        self.times: list[float] = []
 
     def _scaled(self, seconds: float) -> float:
-        """From a sample to the whole, which pays a library's cost of setting up only once."""
+        """Return the whole's seconds from a sample's, with the cost of setting up only once."""
         if self.units == self.work.total:
             return seconds
         each = (seconds - self.fixed) / (self.units - self.work.smallest)
@@ -170,17 +183,17 @@ def _process() -> ProcessPoolExecutor:
 
 
 def _choose(job: Job) -> Any:
+    """Return `best_choice`, found in a process whose memory is not counted."""
     with _process() as process:
         return process.submit(best_choice, job).result()
 
 
 def measure(jobs: Sequence[Job], rounds: int) -> list[Timing]:
-    """The jobs take turns, so that a machine whose speed drifts treats them alike."""
+    """Return each job's timing. They take turns, so that a drift in speed treats them alike."""
     choices = [_choose(job) if job.has_choices else None for job in jobs]
     with ExitStack() as stack:
-        turns = [
-            (stack.enter_context(_process()), *pair) for pair in zip(jobs, choices, strict=True)
-        ]
+        processes = [stack.enter_context(_process()) for _ in jobs]
+        turns = list(zip(processes, jobs, choices, strict=True))
         for _ in range(rounds):
             timings = [process.submit(_lap, job, choice).result() for process, job, choice in turns]
     return timings

@@ -15,7 +15,7 @@ from kgc_core.evaluation.ranking import sample_queries
 
 
 def _graph(data: Dataset, triples: Tensor, known: Any = None) -> Any:
-    """With the answers in the graph `known` as its filter, or with none."""
+    """Return TorchKGE's graph of the triples, filtered by the answers in `known`, if given."""
     sizes = len(data.entities), len(data.relations)
     entities, relations = ({index: index for index in range(size)} for size in sizes)
     columns = dict(zip(("heads", "relations", "tails"), triples.T.contiguous(), strict=True))
@@ -36,13 +36,12 @@ def _model(data: Dataset, name: str, device: torch.device) -> Any:
 
 
 def epoch(data: Dataset, model: str, device: torch.device) -> Work:
+    """Return an epoch of training, whose unit is a fact."""
     criterion = MarginLoss(1) if model == "transe" else LogisticLoss()
 
     def prepare(facts: int, _: None) -> Callable[[], object]:
-        graph, built = (
-            _graph(data, data.graphs["train"].triples[:facts]),
-            _model(data, model, device),
-        )
+        graph = _graph(data, data.graphs["train"].triples[:facts])
+        built = _model(data, model, device)
         sampler = BernoulliNegativeSampler(graph)
         optimizer = torch.optim.Adam(built.parameters(), LR, fused=True)
         batches = DataLoader(graph, BATCH, use_cuda="all" if device.type == "cuda" else None)
@@ -60,7 +59,9 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
 
 
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
-    built, known = _model(data, model, device), _graph(data, data.graphs["all"].triples)
+    """Return the test split's ranking. A choice is a batch size."""
+    built = _model(data, model, device)
+    known = _graph(data, data.graphs["all"].triples)
 
     def prepare(count: int, size: int) -> Callable[[], object]:
         facts = sample_queries(data.graphs["test"], count).chunk(2)[0]
@@ -72,7 +73,7 @@ def ranking(data: Dataset, model: str, device: torch.device) -> Work:
 
 
 def predict(data: Dataset, model: str, device: torch.device) -> Work:
-    """It has no call that gives a table, so these are one query's scores, sorted."""
+    """Return the sorting of one query's scores, as TorchKGE has no call that gives a table."""
     built = _model(data, model, device)
     head, relation, tail = data.graphs["test"].triples[:1].T.to(device)
 
