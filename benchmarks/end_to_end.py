@@ -16,8 +16,7 @@ from pathlib import Path
 
 from kgc_core import load_dataset
 from kgc_core.files import datasets_dir
-from kgc_core.methods.registry import fields_of
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import fields_of, neural_models
 
 COLUMNS = ["Model", "MRR", "MR", "Hits@1", "Hits@10", "Tie rate", "Queries", "Seconds", "Peak GB"]
 FORMATS = {
@@ -52,7 +51,7 @@ def measure(dataset: str, model: str, settings: list[str]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
-    parser.add_argument("models", nargs="*", default=list(MODELS))
+    parser.add_argument("models", nargs="*", default=neural_models())
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
     load_dataset(args.dataset)  # a download is no part of the time

@@ -16,7 +16,7 @@ import kgc_core as kgc
 from kgc_core import files
 from kgc_core.api.sweeping import prepare
 from kgc_core.methods.presets import resolve
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import neural_models
 from kgc_core.runs import sweeps
 from scripts.shipping import ship
 
@@ -45,7 +45,7 @@ TIE_PRONE_CONVKB = {
 def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
     """Return each shipped run's model and its changes to `quick`, by the run's name."""
     runs: dict[str, tuple[str, dict[str, Any]]] = {
-        f"world-{model}": (model, {}) for model in MODELS
+        f"world-{model}": (model, {}) for model in neural_models()
     }
     runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
     runs["world-convkb-ties"] = "convkb", TIE_PRONE_CONVKB

@@ -35,7 +35,7 @@ to run it all again, and how far to trust it.
 
 
 def _shipped_name(point: Point) -> str:
-    name = f"{SHIPPED}-{point.dataset}-{point.row}"
+    name = f"{SHIPPED}-{point.dataset}-{point.label}"
     return f"{name}-seed{point.seed}" if point.seed else name
 
 
@@ -61,7 +61,8 @@ def ship_runs() -> None:
         kind="grid",
         metric="mrr",
         spec={"preset": "best", "about": reproduce.ABOUT},
-        whose="shipped",
+        runs_from="shipped",
+        command=reproduce.COMMAND,
         points=list(points.values()),
     )
     sweeps.save(record, files.EXAMPLES / sweeps.FOLDER)

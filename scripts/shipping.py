@@ -18,10 +18,14 @@ from kgc_core.runs.trained import load_trained
 def _round_weights(folder: RunFolder) -> None:
     """Store the weights as float16, and rank the test split again with the rounded ones."""
     data = shared_dataset(folder.record().dataset)
-    model = weights.load_predictor(folder, data, torch.device("cpu"))
-    weights.save_weights(folder, model, torch.float16)
-    results = save_results(folder, model, data, 0, lambda share: None)
-    folder.update(**results)
+    method, settings = folder.method_and_settings()
+    state = weights.load_predictor(folder, data, torch.device("cpu")).state()
+    rounded = {key: x.half() if x.is_floating_point() else x for key, x in state.items()}
+    predictor = method.load(settings, data.graphs["train"], rounded)
+    probe = {weights.PROBE: weights.probe_scores(predictor)}
+    checksum = weights.write_tensors(folder.path / WEIGHTS, rounded | probe)
+    results = save_results(folder, predictor, data, 0, lambda share: None)
+    folder.update(weights_checksum=checksum, **results)
     folder.log(f"Weights rounded to float16: test MRR {results['mrr']:.4f}.")
 
 
@@ -57,4 +61,6 @@ def ship(run: kgc.Run, name: str, with_weights: bool) -> None:
     if with_weights:
         _round_weights(folder)
         _add_maps(folder)
+    else:
+        folder.update(weights_checksum=None)
     _share_queries(folder)

@@ -13,18 +13,18 @@ import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.data.graph import Graph
 from kgc_core.evaluation.ranking import checked_scorer, rank_predictor
+from kgc_core.methods.presets import resolve
 from kgc_core.methods.recipe import Recipe
-from kgc_core.methods.registry import BUILT_IN, fields_of, model_class
-from kgc_core.models.neural import NeuralModel, NeuralPredictor
+from kgc_core.methods.registry import fields_of, model_class, neural_models
+from kgc_core.models.neural import NeuralPredictor
+from kgc_core.runs.creation import create_run
 from kgc_core.training.devices import available_devices
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATASETS = Path(os.environ.get("KGC_TEST_DATASETS", ROOT.parent / "shared" / "datasets"))
 
 # The classes of the built-in neural models.
-MODELS = {
-    name: model_class(name) for name in BUILT_IN if issubclass(model_class(name), NeuralModel)
-}
+MODELS = {name: model_class(name) for name in neural_models()}
 
 # Settings under which a run on the world graph takes about a second.
 TINY = {"dim": 4, "epochs": 2, "batch_size": 4096, "valid_sample": 40, "test_sample": 100}
@@ -48,6 +48,10 @@ def scorer_for(model, entities):
 def parsed(model, values):
     """A neural model's `options` and `training`, with `build`."""
     return Recipe.from_values(model, values).parsed
+
+
+def queued_run(data, model, preset, changes, **options):
+    return create_run(data, resolve(data, model, preset, changes), preset, **options)
 
 
 def plainly():

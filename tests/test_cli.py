@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import kgc_core as kgc
-from kgc_core import api
 from kgc_core.cli import main
 from kgc_core.jobs.submit import submit_training
 from tests.helpers import (
@@ -17,6 +16,7 @@ from tests.helpers import (
     TINY,
     as_flags,
     own_dataset,
+    queued_run,
     random_graph,
     train_tiny,
     wait_until,
@@ -187,7 +187,7 @@ def test_a_running_run_is_stopped_deleted_and_removed_as_the_messages_say(text, 
 
 
 def test_a_queued_run_is_stopped(text, world):
-    folder = api.create_run(world, "transe", "quick", TINY)
+    folder = queued_run(world, "transe", "quick", TINY)
     text("stop", folder.name)
     assert folder.state().status == "stopped"
 

@@ -9,7 +9,6 @@ from kgc_core.inspection.projections import MapSettings, saved_umap
 from kgc_core.methods.presets import resolve
 from kgc_core.results.ties import profile
 from kgc_core.runs.trained import load_trained
-from kgc_core.runs.weights import recipe_of
 from tests.helpers import MODELS, rank_model
 
 ON_WORLD = sorted(path.parent.name for path in EXAMPLES.glob("world-*/weights.*"))
@@ -19,7 +18,7 @@ LEAST_MRR = {"complex": 0.58, "inceptione": 0.51, "reinceptione": 0.52}
 @pytest.mark.parametrize("model", MODELS)
 def test_each_model_ships_as_its_quick_preset_trains_it(world, model):
     run = kgc.load_run(f"world-{model}")
-    assert recipe_of(run.folder) == resolve(world, model, "quick", {})
+    assert run.record.recipe == resolve(world, model, "quick", {})
     result = run.evaluate().iloc[0]
     assert result["queries"] == 2 * len(world.test)
     assert result["mrr"] == pytest.approx(run.folder.state().mrr)

@@ -15,7 +15,7 @@ from benchmarks.gpu import checks, speed
 from benchmarks.gpu.tasks import Result, do_all
 from kgc_core import KgcError
 from kgc_core.files import datasets_dir
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import neural_models
 from kgc_core.training.devices import VARIABLE, choose_device
 from kgc_core.training.doctor import diagnosis
 
@@ -28,7 +28,9 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", default="cuda", help="default: cuda; cpu tries this program")
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=SECTIONS)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="M")
+    parser.add_argument(
+        "--models", nargs="+", choices=neural_models(), default=neural_models(), metavar="M"
+    )
     parser.add_argument("--datasets", nargs="+", default=list(speed.SIZES), help="for the speed")
     parser.add_argument("--minutes", type=float, default=7.5, help="all is over by then")
     parser.add_argument("-o", "--output", type=Path, default=Path("gpu-report.md"))

@@ -12,9 +12,9 @@ import torch
 
 import kgc_core as kgc
 from benchmarks.gpu.tasks import Result, Task
-from kgc_core.evaluation.ranking import rank_model
+from kgc_core.evaluation.ranking import rank_predictor
 from kgc_core.runs.folder import LOG
-from kgc_core.runs.weights import load_model
+from kgc_core.runs.weights import load_predictor
 from kgc_core.training.devices import CPU
 from kgc_core.training.doctor import diagnosis
 
@@ -53,9 +53,9 @@ class Comparison(NamedTuple):
 
 def _changed_ranks(run: kgc.Run, data: kgc.Dataset, device: torch.device) -> int:
     """Return how many of a run's stored ranks come out otherwise with its weights on the device."""
-    model = load_model(run.folder, data, device)
+    predictor = load_predictor(run.folder, data, device)
     queries = data.graphs["test"].edges[::QUERY_STRIDE].to(device)
-    again = rank_model(model, queries, data.graphs["all"].to(device))
+    again = rank_predictor(predictor, queries, data.graphs["all"].to(device))
     stored = run.counts()[::QUERY_STRIDE].reset_index()
     columns = ["better", "tied"]
     return int((again[columns] != stored[columns]).any(axis=1).sum())

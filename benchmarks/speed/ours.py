@@ -11,12 +11,14 @@ from benchmarks.speed.timing import BATCH, DIM, FILTERS, LR, Work
 from kgc_core import api
 from kgc_core.data.dataset import Dataset
 from kgc_core.data.graph import Graph
-from kgc_core.evaluation.ranking import full_precision, rank_model
+from kgc_core.evaluation.ranking import full_precision, rank_predictor
 from kgc_core.kernels.product import dot_products
 from kgc_core.methods.presets import resolve
 from kgc_core.methods.recipe import Recipe
-from kgc_core.models import MODELS
-from kgc_core.runs.weights import save_weights
+from kgc_core.methods.registry import model_class
+from kgc_core.models.neural import NeuralPredictor
+from kgc_core.runs.creation import create_run
+from kgc_core.runs.weights import save_predictor
 from kgc_core.training.loop import Trainer
 
 _SAMPLED = {"sides": "bernoulli", "negatives": 1}
@@ -32,19 +34,19 @@ def _recipe(data: Dataset, model: str) -> Recipe:
     """Return the peers' settings for a model that they have, and else its paper's."""
     if model not in _PEER_SETTINGS:
         return resolve(data, model, "paper", {"epochs": 1000, "warm_epochs": 0})
-    return Recipe.parse(
+    return Recipe.from_values(
         model, {"dim": DIM, "batch_size": BATCH, "lr": LR, "epochs": 1000} | _PEER_SETTINGS[model]
     )
 
 
 def epoch(data: Dataset, model: str, device: torch.device) -> Work:
     """Return an epoch of training, whose unit is a fact."""
-    recipe = _recipe(data, model)
+    settings = _recipe(data, model).parsed
     train = data.graphs["train"].to(device)
 
     def prepare(facts: int, _: None) -> Callable[[], object]:
         graph = Graph(train.triples[:facts], train.num_entities, train.num_relations)
-        epochs = Trainer(recipe.build(graph), recipe.training).epochs(tuple, lambda _: None)
+        epochs = Trainer(settings.build(graph), settings.training).epochs(tuple, lambda _: None)
         return lambda: next(epochs)
 
     return Work(len(train.triples), prepare, smallest=4 * BATCH)
@@ -58,14 +60,14 @@ def _shuffled_queries(test: Graph) -> tuple[Tensor, int]:
 
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
     """Return the ranking of the test split. A unit is a distinct query, with all its answers."""
-    built = _recipe(data, model).build(data.graphs["train"].to(device))
+    predictor = NeuralPredictor(_recipe(data, model).parsed.build(data.graphs["train"].to(device)))
     known = data.graphs["all"].to(device)
     test = data.graphs["test"]
     query_index, total = _shuffled_queries(test)
 
     def prepare(count: int, _: None) -> Callable[[], object]:
         queries = test.edges[query_index < count].to(device)
-        return lambda: rank_model(built, queries, known)
+        return lambda: rank_predictor(predictor, queries, known)
 
     return Work(total, prepare, smallest=1)
 
@@ -84,7 +86,7 @@ def floor(
     data: Dataset, model: str, device: torch.device, product: Callable[..., Tensor] = _torch_product
 ) -> Work:
     """Return the product of the distinct test queries with all entities, into ready memory."""
-    width = MODELS[model].width(_recipe(data, model).options)
+    width = model_class(model).width(_recipe(data, model).parsed.options)
     test = data.graphs["test"]
     table = torch.randn(test.num_entities, width, device=device)
 
@@ -111,8 +113,8 @@ def own_floor(data: Dataset, model: str, device: torch.device) -> Work:
 def predict(data: Dataset, model: str, device: torch.device) -> Work:
     """Return one call of an untrained run for every candidate's score, in a sorted table."""
     recipe = _recipe(data, model)
-    folder = api.create_run(data, model, "quick", recipe.settings)
-    save_weights(folder, recipe.build(data.graphs["train"].to(device)))
+    folder = create_run(data, recipe, "quick")
+    save_predictor(folder, NeuralPredictor(recipe.parsed.build(data.graphs["train"].to(device))))
     run = api.Run(folder)
     head, relation, _ = data.test.iloc[0]
     return Work(1, lambda *_: lambda: run.predict(head, relation, top=None), smallest=1)

@@ -93,7 +93,7 @@ class Run(Answering):
         return read_counts(self.folder)
 
     def profiles(self) -> pd.DataFrame:
-        """Return for a few rows of `counts` (`query`) the sorted `score` at some ranks (`place`)."""
+        """Return the sorted `score` at some ranks (`place`) for a few `query` rows of `counts`."""
         return read_profiles(self.folder)
 
     def result(self) -> Result:

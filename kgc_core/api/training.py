@@ -57,7 +57,7 @@ def train(
 
 
 def all_facts_settings(run: Run) -> dict[str, Any]:
-    """Return the run's settings for fitting on every fact, for the epochs that did best on valid."""
+    """Return the settings for fitting on every fact, for the epochs that did best on valid."""
     state = run.folder.state()
     if state.status != "done":
         raise KgcError(f"The run {run.name!r} is not done ({state.status}).")

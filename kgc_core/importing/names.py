@@ -12,7 +12,7 @@ from kgc_core.importing.sheet import ABOUT, Sheet
 
 
 def _filled(sheet: Sheet) -> pd.DataFrame:
-    return sheet.cells[(sheet.cells != "").any(axis=1)].apply(tidy)
+    return sheet.cells[(sheet.cells != "").any(axis=1)].apply(normalise_text)
 
 
 def node_header(sheet: Sheet) -> tuple[list[str], int] | None:

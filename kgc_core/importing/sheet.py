@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgc_core.data.dataset import normalise_text
 from kgc_core.importing.reading import MAX_BYTES, check_limit, check_shape
 
 ABOUT = ["id", "name", "type"]
@@ -81,7 +82,7 @@ def trimmed(cells: pd.DataFrame) -> pd.DataFrame:
 def sample_of(cells: pd.DataFrame) -> pd.DataFrame:
     """The top, and rows from all the way down, since files are often sorted."""
     spread = np.arange(0, len(cells), len(cells) // _SAMPLE + 1)
-    return cells.iloc[np.union1d(np.arange(min(len(cells), 1000)), spread)].apply(tidy)
+    return cells.iloc[np.union1d(np.arange(min(len(cells), 1000)), spread)].apply(normalise_text)
 
 
 def is_numeric(values: pd.Series) -> bool:

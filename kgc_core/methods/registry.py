@@ -132,6 +132,13 @@ def model_class(name: str) -> Any:
     return _CLASSES[name]
 
 
+def neural_models() -> list[str]:
+    """Return the names of the built-in models that the gradient method fits."""
+    from kgc_core.models.neural import NeuralModel
+
+    return [name for name in BUILT_IN if issubclass(model_class(name), NeuralModel)]
+
+
 def find_method(name: str) -> "Method":
     """Return the method that a model's name stands for."""
     from kgc_core.models.method import Method

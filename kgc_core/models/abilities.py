@@ -49,7 +49,7 @@ class Attentive(Protocol):
     """A neural model that weighs an entity's P training facts, and can be asked to ignore some."""
 
     def encode_neighbours(self, entities: Tensor) -> Any:
-        """Return a `context` whose `edges` (P, 3) arrive at these entities, in the graph's order."""
+        """Return a `context` whose `edges` (P, 3) arrive at these entities, in graph order."""
 
     def attend_locally(self, entity: Tensor, relation: Tensor, context: Any) -> Tensor:
         """Return the weights (B, P) of those edges for queries (B,)."""

@@ -1,4 +1,4 @@
-"""A method: the settings that a model's name stands for, and the way from a graph to a predictor."""
+"""A method: what a model's name stands for, with its settings and its way to a predictor."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple

@@ -51,7 +51,7 @@ def examples(reproduction: Reproduction, dataset: str) -> Section:
         neighbours = attention_table(trained, query).query("attention == 'neighbours'")
         heaviest = neighbours[:TOP]
         answers = answers_table(trained.data, query, query_scores(trained, query))
-        answers = shortlist(trained.data, query, answers)[:TOP]
+        answers = shortlist(trained, query, answers)[:TOP]
         tables[example["query"]] = pd.DataFrame(
             {
                 "Published: neighbour": [

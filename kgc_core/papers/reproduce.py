@@ -11,22 +11,22 @@ from kgc_core.jobs.sweeps import grid
 from kgc_core.jobs.sweeps.spec import listed
 from kgc_core.jobs.sweeps.task import PlannedRun
 from kgc_core.jobs.sweeps.workers import Resources, worker_pool
-from kgc_core.models.names import model_name
+from kgc_core.methods.estimate import estimate
+from kgc_core.methods.presets import resolve
+from kgc_core.methods.registry import fields_of, model_name
 from kgc_core.papers import experiments
 from kgc_core.papers.experiments import PARTS, Row
 from kgc_core.papers.reproduction import Reproduction
 from kgc_core.results.tables import as_text_table
 from kgc_core.runs import sweeps
-from kgc_core.runs.experiment import warm_start_ready
+from kgc_core.runs.creation import parents_done
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.records import duration
 from kgc_core.runs.sweeps import SweepRecord
-from kgc_core.runs.trained import shared_dataset
 from kgc_core.training.devices import choose_device, cpu_threads
-from kgc_core.training.estimate import estimate
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import fields_of
 
 ABOUT = "The experiments of the two papers, which the Papers page puts beside the published ones."
+COMMAND = "kgc reproduce"
 MOST_SEEDS = 100
 #: The settings that the tables depend on, and that a user therefore cannot change.
 _FIXED_SETTINGS = {
@@ -51,7 +51,8 @@ def _runs_of(row: Row, seeds: int | None, changes: Mapping[str, Any]) -> list[Pl
     for seed in range(seeds or row.seeds):
         recipe = resolve(data, row.model, row.preset, {**row.settings, **applicable, "seed": seed})
         planned = PlannedRun.of(data, row.preset, recipe, list(row.settings))
-        planned.point.row = row.name
+        planned.point.label = row.name
+        planned = planned._replace(reuse_shipped=False)
         runs.append(planned.named("reproduce", data.name, row.name, f"seed{seed}"))
     return runs
 
@@ -103,7 +104,7 @@ def _forecast(planned: PlannedRun, where: Resources) -> tuple[float, float]:
     device = choose_device(where.device)
     try:
         with cpu_threads(where.threads):
-            time = estimate(data, planned.recipe, device, warm_ready=False)
+            time = estimate(data, planned.recipe, device, parents_done=False)
     except KgcError:  # its run will say why
         return 0, float("nan")
     return time.warm_start, time.total - time.warm_start
@@ -120,16 +121,16 @@ def costs(runs: Sequence[PlannedRun], where: Resources) -> pd.DataFrame:
     lines = []
     for planned in runs:
         point, recipe = planned.point, planned.recipe
-        row = point.dataset, point.row
+        row = point.dataset, point.label
         if point.key in counted_keys:
             lines.append((*row, 1, 0, 0.0))
             continue
         if row not in forecasts:
             forecasts[row] = _forecast(planned, where)
         warm_seconds, seconds = forecasts[row]
-        start = f"{point.dataset} {recipe.start}"
+        start = f"{point.dataset} {recipe.parents}"
         data = shared_dataset(point.dataset)
-        if start not in counted_starts and not warm_start_ready(data, recipe):
+        if start not in counted_starts and not parents_done(data, recipe):
             seconds += warm_seconds
         counted_keys.add(point.key)
         counted_starts.add(start)
@@ -166,19 +167,20 @@ def record_of(runs: Sequence[PlannedRun], preset: str) -> SweepRecord:
     """Return the user's reproduction with this preset, with these runs' rows added or replaced."""
     stem = "reproduce" if preset == "best" else f"reproduce-{preset}"
     name = sweeps.name_for(
-        stem, lambda other: other.whose == "own" and other.spec["preset"] == preset
+        stem, lambda other: other.runs_from == "own" and other.spec["preset"] == preset
     )
-    rows = {(planned.point.dataset, planned.point.row) for planned in runs}
+    rows = {(planned.point.dataset, planned.point.label) for planned in runs}
     stored = sweeps.stored_as(name)
     earlier = stored.points if stored else []
-    points = [point for point in earlier if (point.dataset, point.row) not in rows]
+    points = [point for point in earlier if (point.dataset, point.label) not in rows]
     points += [planned.point for planned in runs]
     return SweepRecord(
         name=name,
         kind="grid",
         metric="mrr",
         spec={"preset": preset, "about": ABOUT},
-        whose="own",
+        runs_from="own",
+        command=COMMAND,
         points=points,
     )
 

@@ -32,7 +32,7 @@ def reproductions() -> dict[str, SweepRecord]:
     for name in sweeps.paths():
         with suppress(KgcError):
             record = sweeps.load(name)
-            if record.whose == "own":
+            if record.runs_from == "own":
                 found[name] = record
     return found
 
@@ -50,13 +50,13 @@ class Reproduction:
         self.datasets = sorted(datasets, key=lambda name: (name != "wn18rr", name))
         #: By dataset and row, the finished run of each seed.
         self.folders: dict[tuple[str, str], list[RunFolder]] = {}
-        found = sweeps.runs_by_key(record.whose)
+        found = sweeps.runs_by_key(record.runs_from)
         for point in record.points:
             if point.key not in found:
                 continue
             folder, state = found[point.key]
             if state.status == "done" and state.mrr is not None:
-                self.folders.setdefault((point.dataset, point.row or ""), []).append(folder)
+                self.folders.setdefault((point.dataset, point.label or ""), []).append(folder)
         self._result = cache(Result.of)
 
     def __repr__(self) -> str:

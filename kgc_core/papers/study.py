@@ -9,14 +9,14 @@ from kgc_core.jobs.submit import submit_resume, submit_training
 from kgc_core.jobs.sweeps.grid import free_name, record_of
 from kgc_core.jobs.sweeps.spec import Grid, Part
 from kgc_core.jobs.sweeps.task import PlannedRun
+from kgc_core.methods.presets import resolve
 from kgc_core.papers.filters import Filters, model_for
 from kgc_core.results.recipes import FAMILY
 from kgc_core.runs import store, sweeps
+from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE, State
-from kgc_core.runs.trained import shared_dataset
-from kgc_core.training.presets import resolve
-from kgc_core.training.settings import as_text
+from kgc_core.settings import as_text
 
 #: The statuses of a run that needs no more queueing.
 SETTLED = (*ACTIVE, "done")
@@ -26,7 +26,7 @@ VARIED = ("filters", "seed")
 def study_settings(data: Dataset, preset: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that all runs of a study share: MF-ConvKB's preset with these changes."""
     recipe = resolve(data, "mf-convkb", preset, {**changes, "filters": 1})  # fits any dim
-    return {key: value for key, value in recipe.all_settings.items() if key not in VARIED}
+    return {key: value for key, value in recipe.settings.items() if key not in VARIED}
 
 
 def study_grid(
@@ -36,7 +36,7 @@ def study_grid(
 
     It fixes each setting that differs from ConvKB's or MF-ConvKB's preset.
     """
-    presets = [resolve(data, model, preset, {}).all_settings for model in FAMILY]
+    presets = [resolve(data, model, preset, {}).settings for model in FAMILY]
     fixed = {
         key: value
         for key, value in settings.items()
@@ -99,6 +99,4 @@ def submit_study(grid: Grid, runs: Sequence[PlannedRun]) -> None:
             data = shared_dataset(point.dataset)
             mix = ".".join(map(str, point.settings["filters"]))
             stem = f"{record.name}-mix{mix}-seed{point.seed}"
-            submit_training(
-                data, point.model, preset, recipe.all_settings, stem=stem, unless=SETTLED
-            )
+            submit_training(data, point.model, preset, recipe.settings, stem=stem, unless=SETTLED)

@@ -9,7 +9,7 @@ from kgc_core.papers.experiments import DATASETS
 from kgc_core.papers.published import Figures
 from kgc_core.papers.reproduction import Gap, Reproduction
 from kgc_core.results.comparison import Result, decimals_for
-from kgc_core.training.settings import as_text
+from kgc_core.settings import as_text
 from kgc_core.words import counted
 
 MEASURED = "Measured with"
@@ -72,8 +72,8 @@ def _size_text(result: Result) -> str:
 def _training_text(result: Result) -> str:
     record = result.record
     text = counted(len(result.state.history), "epoch")
-    if record.start:
-        text += f" after {record.start['settings']['epochs']} of TransE"
+    if record.parents:
+        text += f" after {record.parents[0].settings['epochs']} of TransE"
     if record.settings.get("linked_negative"):
         text += ", with linked entities as negatives"
     return text

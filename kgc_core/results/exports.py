@@ -1,4 +1,4 @@
-"""A run's ranks and tables as files for other programs. Each file is made only when it is asked for."""
+"""A run's ranks and tables as files for other programs. Each is made only when asked for."""
 
 from collections.abc import Callable
 from functools import partial

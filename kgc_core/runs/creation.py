@@ -54,7 +54,7 @@ def create_run(
 
 
 def _can_be_parent(folder: RunFolder, state: State, data: Dataset) -> bool:
-    """Return whether another run may build on this one. Shipped weights are rounded, so not those."""
+    """Return whether a run may be built on. A shipped one may not, as its weights are rounded."""
     if folder.shipped or folder.record().received or state.status == "failed":
         return False
     if state.status == "done":

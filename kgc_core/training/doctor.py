@@ -14,6 +14,7 @@ from kgc_core.errors import KgcError
 from kgc_core.kernels import checks
 from kgc_core.kernels.features import has_triton
 from kgc_core.models.translation import DistanceOptions, TransE
+from kgc_core.settings import parse_group
 from kgc_core.training import devices
 from kgc_core.training.loop import Trainer
 from kgc_core.training.settings import Training
@@ -74,8 +75,12 @@ def _fast_paths(device: torch.device) -> list[str]:
     lines: list[str] = []
     ring = torch.tensor([[entity, 0, (entity + 1) % 40] for entity in range(40)])
     try:
-        model = TransE(Graph(ring, 40, 1).to(device), DistanceOptions(dim=8)).to(device)
-        trainer = Trainer(model, Training(batch_size=8, epochs=1), lines.append)
+        model = TransE(Graph(ring, 40, 1).to(device), parse_group(DistanceOptions, {"dim": 8})).to(
+            device
+        )
+        trainer = Trainer(
+            model, parse_group(Training, {"batch_size": 8, "epochs": 1}), lines.append
+        )
         list(trainer.epochs(tuple, lambda done: None))
         if has_triton(device):
             return [*lines, "ConvKB ranks with the Triton kernel, which agreed with the formula."]

@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from threading import Lock
 from typing import Any
 
 import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
@@ -88,7 +89,7 @@ class GradientMethod(Method):
 
     def abilities(self, settings: GradientSettings) -> set[Ability]:
         abilities = self.model_class.abilities(settings.options)
-        if not self.built_in and _ignores_entity_table(self.model_class, settings.options):
+        if not self.built_in and _ignores_entity_table(settings):
             return abilities - {Ability.EMBEDDINGS}
         return abilities
 
@@ -198,9 +199,10 @@ def _train(trainer: Trainer, predictor: Predictor, context: FitContext) -> None:
         publish_curve()
 
 
-@lru_cache(64)
-def _ignores_entity_table(model_class: type[NeuralModel], options: Options) -> bool:
+@cached(LRUCache(64), key=lambda s: (s.model_class, s.options.model_dump_json()), lock=Lock())
+def _ignores_entity_table(settings: GradientSettings) -> bool:
     """Return whether a plug-in inherits an entity table on which its scores do not depend."""
+    model_class, options = settings.model_class, settings.options
     if not issubclass(model_class, Model):
         return False
     ring = Graph(torch.tensor([[entity, 0, (entity + 1) % 8] for entity in range(8)]), 8, 1)

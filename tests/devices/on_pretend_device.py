@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from kgc_core.methods.presets import resolve
-from kgc_core.methods.recipe import Recipe
-from kgc_core.models import base, translation
+from kgc_core.models import embedding, translation
 from kgc_core.training.devices import CPU, seeded
 from kgc_core.training.steps import Step
 from tests.devices.pretend_device import DEVICE, in_use, noting
-from tests.helpers import MODELS, plainly, random_graph, rank_model
+from tests.helpers import MODELS, parsed, plainly, random_graph, rank_model
 
 GRAPH = random_graph(40, 3, 80)
 
@@ -27,7 +26,7 @@ def built(recipe, device):
 
 def small_quick(world, name):
     """torch has fused Adam for no such device, so the optimiser is plain SGD."""
-    return resolve(world, name, "quick", {"dim": 16, "optimizer": "sgd", "batch_size": 32})
+    return resolve(world, name, "quick", {"dim": 16, "optimizer": "sgd", "batch_size": 32}).parsed
 
 
 def two_steps(recipe, device):
@@ -76,7 +75,7 @@ def test_no_convolution_is_wider_than_the_device_allows(world, monkeypatch):
     recipe = small_quick(world, "dp-convkb")
     expected, _, notes = two_steps(recipe, DEVICE)
     assert notes.widest_convolution > 100
-    monkeypatch.setitem(base.MOST_TRIPLES, DEVICE.type, 100)
+    monkeypatch.setitem(embedding.MOST_TRIPLES, DEVICE.type, 100)
     moved, _, notes = two_steps(recipe, DEVICE)
     model = built(recipe, DEVICE)
     rank_model(model, model.graph.edges[:8], model.graph)
@@ -86,7 +85,7 @@ def test_no_convolution_is_wider_than_the_device_allows(world, monkeypatch):
 
 def test_manhattan_distances_to_all_entities_are_trained_in_chunks(monkeypatch):
     monkeypatch.setattr(translation, "CDIST_BACKWARD_FLOATS", 32 * 10 * 8)
-    recipe = Recipe.parse("transe", {"dim": 8, "negatives": "all", "optimizer": "sgd"})
+    recipe = parsed("transe", {"dim": 8, "negatives": "all", "optimizer": "sgd"})
     expected, *_ = two_steps(recipe, CPU)
     moved, waits, notes = two_steps(recipe, DEVICE)
     assert (notes.operations["_cdist_backward"], waits) == (2 * 4, [])

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import kgc_core as kgc
-from kgc_core import api, memory
+from kgc_core import memory
 from kgc_core.cli import main
 from kgc_core.errors import plain_errors
 from kgc_core.runs.folder import LOG
 from kgc_core.runs.trained import load_trained
 from kgc_core.training import devices, doctor
 from kgc_core.training.devices import CPU, answering_device, choose_device
-from tests.helpers import TINY, train_tiny
+from tests.helpers import TINY, queued_run, train_tiny
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 OUTCOMES = {
@@ -86,7 +86,7 @@ def test_the_variable_overrides_auto_and_a_name_overrides_the_variable(machine, 
 
 def test_the_variable_moves_a_resumed_run(machine, monkeypatch, world):
     machine("works")
-    folder = api.create_run(world, "transe", "quick", TINY, device="cpu")
+    folder = queued_run(world, "transe", "quick", TINY, device="cpu")
     folder.update(status="stopped", device="cuda")
     monkeypatch.setenv("KGC_DEVICE", "cpu")
     assert kgc.resume(folder.name, progress=False).folder.state().device == "cpu"

@@ -10,8 +10,6 @@ import pytest
 import torch
 
 import kgc_core as kgc
-from kgc_core import api
-from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import chosen_by_user
 from kgc_core.runs.folder import LOG
 from kgc_core.runs.new_process import finish_in_new_process
@@ -19,7 +17,7 @@ from kgc_core.runs.progress import StopRequested
 from kgc_core.training import loop, replay
 from kgc_core.training.devices import CPU, seeded
 from tests.devices import pretend_graphs
-from tests.helpers import ENDLESS, MODELS, random_graph, train_tiny, wait_until
+from tests.helpers import ENDLESS, MODELS, parsed, queued_run, random_graph, train_tiny, wait_until
 from tests.models.own_models import AsksForAValue, HolE
 
 SMALL = {"dim": 8, "negatives": 2, "batch_size": 16, "epochs": 2, "lr": 0.01, "schedule": "cosine"}
@@ -38,7 +36,7 @@ def _graphs(monkeypatch):
 
 def log_of_replayed_training(model):
     """Train with and without replays, see that the results are the same, and return the log."""
-    recipe, log, trainers = Recipe.parse(chosen_by_user(model), SMALL), [], []
+    recipe, log, trainers = parsed(chosen_by_user(model), SMALL), [], []
     for replayed in (True, False):
         with seeded(CPU, 0, 0):
             trainer = loop.Trainer(recipe.build(random_graph(30, 2, 45)), recipe.training)
@@ -140,7 +138,7 @@ def test_the_new_process_is_stopped_by_the_listener(world):
         if state.phase == "training":
             raise StopRequested
 
-    folder = api.create_run(world, "transe", "quick", ENDLESS)
+    folder = queued_run(world, "transe", "quick", ENDLESS)
     others = set(psutil.Process().children())
     with folder.claim(), pytest.raises(StopRequested):
         finish_in_new_process(folder, listener)
@@ -148,7 +146,7 @@ def test_the_new_process_is_stopped_by_the_listener(world):
 
 
 def test_the_new_process_does_not_outlive_its_parent(world):
-    folder = api.create_run(world, "transe", "quick", ENDLESS)
+    folder = queued_run(world, "transe", "quick", ENDLESS)
     command = [sys.executable, "-m", "kgc_core.runs.new_process", folder.path]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
         try:

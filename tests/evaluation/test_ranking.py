@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from kgc_core import KgcError
 from kgc_core.data.graph import Graph
-from kgc_core.evaluation.baselines import baseline_counts, frequency_scorer
+from kgc_core.evaluation.baselines import baseline_counts
 from kgc_core.evaluation.metrics import per_query, summarise, without_own
 from kgc_core.evaluation.ranking import rank, sample_queries
+from kgc_core.models.frequency import FrequencyPredictor
 from tests.helpers import plainly, random_graph, random_model, rank_model, scorer_for
 
 
@@ -136,7 +137,7 @@ def test_scoring_turns_tf32_off():
 
 def test_the_frequency_baseline_counts_training_answers():
     train = Graph(torch.tensor([[0, 0, 2], [1, 0, 2], [1, 0, 0], [2, 1, 1]]), 3, 2)
-    scores = frequency_scorer(train)(torch.tensor([0, 0, 0]), torch.tensor([0, 2, 1]))
+    scores = FrequencyPredictor(train).scores(torch.tensor([0, 0, 0]), torch.tensor([0, 2, 1]))
     assert scores.tolist() == [[1, 0, 2], [1, 2, 0], [0, 1, 0]]
 
 

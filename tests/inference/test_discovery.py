@@ -104,10 +104,10 @@ def test_relations_are_judged_many_at_a_time_and_as_they_would_be_alone(monkeypa
         return any(len(own & other) > min(len(own), len(other)) / 20 for other in others)
 
     expected = [[fits(entity, own) for entity in data.entities.ids] for own in holders]
-    assert places.DomainFilter(data).fitting(relations).tolist() == expected
-    assert len(list(places.DomainFilter(data).blocks(relations))) == 1
+    assert places.DomainFilter(data, *everything).fitting(relations).tolist() == expected
+    assert len(list(places.DomainFilter(data, *everything).blocks(relations))) == 1
     monkeypatch.setattr(places, "BLOCK_CELLS", 50_000)
-    assert places.DomainFilter(data).fitting(relations).tolist() == expected
+    assert places.DomainFilter(data, *everything).fitting(relations).tolist() == expected
 
 
 def test_a_partial_search_says_so_and_its_scores_are_still_exact():

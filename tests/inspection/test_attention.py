@@ -76,12 +76,12 @@ def test_an_effect_is_what_a_graph_without_that_fact_gives(world):
     triples = world.graphs["train"].triples
     kept = triples[(triples != torch.tensor(fact[:: 1 if row["direction"] == "in" else -1])).any(1)]
     assert len(kept) == len(triples) - 1
-    model = trained.recipe.build(replace(world.graphs["train"], triples=kept)).eval()
+    model = trained.recipe.parsed.build(replace(world.graphs["train"], triples=kept)).eval()
     model.load_state_dict(trained.model.state_dict())
     scores = model(torch.tensor([fact[2]]), torch.tensor([world.relations.find("speaks")]))[
         0
     ].detach()
-    without = softmax(trained.recipe.training.score_scale * scores.numpy())[answer]
+    without = softmax(trained.recipe.parsed.training.score_scale * scores.numpy())[answer]
     lost = near.answers()["probability"].iloc[0] - without
     assert abs(lost) > 1e-4
     assert near.effects(answer, [place])["effect"].item() == pytest.approx(lost, abs=1e-5)

@@ -4,12 +4,11 @@ import subprocess
 import sys
 
 import kgc_core as kgc
-from kgc_core import api
 from kgc_core.jobs import queue
 from kgc_core.jobs.queue import TRAINING, Queue
 from kgc_core.jobs.submit import submit_resume, submit_training, tend_queues
 from kgc_core.jobs.worker import work
-from tests.helpers import ENDLESS, TINY, job_processes, stop_jobs, wait_until
+from tests.helpers import ENDLESS, TINY, job_processes, queued_run, stop_jobs, wait_until
 
 
 def until(folder, status):
@@ -114,7 +113,7 @@ def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
 
 
 def test_a_queued_run_that_never_got_its_job_becomes_resumable(world):
-    folder = api.create_run(world, "transe", "quick", TINY)
+    folder = queued_run(world, "transe", "quick", TINY)
     tend_queues()
     assert folder.state().status == "queued"
     os.utime(folder.path / "status.json", (0, 0))

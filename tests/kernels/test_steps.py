@@ -5,10 +5,9 @@ import sys
 
 import pytest
 import torch
-from kgc_core.training.conformance import never_waits_for_the_device
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.conformance.training_checks import never_waits_for_the_device
 from kgc_core.methods.registry import chosen_by_user
 from kgc_core.models.base import Model
 from kgc_core.training import rowwise
@@ -17,7 +16,7 @@ from kgc_core.training.loop import Trainer
 from kgc_core.training.replay import ReplayedStep
 from kgc_core.training.rowwise import RowwiseStep
 from kgc_core.training.steps import Step
-from tests.helpers import DEVICES, MODELS, ROOT, plainly, random_graph
+from tests.helpers import DEVICES, MODELS, ROOT, parsed, plainly, random_graph
 from tests.models.own_models import AsksForAValue, ReadsTheWholeTable
 
 CPU = torch.device("cpu")
@@ -26,7 +25,7 @@ SMALL = {"dim": 8, "negatives": 2, "batch_size": 8, "epochs": 2, "schedule": "co
 
 def trainer_for(model, device=CPU, **settings):
     """Most entities go unread for dozens of steps."""
-    recipe = Recipe.parse(model, SMALL | settings)
+    recipe = parsed(model, SMALL | settings)
     with seeded(device, 0, 0):
         return Trainer(recipe.build(random_graph(900, 2, 300).to(device)), recipe.training)
 
@@ -194,7 +193,7 @@ assert all(map(torch.equal, *results))"""
 @pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].trains_against_all])
 def test_no_loss_waits_for_the_device(name, settings):
     """A tensor on the meta device has no values, so a step that asks for one fails there."""
-    recipe = Recipe.parse(name, SMALL | {"own_negative": 1} | settings)
+    recipe = parsed(name, SMALL | {"own_negative": 1} | settings)
     never_waits_for_the_device(recipe)
 
 
@@ -218,7 +217,7 @@ def test_a_step_that_waits_for_cuda_is_not_replayed_and_leaves_the_gpu_usable(mo
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
 def test_transe_against_all_entities_takes_little_memory_on_cuda():
     """In one piece, the backward pass of cdist would take 12 GB here."""
-    recipe = Recipe.parse("transe", {"dim": 100, "negatives": "all"})
+    recipe = parsed("transe", {"dim": 100, "negatives": "all"})
     model = recipe.build(random_graph(15_000, 2, 1000).to(torch.device("cuda")))
     torch.cuda.reset_peak_memory_stats()
     Step(model, recipe.training)(model.graph.edges, 0.01)

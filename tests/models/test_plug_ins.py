@@ -9,9 +9,9 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.cli import main
+from kgc_core.methods.conformance import predictor_checks, training_checks
 from kgc_core.methods.presets import resolve
 from kgc_core.models import names
-from kgc_core.training import conformance
 from tests.helpers import MODELS, ROOT, TINY, as_flags
 from tests.models import own_models
 
@@ -43,15 +43,15 @@ def test_every_model_conforms(model):
 @pytest.mark.parametrize(
     ("model", "check"),
     [
-        (own_models.Infinite, conformance.scores_every_entity),
-        (own_models.Deaf, conformance.tells_the_sides_apart),
-        (own_models.TwoFormulas, conformance.trains_on_what_it_ranks),
-        (own_models.LooksAtItsBatch, conformance.answers_each_query_alone),
-        (own_models.Remembers, conformance.ranking_changes_nothing),
-        (own_models.KeepsASecret, conformance.is_its_stored_weights),
-        (own_models.Idle, conformance.learns),
-        (own_models.ReadsTheWholeTable, conformance.reads_its_tables_by_rows),
-        (own_models.AsksForAValue, conformance.never_waits_for_the_device),
+        (own_models.Infinite, predictor_checks.scores_every_entity),
+        (own_models.Deaf, predictor_checks.tells_the_sides_apart),
+        (own_models.TwoFormulas, predictor_checks.trains_on_what_it_ranks),
+        (own_models.LooksAtItsBatch, predictor_checks.answers_each_query_alone),
+        (own_models.Remembers, predictor_checks.ranking_changes_nothing),
+        (own_models.KeepsASecret, predictor_checks.is_its_stored_weights),
+        (own_models.Idle, training_checks.learns),
+        (own_models.ReadsTheWholeTable, training_checks.reads_its_tables_by_rows),
+        (own_models.AsksForAValue, training_checks.never_waits_for_the_device),
     ],
 )
 def test_every_check_catches_its_fault(model, check):
@@ -63,7 +63,7 @@ def test_a_class_has_its_own_settings_and_presets(world):
     assert (run.name, run.model) == ("world-hole", "tests.models.own_models:HolE")
     assert [run.settings[key] for key in ("gain", "dim", "negatives")] == [2, 32, "all"]
     assert run.verdict().better
-    assert resolve(world, run.model, "best", {}).options.dim == 128
+    assert resolve(world, run.model, "best", {}).parsed.options.dim == 128
 
 
 def test_a_run_never_imports_what_it_names_and_still_compares(tmp_path, monkeypatch, capsys):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import kgc_core as kgc
 from kgc_core.inspection import convolutions
+from kgc_core.models.neural import NeuralPredictor
 from kgc_core.papers import filters
 from kgc_core.runs.trained import Trained, load_trained
 from tests.helpers import array, random_model, train_tiny
@@ -14,7 +15,7 @@ mixes = st.tuples(*[st.integers(0, 5)] * 3).filter(any)
 
 
 def trained(model):
-    return Trained(None, None, model)
+    return Trained(None, None, NeuralPredictor(model))
 
 
 @given(mixes, st.integers(3, 9))

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 import kgc_core as kgc
-from kgc_core import api
 from kgc_core.data import catalogue
 from kgc_core.methods.estimate import estimate
 from kgc_core.methods.presets import resolve
@@ -22,7 +21,7 @@ from kgc_core.runs.experiment import execute
 from kgc_core.runs.folder import RESUME, WEIGHTS
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.loop import Trainer
-from tests.helpers import MODELS, TINY, as_flags, tiny_settings, train_tiny, wait_until
+from tests.helpers import MODELS, TINY, as_flags, queued_run, tiny_settings, train_tiny, wait_until
 
 CPU = torch.device("cpu")
 
@@ -125,7 +124,7 @@ def test_estimates_include_a_warm_start_until_it_exists(world):
 @pytest.mark.parametrize("phase", ["warm start", "training", "ranking"])
 def test_a_run_stopped_in_any_phase_resumes_to_the_same_result(world, monkeypatch, phase):
     monkeypatch.setattr(progress, "BEAT_SECONDS", 0)
-    folder = api.create_run(world, "convkb", "quick", tiny_settings("convkb"))
+    folder = queued_run(world, "convkb", "quick", tiny_settings("convkb"))
     beats = []
 
     def stop_at_fourth_beat(state):
@@ -145,7 +144,7 @@ def test_a_stop_is_heard_however_often_the_status_is_written(world, monkeypatch)
     """As with quick validations, each of which writes it."""
     clock = itertools.count(1, progress.BEAT_SECONDS / 10)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-    folder = api.create_run(world, "transe", "quick", TINY)
+    folder = queued_run(world, "transe", "quick", TINY)
     heartbeat = progress.Progress(folder, None)
     advance = heartbeat.phase("training")
     (folder.path / "stop").touch()

@@ -10,10 +10,10 @@ import pytest
 import torch
 
 import kgc_core as kgc
-from kgc_core import api, files
+from kgc_core import files
 from kgc_core.models.translation import TransE
 from kgc_core.runs import store, trash
-from tests.helpers import TINY, train_tiny
+from tests.helpers import TINY, queued_run, train_tiny
 
 QUERY = {"head": "Lisbon", "relation": "near"}
 
@@ -130,7 +130,7 @@ def test_names_that_are_no_safe_folder_name(home, name):
 
 def test_runs_made_at_the_same_moment_get_their_own_names(world):
     with ThreadPoolExecutor(4) as pool:
-        folders = pool.map(lambda _: api.create_run(world, "transe", "quick", TINY), range(4))
+        folders = pool.map(lambda _: queued_run(world, "transe", "quick", TINY), range(4))
     assert sorted(folder.name for folder in folders) == [f"world-transe-{n}" for n in (2, 3, 4, 5)]
 
 
@@ -164,7 +164,7 @@ def test_a_name_is_not_given_out_while_its_deleted_runs_worker_lives(copy):
 
 
 def test_a_run_from_another_machines_gpu_resumes_here(world):
-    folder = api.create_run(world, "transe", "quick", TINY)
+    folder = queued_run(world, "transe", "quick", TINY)
     folder.update(status="running", device="cuda:99")
     assert kgc.resume(folder.name, progress=False).status == "done"
 

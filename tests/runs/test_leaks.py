@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 import torch
 
-from kgc_core import api
+from kgc_core.api.training import finish
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.methods.registry import fields_of
 from kgc_core.runs import weights
 from kgc_core.training import losses
 from kgc_core.training.loop import Trainer
-from tests.helpers import MODELS, random_graph
+from tests.helpers import MODELS, queued_run, random_graph
 
 SMALL = {"dim": 4, "filters": 2, "channels": 2, "warm_epochs": 2, "batch_size": 64}
 SMALL |= {"epochs": 3, "validate_every": 1, "patience": 0}
@@ -47,8 +47,8 @@ def train(data, model, monkeypatch, **changes):
     settings = {key: value for key, value in SMALL.items() if key in fields_of(model)}
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "epochs", watched)
-        folder = api.create_run(data, model, "quick", settings | changes)
-        api.finish(folder, data, "cpu", progress=False)
+        folder = queued_run(data, model, "quick", settings | changes)
+        finish(folder, data, "cpu", progress=False)
     return each_epoch, weights.load_predictor(folder, data, torch.device("cpu")).state_dict()
 
 

@@ -162,7 +162,11 @@ def test_flags_narrow_a_shipped_grid():
     with pytest.raises(kgc.KgcError, match="No part of this sweep"):
         prepare("miao", None, given | {"models": "complex"})
     _, (only,) = prepare("miao", None, given)
-    assert (only.recipe.options.dim, only.recipe.training.lr, only.preset) == (8, 0.1, "paper")
+    assert (only.recipe.parsed.options.dim, only.recipe.parsed.training.lr, only.preset) == (
+        8,
+        0.1,
+        "paper",
+    )
 
 
 def test_the_filter_study_is_a_sweep_whose_runs_ship(world):

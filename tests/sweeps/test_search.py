@@ -36,7 +36,7 @@ def test_every_model_has_a_space_around_its_presets_rate(world, model, preset):
     space = space_of(Search(dataset="world", model=model, preset=preset, trials=1, seeds=1), world)
     assert len(space) >= 4
     assert space["lr"].log
-    assert space["lr"].low < resolve(world, model, preset, {}).training.lr < space["lr"].high
+    assert space["lr"].low < resolve(world, model, preset, {}).parsed.training.lr < space["lr"].high
 
 
 def test_a_run_is_pruned_below_the_median_but_not_early_nor_at_its_end():

@@ -2,18 +2,15 @@ import pytest
 import torch
 
 from kgc_core.evaluation.metrics import summarise
-from kgc_core.methods.recipe import Recipe
 from kgc_core.training.devices import seeded
 from kgc_core.training.loop import Trainer
-from tests.helpers import DEVICES, MODELS, random_graph, rank_model
+from tests.helpers import DEVICES, MODELS, parsed, random_graph, rank_model
 
 CPU = torch.device("cpu")
 
 
 def trainer_for(model="distmult", device=CPU, **settings):
-    recipe = Recipe.parse(
-        model, {"dim": 16, "lr": 0.02, "negatives": 8, "batch_size": 32} | settings
-    )
+    recipe = parsed(model, {"dim": 16, "lr": 0.02, "negatives": 8, "batch_size": 32} | settings)
     with seeded(device, recipe.training.seed, 0):
         return Trainer(recipe.build(random_graph(30, 2, 40).to(device)), recipe.training)
 

@@ -46,7 +46,7 @@ def test_a_large_graph_gets_samples_and_as_many_epochs_as_its_budget_allows():
     usual, timed = chosen(large), chosen(large, minutes="30")
     assert usual["softmax_sample"] < 2000 < usual["test_sample"] < 40_000
     assert (usual["batch_size"], usual["epochs"] < timed["epochs"]) == (8192, True)
-    assert resolve(large, "convkb", "quick", {"minutes": 8}).start.training.minutes == 2
+    assert resolve(large, "convkb", "quick", {"minutes": 8}).parents[0].parsed.training.minutes == 2
 
 
 def test_a_sampled_softmax_estimates_the_full_one():

@@ -30,8 +30,15 @@ def test_it_goes_by_rule_and_uses_nothing_of_how_a_benchmark_was_split(data, mod
     recipe = resolve(data, model, "quick", {})
     for name in ("fb15k-237", "wn18rr"):
         assert resolve(replace(data, name=name), model, "quick", {}) == recipe
-    assert recipe.training.linked_negative == recipe.start.training.linked_negative == 0
-    assert (recipe.start.options.norm, recipe.start.training.loss) == (2, "softmax")
+    assert (
+        recipe.parsed.training.linked_negative
+        == recipe.parents[0].parsed.training.linked_negative
+        == 0
+    )
+    assert (recipe.parents[0].parsed.options.norm, recipe.parents[0].parsed.training.loss) == (
+        2,
+        "softmax",
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,15 +57,18 @@ def test_a_value_of_the_preset_gives_way_to_a_change_that_rules_it_out(data, cha
 
 
 def test_only_that_value_gives_way_and_never_the_users_own(data):
-    assert resolve(data, "inceptione", "quick", {"negatives": 16}).options.filter_init != "normal"
-    assert resolve(data, "inceptione", "quick", {"channels": 1}).training.length_penalty > 0
+    assert (
+        resolve(data, "inceptione", "quick", {"negatives": 16}).parsed.options.filter_init
+        != "normal"
+    )
+    assert resolve(data, "inceptione", "quick", {"channels": 1}).parsed.training.length_penalty > 0
     with pytest.raises(kgc.KgcError, match="length_penalty can be above 0 only"):
         resolve(data, "inceptione", "quick", {"negatives": 16, "length_penalty": 1})
 
 
 def test_convkb_goes_by_the_degrees_of_most_facts_and_not_by_a_single_hub():
     def rate(data):
-        return resolve(data, "convkb", "quick", {}).training.lr
+        return resolve(data, "convkb", "quick", {}).parsed.training.lr
 
     sparse, dense = large(20_000), large(2000)
     facts, hubs = sparse.train, [str(index % 200) for index in range(len(sparse.train))]

@@ -26,7 +26,7 @@ def test_presets_are_valid_sourced_and_survive_text_and_json(world, model, prese
         typed = {key: as_text(value) for key, value in recipe.settings.items()}
         assert resolve(data, model, preset, typed) == recipe == Recipe.from_json(recipe.to_json())
         cold = preset == "paper" and model in ("transh", "transd", "conve")
-        assert (recipe.start is not None) == (MODELS[model].starts_warm and not cold)
+        assert bool(recipe.parents) == (MODELS[model].starts_warm and not cold)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -45,28 +45,34 @@ def test_best_follows_the_density_of_a_large_graph(benchmarks):
     sparse, dense = (kgc.load_dataset(name) for name in ("wn18rr", "fb15k-237"))
     for model in MODELS:
         assert all(resolve(data, model, "best", {}).model == model for data in (sparse, dense))
-    assert resolve(sparse, "inceptione", "best", {}).options.filter_init == "gate"
-    assert resolve(dense, "inceptione", "best", {}).options.filter_init == "translation"
+    assert resolve(sparse, "inceptione", "best", {}).parsed.options.filter_init == "gate"
+    assert resolve(dense, "inceptione", "best", {}).parsed.options.filter_init == "translation"
 
 
 def test_what_suits_fb15k_237s_split_is_not_used_on_other_graphs(benchmarks):
     data = kgc.load_dataset("fb15k-237")
-    assert resolve(data, "conve", "best", {}).training.linked_negative
-    assert not resolve(replace(data, name="mine"), "conve", "best", {}).training.linked_negative
+    assert resolve(data, "conve", "best", {}).parsed.training.linked_negative
+    assert not resolve(
+        replace(data, name="mine"), "conve", "best", {}
+    ).parsed.training.linked_negative
 
 
 def test_the_paper_preset_follows_the_dataset(world):
     on_wordnet = resolve(replace(world, name="wn18rr"), "MF-ConvKB", "paper", {})
     assert (on_wordnet.options.filters, on_wordnet.training.lr) == ((500, 500, 500), 1e-4)
     assert (on_wordnet.start.options.dim, on_wordnet.start.training.margin) == (50, 5)
-    assert resolve(world, "mf-convkb", "paper", {}).options.filters == (100, 40, 20)
+    assert resolve(world, "mf-convkb", "paper", {}).parsed.options.filters == (100, 40, 20)
 
 
 def test_the_warm_start_follows_dim_seed_and_length(world):
-    start = resolve(world, "convkb", "quick", {"dim": "7", "seed": 3, "warm_epochs": 9}).start
+    start = (
+        resolve(world, "convkb", "quick", {"dim": "7", "seed": 3, "warm_epochs": 9})
+        .parents[0]
+        .parsed
+    )
     assert (start.model, start.options.dim, start.training.seed) == ("transe", 7, 3)
     assert (start.training.epochs, start.training.patience) == (9, 0)
-    assert resolve(world, "convkb", "quick", {"warm_epochs": 0}).start is None
+    assert resolve(world, "convkb", "quick", {"warm_epochs": 0}).parents == []
 
 
 @pytest.mark.parametrize(
