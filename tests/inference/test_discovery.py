@@ -104,6 +104,7 @@ def test_relations_are_judged_many_at_a_time_and_as_they_would_be_alone(monkeypa
         return any(len(own & other) > min(len(own), len(other)) / 20 for other in others)
 
     expected = [[fits(entity, own) for entity in data.entities.ids] for own in holders]
+    everything = np.ones(len(data.entities), bool), np.ones(len(data.relations), bool)
     assert places.DomainFilter(data, *everything).fitting(relations).tolist() == expected
     assert len(list(places.DomainFilter(data, *everything).blocks(relations))) == 1
     monkeypatch.setattr(places, "BLOCK_CELLS", 50_000)

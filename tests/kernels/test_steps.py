@@ -7,7 +7,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from kgc_core.methods.conformance.subject import Subject
 from kgc_core.methods.conformance.training_checks import never_waits_for_the_device
+from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import chosen_by_user
 from kgc_core.models.base import Model
 from kgc_core.training import rowwise
@@ -193,8 +195,8 @@ assert all(map(torch.equal, *results))"""
 @pytest.mark.parametrize("name", [name for name in MODELS if MODELS[name].trains_against_all])
 def test_no_loss_waits_for_the_device(name, settings):
     """A tensor on the meta device has no values, so a step that asks for one fails there."""
-    recipe = parsed(name, SMALL | {"own_negative": 1} | settings)
-    never_waits_for_the_device(recipe)
+    recipe = Recipe.from_values(name, SMALL | {"own_negative": 1} | settings)
+    never_waits_for_the_device(Subject(recipe))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no cuda")
