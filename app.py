@@ -1,5 +1,11 @@
 """The home page. Start the app with `streamlit run app.py`."""
 
+# ruff: noqa: E402
+
+from kgc_core.ui import process
+
+process.configure()  # before the imports below, which it speeds up
+
 import streamlit as st
 
 from kgc_core import access, api
@@ -27,7 +33,8 @@ TOUR = {
 
 
 def live_query() -> None:
-    url.put({"dataset": None})
+    """Draw a query that the user can change, with an example run's top answers."""
+    url.update({"dataset": None})
     world = pickers.dataset("world")
     head, relation, _ = caches.example_fact(world)
     left, right = st.columns([2, 1], gap="xsmall")
@@ -35,7 +42,7 @@ def live_query() -> None:
         head = pickers.entity(world, "Head", "head", head)
     with right:
         query = Query(head, pickers.relation(world, relation), None)
-    st.markdown(f"The model ReInceptionE answers {answers.asked(world, query)}")
+    st.markdown(f"The model ReInceptionE answers {answers.query_markdown(world, query)}")
     scores = answers.scores(api.load_run(EXAMPLE_RUN), query)
     answers.answers_table(world, query, answers_table(world, query, scores)[:5], "answers")
     st.caption(f"{answers.LEGEND} The others are its guesses.")
@@ -43,6 +50,7 @@ def live_query() -> None:
 
 
 def this_computer() -> None:
+    """Draw which device runs the models, and the progress of any jobs."""
     active = under_way()
     if access.read_only_mode():
         mode = "This app is read-only."

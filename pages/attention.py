@@ -1,3 +1,5 @@
+"""The Attention page: which neighbours a model attends to, and what hiding them changes."""
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -23,122 +25,143 @@ VIEWS = {
     "order": "Does the question matter?",
     "global": "Global attention",
 }
-DRAWN, OFFERED, ORDERED, RELATIONS = 10, 50, 6, 11
+MAX_DRAWN = 10  # neighbours in a chart
+MAX_LISTED = 50  # neighbours in the menu, and answers in the table
+MAX_RANKED = 6  # neighbours whose rank is followed across relations
+MAX_RELATIONS = 11
 
 
-def neighbourhood(run: Run, query: Query) -> Neighbourhood:
+def load_neighbourhood(run: Run, query: Query) -> Neighbourhood:
+    """Return the neighbours of the query's entity. If it has none, stop the page."""
     with st.spinner("Encoding the neighbours…"):
         found = caches.neighbourhood(run, query)
     if found.table.empty:
         st.info("This entity is in no training fact, so it has no neighbours to attend to.")
-        raise shell.PageEnds
+        raise shell.StopPage
     return found
 
 
-def toggle(point: list[str]) -> None:
+def toggle_hidden(point: list[str]) -> None:
     """Hide the neighbour that was clicked, or bring it back."""
     hidden = set(url.params().get("hide", [])) ^ {point[0]}
-    url.put({"hide": sorted(hidden) or None})
+    url.update({"hide": sorted(hidden) or None})
 
 
 def entity_label(data: Dataset, query: Query) -> str:
-    return next(data.entities.labels[index] for index in query[::2] if index is not None)
+    """Return the label of the entity that the query gives."""
+    given = next(index for index in (query.head, query.tail) if index is not None)
+    return data.entities.labels[given]
 
 
 def short_labels(table: pd.DataFrame) -> list[str]:
+    """Return the neighbours' labels, with long relation paths cut to their ends."""
     return charts.neighbour_labels(table.assign(relation_name=path_ends(table["relation_name"])))
 
 
-def hidden_choice(near: Neighbourhood) -> list[int]:
-    """The places of the hidden neighbours, from a widget that offers the heaviest ones."""
-    in_link = near.table.index.astype(str).isin(url.params().get("hide", []))
-    offered = near.table[(np.arange(len(near.table)) < OFFERED) | in_link]
+def hidden_choice(neighbourhood: Neighbourhood) -> list[int]:
+    """Draw a choice among the neighbours of largest weight, and return the hidden indices."""
+    in_link = neighbourhood.table.index.astype(str).isin(url.params().get("hide", []))
+    offered = neighbourhood.table[(np.arange(len(neighbourhood.table)) < MAX_LISTED) | in_link]
     labels = pd.Series(short_labels(offered), offered.index.astype(str))
     labels = labels.where(~labels.duplicated(False), labels + " #" + labels.index)
     options = dict(zip(labels.index, labels, strict=True))
     hint = "None: click one, or choose here"
     chosen = url.choices("Hidden neighbours", "hide", options, placeholder=hint)
-    return [int(place) for place in chosen]
+    return [int(index) for index in chosen]
 
 
 def neighbours(run: Run, data: Dataset, query: Query) -> None:
-    near = neighbourhood(run, query)
+    """Draw the attention graph, beside the weights and the top predictions."""
+    neighbourhood = load_neighbourhood(run, query)
     left, right = st.columns([3, 2], gap="large")
     with right:
-        hidden = hidden_choice(near)
-        table = near.table_without(hidden)
+        hidden = hidden_choice(neighbourhood)
+        table = neighbourhood.table_without(hidden)
         shown = table[["weight"]].assign(neighbour=short_labels(table))
         if hidden:
             shown.insert(1, "hidden", table["hidden"])
         widgets.table(shown, "neighbours", rows=5, download=table, neighbour="Top neighbours")
-        top = near.answers(hidden)[:5]
+        top = neighbourhood.answers(hidden)[:5]
         marks = top["split"].map({"": "", "train": " ●", "valid": " ★", "test": " ★"})
         names = ", ".join(code(name) + mark for name, mark in zip(top["name"], marks, strict=True))
         without = f" without {counted(len(hidden), 'neighbour')}" if hidden else ""
         st.markdown(f"**Top predictions{without}:** {names}")
         st.caption(answers.LEGEND)
     with left:
-        some = f"The heaviest {DRAWN} of {len(table):,}. " if len(table) > DRAWN else ""
-        st.markdown(
-            f"{some}A thicker arrow gets more attention. Click a neighbour to hide it, and again "
-            "to bring it back."
+        subset_note = (
+            f"The heaviest {MAX_DRAWN} of {len(table):,}. " if len(table) > MAX_DRAWN else ""
         )
-        drawn, centre = table[:DRAWN], entity_label(data, query)
-        ring, fan = network.attention_ring(drawn, centre), network.attention_fan(drawn, centre)
-        widgets.chart_by_width(ring, fan, "attention-graph", toggle)
+        st.markdown(
+            f"{subset_note}A thicker arrow gets more attention. Click a neighbour to hide it, "
+            "and again to bring it back."
+        )
+        drawn = table[:MAX_DRAWN]
+        centre = entity_label(data, query)
+        ring = network.attention_ring(drawn, centre)
+        fan = network.attention_fan(drawn, centre)
+        widgets.responsive_chart(ring, fan, "attention-graph", toggle_hidden)
 
 
-def moved(places: int) -> str:
-    """How far an answer rose or fell."""
-    if places == 0:
+def rank_change_text(rise: int) -> str:
+    """Return an arrow and the number of ranks by which an answer rose or fell."""
+    if rise == 0:
         return ""
-    return f"{'▲' if places > 0 else '▼'} {abs(places):,}"
+    return f"{'▲' if rise > 0 else '▼'} {abs(rise):,}"
 
 
-def answers_without(near: Neighbourhood, data: Dataset, hidden: list[int]) -> None:
-    """The top answers, with their probabilities before and after hiding."""
-    before, after = near.answers(), near.answers(hidden)[:OFFERED]
+def answers_without(neighbourhood: Neighbourhood, data: Dataset, hidden: list[int]) -> None:
+    """Draw the top answers, with their probabilities before and after hiding neighbours."""
+    before, after = neighbourhood.answers(), neighbourhood.answers(hidden)[:MAX_LISTED]
     rises = before.index.get_indexer(after.index) - np.arange(len(after))
     table = pd.DataFrame(
         {
             "answer": data.entities.labels[after.index],
-            "moved": [moved(places) for places in rises],
+            "moved": [rank_change_text(rise) for rise in rises],
             "before": before["probability"][after.index].to_numpy(),
             "now": after["probability"].to_numpy(),
             "known": after["split"].map(answers.SPLIT_MARKS).to_numpy(),
         }
     )
-    shares = {name: widgets.number(name.capitalize(), "percent") for name in ("before", "now")}
+    shares = {
+        name: widgets.number_column(name.capitalize(), "percent") for name in ("before", "now")
+    }
     widgets.table(table, "answers-without", rows=10, **shares)
 
 
 def what_if(run: Run, data: Dataset, query: Query) -> None:
-    near = neighbourhood(run, query)
+    """Draw each neighbour's weight beside the effect of hiding it."""
+    neighbourhood = load_neighbourhood(run, query)
     left, right = st.columns([5, 4], gap="large")
     with right:
-        hidden = hidden_choice(near)
-        answers_without(near, data, hidden)
+        hidden = hidden_choice(neighbourhood)
+        answers_without(neighbourhood, data, hidden)
     with left:
-        answer = pickers.answer(
-            data, query, answers.notable_answer(data, query, answers.scores(run, query))
-        )
+        default = answers.default_answer(data, query, answers.scores(run, query))
+        answer = pickers.answer(data, query, default)
         st.markdown(
             f"The effect is the percentage points of probability that "
             f"{code(data.entities.labels[answer])} loses when that neighbour alone is hidden. "
             "A heavy neighbour need not be a helpful one."
         )
         with st.spinner("Hiding each neighbour in turn…"):
-            effects = caches.effects(near, answer, tuple(near.table.index[:DRAWN]))
-        widgets.chart(charts.effects(effects, hidden), "weight-and-effect", toggle)
+            effects = caches.effects(
+                neighbourhood, answer, tuple(neighbourhood.table.index[:MAX_DRAWN])
+            )
+        widgets.chart(charts.effects(effects, hidden), "weight-and-effect", toggle_hidden)
     with st.expander("As a table"):
         widgets.table(
             effects.drop(columns=["entity", "relation"]),
             "effects",
-            effect=widgets.number("Effect", "%.5f"),
+            effect=widgets.number_column("Effect", "%.5f"),
         )
 
 
-def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
+def has_query_attention(run: Run) -> bool:
+    return bool(run.settings.get("query_attention"))
+
+
+def order_by_relation(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
+    """Draw how the neighbours' order depends on the relation, with and without query attention."""
     if run.model == "kbgat":
         st.info(
             "No. KBGAT makes one vector for each entity before any question is asked, so its "
@@ -150,19 +173,19 @@ def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
         "**every relation asked puts the neighbours in the same order**. The setting "
         "`query_attention`, which is ours, lifts that. Do the lines cross?"
     )
-    by_query = bool(run.settings.get("query_attention"))
+    by_query = has_query_attention(run)
     local = [other for other in runs.values() if other.settings.get("local_attention")]
-    others = [other for other in local if bool(other.settings.get("query_attention")) != by_query]
-    pair = sorted([run, *others[:1]], key=lambda r: bool(r.settings.get("query_attention")))
-    commonest = caches.relation_table(data).nlargest(RELATIONS, "train").index
-    relations = list(dict.fromkeys([query.relation or 0, *commonest]))[:RELATIONS]
-    followed = neighbourhood(run, query).table[:ORDERED]
+    others = [other for other in local if has_query_attention(other) != by_query]
+    pair = sorted([run, *others[:1]], key=has_query_attention)
+    commonest = caches.relation_table(data).nlargest(MAX_RELATIONS, "train").index
+    relations = list(dict.fromkeys([query.relation or 0, *commonest]))[:MAX_RELATIONS]
+    followed = load_neighbourhood(run, query).table[:MAX_RANKED]
     for shown, column in zip(pair, st.columns(2, gap="large"), strict=False):
         with column:
-            kind = "query-dependent" if shown.settings.get("query_attention") else "as in the paper"
+            kind = "query-dependent" if has_query_attention(shown) else "as in the paper"
             st.markdown(f"{code(shown.name)}, **{kind}**")
-            near = neighbourhood(shown, query)
-            figure = charts.order_by_relation(near.by_relation(relations), followed)
+            neighbourhood = load_neighbourhood(shown, query)
+            figure = charts.order_by_relation(neighbourhood.by_relation(relations), followed)
             widgets.chart(figure, f"order-{kind.replace(' ', '-')}")
     if others:
         shell.link("Compare", "Is one of them better?", run=[r.name for r in pair], view="paired")
@@ -171,6 +194,7 @@ def order(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
 
 
 def global_attention(run: Run, data: Dataset, query: Query) -> None:
+    """Draw the weights of all heads and all tails of the query's relation."""
     if not run.settings.get("global_attention"):
         st.info("This run has no global attention: it attends to neighbours only.")
         return
@@ -194,7 +218,7 @@ def global_attention(run: Run, data: Dataset, query: Query) -> None:
                 widgets.table(
                     rows[["entity", "name", "weight"]],
                     kind,
-                    weight=widgets.number("Weight", "%.5f"),
+                    weight=widgets.number_column("Weight", "%.5f"),
                 )
 
 
@@ -213,9 +237,11 @@ with shell.page(
     with left:
         query = pickers.query(data, ["tail", "head"], resets=["hide"])
     view = url.tabs(VIEWS)
-    if view == "order":
-        order(run, data, query, runs)
+    if view == "neighbours":
+        neighbours(run, data, query)
+    elif view == "what-if":
+        what_if(run, data, query)
+    elif view == "order":
+        order_by_relation(run, data, query, runs)
     else:
-        {"neighbours": neighbours, "what-if": what_if, "global": global_attention}[view](
-            run, data, query
-        )
+        global_attention(run, data, query)

@@ -1,3 +1,5 @@
+"""The Compare page: the test metrics of several runs, overall and by group."""
+
 import streamlit as st
 
 from kgc_core.api import Run
@@ -5,8 +7,8 @@ from kgc_core.evaluation.metrics import TIE_RULES
 from kgc_core.results.comparison import tie_caveats
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.style import MAIN_MODELS
-from kgc_core.ui.text import prose
-from kgc_core.ui.views.comparison import Views
+from kgc_core.ui.text import escape_markdown
+from kgc_core.ui.views.comparison import ComparisonViews
 
 VIEWS = {
     "overall": "Overall",
@@ -15,19 +17,23 @@ VIEWS = {
     "degree": "By degree",
     "paired": "Two runs, paired",
 }
-OWN_RUNS_AT_FIRST = 3
+DEFAULT_OWN_RUNS = 3
 
 
-def first_choice(runs: dict[str, Run]) -> list[str]:
-    """The user's newest runs, and one of each main model. A sample would shrink all the others."""
+def default_runs(runs: dict[str, Run]) -> list[str]:
+    """Return the user's newest runs, and one of each main model.
+
+    Runs tested on a sample are left out if there are others, since a comparison uses only the
+    queries that all its runs share.
+    """
     states = {name: run.folder.state() for name, run in runs.items()}
-    starts = {state.warm_start for state in states.values()}
-    names = [name for name in runs if name not in starts]
+    warm_starts = {state.warm_start for state in states.values()}
+    names = [name for name in runs if name not in warm_starts]
     names = [name for name in names if not states[name].sampled] or names
     own = [name for name in names if not runs[name].folder.shipped]
-    main = [name for name in names if pickers.is_main(runs[name])]
+    main = [name for name in names if pickers.is_main_run(runs[name])]
     main = [name for name in main if runs[name].model in MAIN_MODELS]
-    return list(dict.fromkeys(own[:OWN_RUNS_AT_FIRST] + main))
+    return list(dict.fromkeys(own[:DEFAULT_OWN_RUNS] + main))
 
 
 with shell.page("Compare", "Where each model ranks the hidden test answers among all entities."):
@@ -37,14 +43,22 @@ with shell.page("Compare", "Where each model ranks the hidden test answers among
         about = "The answer's place among equal scores: random is fair, top flatters, bottom harms."
         ties = url.choice("Ties", "ties", TIE_RULES, help=about)
         about = "Xie's variant: the entity that is asked about is no candidate. It flatters."
-        remove_own = url.switch("Remove own entity", "remove-own", help=about)
-    chosen = pickers.several_runs(runs, first_choice(runs), resets=["of", "first", "second"])
+        remove_own = url.toggle("Remove own entity", "remove-own", help=about)
+    chosen = pickers.several_runs(runs, default_runs(runs), resets=["of", "first", "second"])
     readable = []
     for run in chosen:
-        with shell.showing_errors():
+        with shell.show_errors():
             caches.result(run)
             readable.append(run)
     comparison = caches.comparison(remove_own, *readable)
     for caveat in comparison.caveats + tie_caveats(ties):
-        st.warning(prose(caveat))
-    getattr(Views(comparison, metric, ties), url.tabs(VIEWS, resets=["page"]))()
+        st.warning(escape_markdown(caveat))
+    views = ComparisonViews(comparison, metric, ties)
+    draw_view = {
+        "overall": views.overall,
+        "relation": views.relation,
+        "category": views.category,
+        "degree": views.degree,
+        "paired": views.paired,
+    }
+    draw_view[url.tabs(VIEWS, resets=["page"])]()

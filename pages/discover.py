@@ -1,6 +1,9 @@
+"""The Discover page: new facts, scores for a list of facts, calibration, and exports."""
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -18,9 +21,9 @@ from kgc_core.results.tables import WRITERS, to_zip
 from kgc_core.runs.records import ACTIVE
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.calibration import reliability_curve
-from kgc_core.ui.text import code, path_end, prose
-from kgc_core.ui.views.importing import last_outcome, uploads
-from kgc_core.ui.views.reading_form import ReadingForm, ask
+from kgc_core.ui.text import code, escape_markdown, path_end
+from kgc_core.ui.views.importing import cached_outcome, uploads
+from kgc_core.ui.views.reading_form import ReadingForm, show_question
 
 VIEWS = {"new": "New facts", "score": "Score a list", "check": "Probabilities", "export": "Export"}
 SCOPES = {"graph": "The whole graph", "relation": "One relation", "entity": "One entity"}
@@ -31,21 +34,26 @@ EXPORTS = {
     "tables": "Test metrics beside the baselines, as CSV and LaTeX.",
     "run": "The whole run with any imported facts, for another person to open under Import.",
 }
-FIGURES = {
-    "score": widgets.number("Score", "%.2f", "From about 0 up, it is as sure as a known fact."),
-    "probability": widgets.number(
+SCORE_COLUMNS = {
+    "score": widgets.number_column(
+        "Score", "%.2f", "From about 0 up, it is as sure as a known fact."
+    ),
+    "probability": widgets.number_column(
         "Probability", "%.3f", "If half of the facts asked about are true."
     ),
 }
 
 
 @contextmanager
-def progress(text: str) -> Iterator[Callable[[float], None]]:
-    bar, shown = st.progress(0.0, text), [0.0]
+def progress_bar(text: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar during the block, and yield a callback that takes the share done."""
+    bar = st.progress(0.0, text)
+    shown = 0.0
 
     def show(share: float) -> None:
-        if share > shown[0] + 0.02:
-            shown[0] = share
+        nonlocal shown
+        if share > shown + 0.02:
+            shown = share
             bar.progress(min(share, 1.0), text)
 
     try:
@@ -54,7 +62,10 @@ def progress(text: str) -> Iterator[Callable[[float], None]]:
         bar.empty()
 
 
-def download(label: str, make: Callable[[], bytes], file: str, primary: bool = False) -> None:
+def download_button(
+    label: str, make: Callable[[], bytes], file: str, primary: bool = False
+) -> None:
+    """Draw a button that calls `make` for the file's content when it is clicked."""
     st.download_button(
         label,
         access.with_callers_rights(make),  # Streamlit calls it in a thread of its own
@@ -65,42 +76,49 @@ def download(label: str, make: Callable[[], bytes], file: str, primary: bool = F
     )
 
 
-def results(table: pd.DataFrame, shown: pd.DataFrame, name: str, **more: object) -> int | None:
-    shown = shown.drop(columns=["probability"] * bool(table["probability"].isna().all()))
-    row = widgets.table(shown, name, rows=10, download=table, **FIGURES, **more)  # type: ignore[arg-type]
-    st.caption(prose(" ".join(table.attrs["notes"])))
+def results_table(table: pd.DataFrame, shown: pd.DataFrame, name: str, **kwargs: Any) -> int | None:
+    """Draw `shown`, with `table` to download and its notes. Return the row just clicked."""
+    if table["probability"].isna().all():
+        shown = shown.drop(columns="probability")
+    row = widgets.table(shown, name, rows=10, download=table, **SCORE_COLUMNS, **kwargs)
+    st.caption(escape_markdown(" ".join(table.attrs["notes"])))
     return row
 
 
 def all_facts_offer(run: Run, data: Dataset) -> None:
+    """Draw a button that trains the run again on all facts, where that is possible."""
     if access.read_only() or run.settings.get("all_facts") or not data.holds_out:
         return
     about = "Adds the valid and test facts to training. That run has no metrics or probabilities."
     if st.button("Train on all facts", help=about, icon=":material/model_training:"):
-        settings, stem = all_facts_settings(run), all_facts_name(run)
-        exists = (*ACTIVE, "done")
-        folder = submit_training(data, run.model, run.record.preset, settings, None, exists, stem)
+        settings = all_facts_settings(run)
+        stem = all_facts_name(run)
+        reusable = (*ACTIVE, "done")
+        folder = submit_training(data, run.model, run.record.preset, settings, None, reusable, stem)
         st.session_state["all-facts"] = folder.name
         if folder.state().status == "done":
-            url.put({"run": folder.name})
+            url.update({"run": folder.name})
         st.rerun()
 
 
 def new_facts(run: Run, data: Dataset) -> None:
+    """Draw the most plausible missing facts of the graph, a relation or an entity."""
     head, relation, _ = caches.example_fact(data)
-    first, second, third, fourth = st.columns([3, 6, 2, 3], vertical_alignment="bottom")
-    with first:
+    scope_column, subject_column, count_column, download_column = st.columns(
+        [3, 6, 2, 3], vertical_alignment="bottom"
+    )
+    with scope_column:
         scope = url.choice("Search", "scope", SCOPES, resets=["relation", "entity"])
-    with second:
+    with subject_column:
         of_relation = pickers.relation(data, relation) if scope == "relation" else None
         of_entity = pickers.entity(data, "Entity", "entity", head) if scope == "entity" else None
-    with third:
+    with count_column:
         top = url.number("Facts", "top", 100, 1, MOST_FACTS, step=100)
     about = "Such as a second capital, where no country in the data has two."
-    with second if scope == "graph" else st.container():
-        conflicts = url.switch("Also facts that conflict with known ones", "conflicts", help=about)
-    with progress("Searching the graph…") as show:
-        table = caches.discovered(
+    with subject_column if scope == "graph" else st.container():
+        conflicts = url.toggle("Also facts that conflict with known ones", "conflicts", help=about)
+    with progress_bar("Searching the graph…") as show:
+        table = caches.new_facts(
             run,
             None if of_relation is None else data.relations.ids[of_relation],
             None if of_entity is None else data.entities.ids[of_entity],
@@ -111,18 +129,36 @@ def new_facts(run: Run, data: Dataset) -> None:
     if table.empty:
         st.info("Nothing is left to propose here: other facts would not fit, or would conflict.")
         return
-    with fourth:
-        download("Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True)
-    shown = table.drop(columns=COLUMNS).rename(columns={f"{c}_name": c for c in COLUMNS})
+    with download_column:
+        download_button(
+            "Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True
+        )
+    shown = table.drop(columns=COLUMNS).rename(columns={f"{part}_name": part for part in COLUMNS})
     shown["relation"] = shown["relation"].map(path_end)
     about = "Chains of training facts, not the model's reasoning. Click a row for more."
     evidence = st.column_config.TextColumn("Evidence", width=720, help=about)
-    row = results(table, shown, "new-facts", clickable=True, evidence=evidence)
+    row = results_table(table, shown, "new-facts", clickable=True, evidence=evidence)
     if row is not None:
         shell.go_to("Query", run=run.name, ask="tail", **table.iloc[row][COLUMNS])
 
 
+def scores_table(scores: pd.DataFrame) -> None:
+    """Draw the scored facts, with a column of reasons if any has no score."""
+    column_config = {
+        "rank": widgets.number_column("Tail's rank", "localized", "Other true answers aside."),
+        "reason": st.column_config.TextColumn("Why no score", width=230),
+        "head_rank": widgets.number_column("Head's rank", "localized"),
+    }
+    columns = list(COLUMNS)
+    if scores["reason"].any():
+        columns.append("reason")
+    columns += ["probability", "score", "rank", "head_rank", "split"]
+    results_table(scores, scores[columns], "scores", **column_config)
+    download_button("Download for Excel", partial(WRITERS["xlsx"], scores), "scores.xlsx", True)
+
+
 def score_list(run: Run, data: Dataset) -> None:
+    """Draw inputs for a file or a typed list of facts, beside their scores."""
     left, right = st.columns([1, 3], gap="medium")
     with left:
         file = None if access.read_only() else st.file_uploader("A table of facts")
@@ -130,13 +166,15 @@ def score_list(run: Run, data: Dataset) -> None:
         typed = "" if file else st.text_area("Or type some", placeholder=example, max_chars=10_000)
         if access.locked():
             st.caption("To score a file, unlock the app.")
-    if not (files := uploads(file) or [Upload("the list", typed.encode())] * bool(typed.strip())):
+    files = [Upload("the list", typed.encode())] if typed.strip() else uploads(file)
+    if not files:
         right.info("Every row gets a score, a rank and a probability, or the reason why not.")
         return
-    form = ReadingForm(key := f"score-{file.file_id if file else 'typed'}", importing=False)
+    key = f"score-{file.file_id if file else 'typed'}"
+    form = ReadingForm(key, importing=False)
     options = form.options()
-    with right, progress("Scoring…") as show:
-        outcome = last_outcome(
+    with right, progress_bar("Scoring…") as show:
+        outcome = cached_outcome(
             "scored",
             (run.record.id, key, typed, repr(options)),
             lambda: run.score(files, on_progress=show, **options),
@@ -149,57 +187,54 @@ def score_list(run: Run, data: Dataset) -> None:
             form.draw(st.session_state.get(f"{key}-top", pd.DataFrame()), unclear)
     with right:
         if unclear:
-            ask(unclear)
+            show_question(unclear)
         elif isinstance(outcome, KgcError):
-            st.error(prose(str(outcome)))
+            st.error(escape_markdown(str(outcome)))
         else:
-            ranks = {
-                "rank": widgets.number("Tail's rank", "localized", "Other true answers aside."),
-                "reason": st.column_config.TextColumn("Why no score", width=230),
-                "head_rank": widgets.number("Head's rank", "localized"),
-            }
-            first = [*COLUMNS, *["reason"] * bool(outcome["reason"].any())]
-            shown = outcome[[*first, "probability", "score", "rank", "head_rank", "split"]]
-            results(outcome, shown, "scores", **ranks)
-            download("Download for Excel", partial(WRITERS["xlsx"], outcome), "scores.xlsx", True)
+            scores_table(outcome)
 
 
 def probabilities(run: Run, data: Dataset) -> None:
+    """Draw how well the run's probabilities are calibrated."""
     left, right = st.columns([3, 2], gap="large")
     with right:
         about = "Without a file, false facts are made from the test facts, as for calibrating."
         file = (
             None if access.read_only() else st.file_uploader("Facts known to be false", help=about)
         )
-    with left, progress("Scoring true and false facts…") as show:
-        found = last_outcome(
+    with left, progress_bar("Scoring true and false facts…") as show:
+        reliability = cached_outcome(
             "reliability",
-            (run.record.id, file and file.file_id),
+            (run.record.id, file.file_id if file else None),
             lambda: run.reliability(uploads(file) or None, on_progress=show),
         )
-    if isinstance(found, KgcError):
-        left.info(prose(str(found)))
+    if isinstance(reliability, KgcError):
+        left.info(escape_markdown(str(reliability)))
         return
     with left:
-        widgets.chart(reliability_curve(found.curve), "reliability")
+        widgets.chart(reliability_curve(reliability.curve), "reliability")
     with right:
         st.markdown(
-            f"On {found.true_facts:,} test facts and {found.false_facts:,} false ones, "
-            f"**{found.accuracy:.1%}** fall on the right side of 0.5, and probabilities are off "
-            f"by **{found.error:.3f}** on average. Dots below the line mean overconfidence."
+            f"On {reliability.true_facts:,} test facts and {reliability.false_facts:,} false ones, "
+            f"**{reliability.accuracy:.1%}** fall on the right side of 0.5, and probabilities "
+            f"are off by **{reliability.error:.3f}** on average. "
+            "Dots below the line mean overconfidence."
         )
-        st.caption(prose(found.note))
+        st.caption(escape_markdown(reliability.note))
         with st.expander("As a table"):
-            widgets.table(found.curve, "reliability-table")
+            widgets.table(reliability.curve, "reliability-table")
 
 
 def export(run: Run, data: Dataset) -> None:
+    """Draw a download button for each kind of export."""
     for kind, files in run.files().items():
         button, about = st.columns([1, 4], vertical_alignment="center")
-        whole = files.get(f"{run.name}.zip")
+        run_zip = f"{run.name}.zip"
         with button:
-            name = f"{run.name}{'' if whole else f'-{kind}'}.zip"
-            download(kind.capitalize(), whole or partial(to_zip, files), name)
+            if run_zip in files:
+                download_button(kind.capitalize(), files[run_zip], run_zip)
+            else:
+                download_button(kind.capitalize(), partial(to_zip, files), f"{run.name}-{kind}.zip")
         about.markdown(EXPORTS[kind])
     st.code(f"kgc export {run.name}", language=None)
 
@@ -211,19 +246,23 @@ with shell.page(
     dataset = pickers.dataset_name()
     runs = pickers.finished_runs(dataset, with_weights=True)
     data = pickers.dataset(dataset)
-    choosing, judging, retraining = st.columns([4, 7, 3], vertical_alignment="bottom")
-    if (awaited := st.session_state.get("all-facts")) in runs:
-        url.put({"run": st.session_state.pop("all-facts")})
-    with choosing:
+    run_column, verdict_column, button_column = st.columns([4, 7, 3], vertical_alignment="bottom")
+    awaited = st.session_state.get("all-facts")
+    if awaited in runs:
+        url.update({"run": st.session_state.pop("all-facts")})
+    with run_column:
         run = pickers.run(runs, f"{dataset}-complex")
     if awaited and awaited in under_way():
-        judging.info(f"{code(awaited)} is training, and will be used here when it is done.")
+        verdict_column.info(f"{code(awaited)} is training, and will be used here when it is done.")
     elif not run.has_metrics:
-        judging.caption(run.caveat())
+        verdict_column.caption(run.caveat())
     else:
         verdict = caches.verdict(run)
-        (judging.caption if verdict.better else judging.warning)(verdict.text)
-    with retraining:
+        if verdict.better:
+            verdict_column.caption(verdict.text)
+        else:
+            verdict_column.warning(verdict.text)
+    with button_column:
         all_facts_offer(run, data)
-    views = dict(zip(VIEWS, (new_facts, score_list, probabilities, export), strict=True))
-    views[url.tabs(VIEWS)](run, data)
+    draw_view = {"new": new_facts, "score": score_list, "check": probabilities, "export": export}
+    draw_view[url.tabs(VIEWS)](run, data)

@@ -1,3 +1,5 @@
+"""The Filter shapes page: Miao's study of filter heights, and one triple inside ConvKB."""
+
 from kgc_core.ui import pickers, shell, url
 from kgc_core.ui.views import filter_study, inside_convkb, study_form
 
@@ -14,7 +16,6 @@ with shell.page(
     "DP-ConvKB a pyramid of layers.",
 ):
     dataset = pickers.dataset_name()
-    view = url.tabs(
-        {name: label for name, (label, _) in VIEWS.items()}, resets=["run", "filter", "row"]
-    )
-    VIEWS[view][1](dataset)
+    labels = {name: label for name, (label, _) in VIEWS.items()}
+    _, draw_view = VIEWS[url.tabs(labels, resets=["run", "filter", "row"])]
+    draw_view(dataset)

@@ -1,16 +1,19 @@
+"""The Import page: facts from a file, a run from a zip, and the user's stored datasets."""
+
 import streamlit as st
 
 from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES, sources
 from kgc_core.runs import datasets, store
 from kgc_core.ui import pickers, shell, url
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views.importing import facts_from_files, uploads
 
 VIEWS = {"facts": "Facts from a file", "run": "A run from someone else", "own": "Your datasets"}
 
 
-def run_from_zip() -> None:
+def import_run() -> None:
+    """Draw the uploader for a run's zip, and open the run on request."""
     st.markdown(
         "Open a zip that the Discover page or `kgc export` made. It is checked first, none of it "
         "is run as code, and it replaces nothing of yours."
@@ -29,25 +32,29 @@ def run_from_zip() -> None:
 
 
 def own_datasets() -> None:
+    """Draw an imported dataset's report, with a button that deletes it."""
     own = {name: source for name, source in sources().items() if name not in SOURCES}
     if not own:
         st.info("Datasets that you import will be listed here.")
         return
     name = url.choice("Dataset", "own", list(own), url.get("dataset"), width=400)
-    st.markdown(prose(own[name].about))
-    with shell.showing_errors():
+    st.markdown(escape_markdown(own[name].about))
+    with shell.show_errors():
         st.code(pickers.dataset(name).report, language=None, wrap_lines=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         shell.link("Dataset", "Browse it", dataset=name)
         with st.popover("Delete", icon=":material/delete:", key=f"delete-{name}"):
-            if users := datasets.runs_on(name):
-                st.markdown(f"First delete the runs that need it: {', '.join(map(code, users))}.")
+            if dependent_runs := datasets.runs_on(name):
+                st.markdown(
+                    f"First delete the runs that need it: {', '.join(map(code, dependent_runs))}."
+                )
             else:
                 st.markdown(f"Remove {code(name)} for good? Your own file is not touched.")
-            deleting = st.button("Yes, delete it", disabled=bool(users))
+            deleting = st.button("Yes, delete it", disabled=bool(dependent_runs))
     if deleting:
         datasets.delete(name)
-        url.put({"own": None, **({"dataset": None} if url.get("dataset") == name else {})})
+        removed = ["own", "dataset"] if url.get("dataset") == name else ["own"]
+        url.update(dict.fromkeys(removed))
         st.rerun()
 
 
@@ -57,6 +64,7 @@ with shell.page(
     "is stored.",
 ):
     if access.read_only():
-        shell.why_locked("import facts", "Run KGC Explorer on your own computer for that.")
-        raise shell.PageEnds
-    {"facts": facts_from_files, "run": run_from_zip, "own": own_datasets}[url.tabs(VIEWS)]()
+        shell.explain_lock("import facts", "Run KGC Explorer on your own computer for that.")
+        raise shell.StopPage
+    draw_view = {"facts": facts_from_files, "run": import_run, "own": own_datasets}
+    draw_view[url.tabs(VIEWS)]()

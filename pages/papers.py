@@ -1,4 +1,9 @@
+"""The Papers page: the two papers' published results beside the reproduced ones."""
+
 import re
+from collections.abc import Iterable
+from functools import partial
+from itertools import product
 
 import streamlit as st
 
@@ -25,23 +30,25 @@ CHARTED = {
     "filters": (experiments.FILTERS, ("miao",)),
     "attention": (experiments.ATTENTIONS, ("xie",)),
 }
-BESIDE = (*CHARTED, "ties", "own")
-ONLY_ON = {"relations": "wn18rr", "examples": experiments.EXAMPLES_ON}
+TWO_COLUMN_VIEWS = (*CHARTED, "ties", "own")
+FIXED_DATASET = {"relations": "wn18rr", "examples": experiments.EXAMPLES_ON}
 
 
-def side_by_side(work: Reproduction, dataset: str, part: str) -> None:
+def side_by_side(reproduction: Reproduction, dataset: str, part: str) -> None:
+    """Draw each model's published, re-evaluated and reproduced MRR."""
     rows, papers = CHARTED[part]
     sources = {f"Published: {name.title()}": published_links(name, dataset) for name in papers}
     if part == "links":
-        again = questions.re_evaluated(dataset)
-        sources["Re-evaluated"] = {row: figures for row, (figures, _) in again.items()}
-    sources["Ours"] = {row: figures for row in rows if (figures := ours(work, dataset, row))}
-    mrr = {name: {row: f.mrr for row, f in each.items()} for name, each in sources.items()}
+        re_evaluated = questions.re_evaluated(dataset)
+        sources["Re-evaluated"] = {row: figures for row, (figures, _) in re_evaluated.items()}
+    reproduced = {row: ours(reproduction, dataset, row) for row in rows}
+    sources["Ours"] = {row: figures for row, figures in reproduced.items() if figures}
+    mrr = {name: {row: f.mrr for row, f in by_row.items()} for name, by_row in sources.items()}
     widgets.chart(charts.side_by_side(rows, mrr), "published-and-ours")
 
 
 def bars(part: str, section: Section) -> None:
-    """From the same cells as the tables."""
+    """Draw the MRR in the section's tables as bar charts."""
     for name, table in section.tables.items():
         rows = table.set_index(table.columns[0])
         if part == "ties":
@@ -56,12 +63,13 @@ def bars(part: str, section: Section) -> None:
             mrr = rows.filter(like="MRR").rename(columns=lambda label: label.removesuffix(" MRR"))
         st.markdown(f"**{name}**")
         figure = charts.grouped_bars(mrr.replace("", "nan").astype(float))
-        with widgets.wide(chart := "-".join(re.findall(r"\w+", name.lower()))):
-            widgets.chart(figure, chart)
+        chart_name = "-".join(re.findall(r"\w+", name.lower()))
+        with widgets.scrollable(chart_name):
+            widgets.chart(figure, chart_name)
 
 
 def finding(section: Section) -> None:
-    """The finding in a plain box, since it may as well be a failure as a success."""
+    """Draw the finding in a plain box, since it may as well be a failure as a success."""
     with st.container(border=True, key="finding"):
         if section.not_reproduced:
             st.markdown(
@@ -72,28 +80,37 @@ def finding(section: Section) -> None:
 
 
 def tables(part: str, section: Section) -> None:
+    """Draw the section's tables, each under its name."""
     for number, (name, table) in enumerate(section.tables.items(), 1):
         st.markdown(f"**{name}**")
         widgets.text_table(table, f"papers-{part}-{number}")
 
 
-def onwards(work: Reproduction, dataset: str, part: str) -> None:
-    def runs(rows: list[str]) -> list[str]:
-        return [work.folders[dataset, row][0].name for row in rows if work.done(dataset, row)]
+def finished_runs(reproduction: Reproduction, dataset: str, rows: Iterable[str]) -> list[str]:
+    """Return the name of the run behind each of these rows that is done."""
+    done = [row for row in rows if reproduction.done(dataset, row)]
+    return [reproduction.folders[dataset, row][0].name for row in done]
 
-    if part == "ties" and (tied := runs(list(experiments.AT_PAPER_SETTINGS)[::-1])):
-        shell.link("Ties", "Look at the ties themselves", dataset=dataset, run=tied[0])
-    elif part == "filters" and (first := runs(["convkb"])):
-        shell.link("Filter shapes", "Each seed and relation", dataset=dataset, study=first[0])
-    elif part == "attention" and (all_kinds := runs(list(experiments.ATTENTIONS))):
-        shell.link("Compare", "By relation", dataset=dataset, run=all_kinds, view="relation")
+
+def page_links(reproduction: Reproduction, dataset: str, part: str) -> None:
+    """Draw links to the pages on which this part's runs can be explored."""
+    runs = partial(finished_runs, reproduction, dataset)
+    tied = runs(experiments.AT_PAPER_SETTINGS)
+    convkb = runs(["convkb"])
+    attending = runs(experiments.ATTENTIONS)
+    main = runs(breakdowns.MIAOS if part == "relations" else breakdowns.XIES)
+    if part == "ties" and tied:
+        shell.link("Ties", "Look at the ties themselves", dataset=dataset, run=tied[-1])
+    elif part == "filters" and convkb:
+        shell.link("Filter shapes", "Each seed and relation", dataset=dataset, study=convkb[0])
+    elif part == "attention" and attending:
+        shell.link("Compare", "By relation", dataset=dataset, run=attending, view="relation")
     elif part == "examples":
-        for example, run in ((e, r) for e in published_examples() for r in runs(["reinceptione"])):
+        for example, run in product(published_examples(), runs(["reinceptione"])):
             query = {key: example[key] for key in ("head", "relation")}
-            shell.link(
-                "Attention", f"Explore {example['query']}", dataset=dataset, run=run, **query
-            )
-    elif main := runs(list(breakdowns.MIAOS if part == "relations" else breakdowns.XIES)):
+            label = f"Explore {example['query']}"
+            shell.link("Attention", label, dataset=dataset, run=run, **query)
+    elif main:
         view = {"categories": "category", "relations": "relation"}.get(part, "overall")
         shell.link("Compare", "Compare these runs", dataset=dataset, run=main, view=view)
 
@@ -104,27 +121,36 @@ with shell.page(
 ):
     records = reproductions()
     with st.sidebar:
-        whose = {n: "Shipped runs" if r.whose == "shipped" else n for n, r in records.items()}
-        source = url.choice("Our figures from", "source", whose, help="kgc reproduce adds yours.")
-    work = caches.reproduction(records[source])
+        labels = {
+            name: "Shipped runs" if record.whose == "shipped" else name
+            for name, record in records.items()
+        }
+        source = url.choice("Our figures from", "source", labels, help="kgc reproduce adds yours.")
+    reproduction = caches.reproduction(records[source])
     part = url.tabs(VIEWS)
-    if ONLY_ON.get(part) in work.datasets:
-        dataset = ONLY_ON[part]
+    if FIXED_DATASET.get(part) in reproduction.datasets:
+        dataset = FIXED_DATASET[part]
     else:
-        on = {name: title(name) for name in work.datasets}
+        titles = {name: title(name) for name in reproduction.datasets}
         dataset = url.choice(
-            "Dataset", "on", on, widget=st.radio, horizontal=True, label_visibility="collapsed"
+            "Dataset", "on", titles, widget=st.radio, horizontal=True, label_visibility="collapsed"
         )
     if part == "examples" and dataset == experiments.EXAMPLES_ON:
         pickers.dataset(dataset)
     with st.spinner("Reading the runs…"):
-        section = caches.paper_section(work, dataset, part)
-    left, right = st.columns([2, 3], gap="large") if part in BESIDE else (st.container(),) * 2
+        section = caches.paper_section(reproduction, dataset, part)
+    if part in TWO_COLUMN_VIEWS:
+        left, right = st.columns([2, 3], gap="large")
+    else:
+        left = right = st.container()
     with left:
         if section.finding:
             finding(section)
-        st.markdown(report.about(work, part))
-        onwards(work, dataset, part)
+        st.markdown(report.about(reproduction, part))
+        page_links(reproduction, dataset, part)
     with right:
-        side_by_side(work, dataset, part) if part in CHARTED else bars(part, section)
+        if part in CHARTED:
+            side_by_side(reproduction, dataset, part)
+        else:
+            bars(part, section)
     tables(part, section)

@@ -1,3 +1,5 @@
+"""The Query page: several runs' answers to one query, with evidence from the graph."""
+
 import pandas as pd
 import streamlit as st
 from torch import Tensor
@@ -11,40 +13,41 @@ from kgc_core.inspection.attention import attends
 from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import answers
 from kgc_core.words import in_words
 
-MOST_RUNS = 3
-LISTED = 50
+MAX_RUNS = 3
+MAX_LISTED = 50
 
 
-def restrictions(data: Dataset) -> tuple[bool, bool]:
+def answer_filters(data: Dataset) -> tuple[bool, bool]:
+    """Draw the two toggles. Return whether to list only new, and only plausible, answers."""
     what = "of a type that training has" if data.entity_types else "that training has"
     with st.container(gap="xxsmall"):
         return (
-            url.switch("Hide known facts", "new"),
-            url.switch("Plausible types only", "plausible", help=f"Entities {what} in this place."),
+            url.toggle("Hide known facts", "new"),
+            url.toggle("Plausible types only", "plausible", help=f"Entities {what} in this place."),
         )
 
 
 def run_choice(dataset: str, runs: dict[str, Run]) -> tuple[list[Run], list[str]]:
-    """The runs to ask, and the names of any further ones in the link."""
+    """Draw a choice of runs. Return them, and the names of any further ones in the link."""
     linked = [name for name in dict.fromkeys(url.params().get("run", [])) if name in runs]
     preferred = [f"{dataset}-{model}" for model in ("reinceptione", "transe")]
-    return pickers.several_runs(runs, preferred, MOST_RUNS), linked[MOST_RUNS:]
+    return pickers.several_runs(runs, preferred, MAX_RUNS), linked[MAX_RUNS:]
 
 
-def why_empty(data: Dataset, query: Query, everything: pd.DataFrame, plausible_only: bool) -> str:
-    """Why the two switches leave no answer."""
+def why_empty(data: Dataset, query: Query, all_answers: pd.DataFrame, plausible_only: bool) -> str:
+    """Return a sentence on why the two filters leave no answer."""
     if not plausible_only:
         return "Every candidate makes a known fact. Switch off *Hide known facts* to see them."
-    if completions.shortlist(data, query, everything, False, True).empty:
+    if completions.shortlist(data, query, all_answers, False, True).empty:
         return "No candidate is plausible here. Switch off *Plausible types only* to see them all."
     return "Every plausible candidate makes a known fact. Switch off one of the two filters."
 
 
-def one_run(
+def run_answers(
     run: Run,
     data: Dataset,
     query: Query,
@@ -53,28 +56,30 @@ def one_run(
     new_only: bool,
     plausible_only: bool,
 ) -> None:
-    """One run's rank for the chosen answer, and its list of answers."""
-    everything = completions.answers_table(data, query, scores)
+    """Draw one run's rank for the chosen answer, and its list of answers."""
+    all_answers = completions.answers_table(data, query, scores)
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
-    aside = ", true answers aside" if everything["known"].loc[:answer].iloc[:-1].any() else ""
+    known_above = all_answers["known"].loc[:answer].iloc[:-1]
+    aside = ", true answers aside" if known_above.any() else ""
     if completions.in_training(data, query.candidates(data))[answer]:
         st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
     else:
         st.markdown(f"**{code(run.name)}** cannot rank {code(label)}: it is in no training fact")
     if caveat := run.caveat():
-        st.caption(f":material/warning: {prose(caveat)}")
-    listed = completions.shortlist(data, query, everything, new_only, plausible_only)[:LISTED]
+        st.caption(f":material/warning: {escape_markdown(caveat)}")
+    listed = completions.shortlist(data, query, all_answers, new_only, plausible_only)[:MAX_LISTED]
     if listed.empty:
-        st.info(why_empty(data, query, everything, plausible_only))
+        st.info(why_empty(data, query, all_answers, plausible_only))
         return
     clicked = answers.answers_table(data, query, listed, f"answers-{run.name}", clickable=True)
     if clicked is not None:
-        url.put(pickers.as_params(data, query, clicked))
+        url.update(pickers.as_params(data, query, clicked))
         st.rerun()
 
 
-def chain(path: pd.DataFrame) -> str:
+def path_markdown(path: pd.DataFrame) -> str:
+    """Return a path of training facts as an item of a Markdown list."""
     steps = [
         f" {'—' if forward else '←'} {code(relation)} {'→' if forward else '—'} **{code(target)}**"
         for relation, target, forward in path[["relation", "target", "forward"]].to_numpy()
@@ -83,17 +88,20 @@ def chain(path: pd.DataFrame) -> str:
 
 
 def evidence(data: Dataset, query: Query, answer: int) -> None:
+    """Draw the paths of training facts from the given entity to the answer."""
     st.subheader("Evidence in the graph", anchor=False)
     head, _, tail = (answer if index is None else index for index in query)
-    paths = training_paths(data, *((tail, head) if query.missing == "head" else (head, tail)))
+    source, target = (tail, head) if query.missing == "head" else (head, tail)
+    paths = training_paths(data, source, target)
     st.caption("Chains of training facts, found by search. They are not the model's reasoning.")
     if paths.empty:
         st.markdown("No chain of up to three training facts joins the two.")
     else:
-        st.markdown("\n".join(chain(path) for _, path in paths.groupby("path")))
+        st.markdown("\n".join(path_markdown(path) for _, path in paths.groupby("path")))
 
 
-def looked_at(runs: list[Run], data: Dataset, query: Query, answer: int) -> None:
+def top_attention(runs: list[Run], data: Dataset, query: Query, answer: int) -> None:
+    """Draw the largest attention weights of the first of these runs that has attention."""
     st.subheader("Attention", anchor=False)
     run = next((run for run in runs if attends(run.record)), None)
     if run is None or query.missing == "relation":
@@ -116,31 +124,32 @@ with shell.page(
     runs = pickers.finished_runs(dataset, with_weights=True)
     data = pickers.dataset(dataset)
     query = pickers.query(data, ["tail", "head", "relation"])
-    options, following, choosing = st.columns([3, 5, 6], vertical_alignment="bottom")
-    with options:
-        only = restrictions(data)
-    with choosing:
+    filter_column, answer_column, run_column = st.columns([3, 5, 6], vertical_alignment="bottom")
+    with filter_column:
+        new_only, plausible_only = answer_filters(data)
+    with run_column:
         chosen, left_out = run_choice(dataset, runs)
     if left_out:
         names = in_words([code(name) for name in left_out])
-        st.warning(f"This page shows {MOST_RUNS} runs at most, so it leaves out {names}.")
-    columns, scores = st.columns(len(chosen)), {}
+        st.warning(f"This page shows {MAX_RUNS} runs at most, so it leaves out {names}.")
+    columns = st.columns(len(chosen))
+    scores = {}
     for run, column in zip(chosen, columns, strict=True):
-        with column, shell.showing_errors():
+        with column, shell.show_errors():
             scores[run] = answers.scores(run, query)
     if not scores:
-        raise shell.PageEnds
-    with following:
-        answer = pickers.answer(
-            data, query, answers.notable_answer(data, query, next(iter(scores.values())))
-        )
+        raise shell.StopPage
+    with answer_column:
+        first_scores = next(iter(scores.values()))
+        answer = pickers.answer(data, query, answers.default_answer(data, query, first_scores))
     for run, column in zip(chosen, columns, strict=True):
         if run in scores:
             with column:
-                one_run(run, data_seen(run.folder, data), query, scores[run], answer, *only)
+                seen = data_seen(run.folder, data)
+                run_answers(run, seen, query, scores[run], answer, new_only, plausible_only)
     st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
     left, right = st.columns([3, 2], gap="large")
     with left:
         evidence(data, query, answer)
     with right:
-        looked_at(list(scores), data, query, answer)
+        top_attention(list(scores), data, query, answer)

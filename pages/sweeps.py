@@ -1,3 +1,5 @@
+"""The Sweeps page: the results of a grid of runs, or of a search over settings."""
+
 from typing import Any
 
 import pandas as pd
@@ -15,39 +17,40 @@ from kgc_core.runs import sweeps
 from kgc_core.ui import shell, url, widgets
 from kgc_core.ui.charts import sweeps as charts
 from kgc_core.ui.charts.style import METRIC_NAMES
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, escape_markdown
 from kgc_core.words import counted
 
-MOST_CHARTED = 20
+MAX_CHARTED = 20
 EXAMPLES = """\
 kgc sweep --datasets world --models transe complex --grid dim=32 64 --seeds 3
 kgc tune world complex --trials 20"""
 
 
-def progress_line(statuses: pd.Series, what: str) -> str:
-    """A sentence on how many runs or trials have each status."""
+def progress_line(statuses: pd.Series, noun: str) -> str:
+    """Return a sentence on how many runs or trials have each status."""
     parts = [f"{count:,} {status}" for status, count in statuses.value_counts().items()]
-    return f"{counted(len(statuses), what)}: {', '.join(parts)}."
+    return f"{counted(len(statuses), noun)}: {', '.join(parts)}."
 
 
-def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid: str, metric: str) -> None:
+def means_chart(table: pd.DataFrame, by_run: pd.DataFrame, valid_title: str, metric: str) -> None:
+    """Draw the best configurations' validation and test metrics over their seeds."""
     table = table[table["seeds"] > 0]
     if table["dataset"].nunique() > 1:
-        table = table[
-            table["dataset"] == url.choice("Dataset", "on", table["dataset"].unique(), width=260)
-        ]
-    shown = table.sort_values("valid", ascending=False)[:MOST_CHARTED].reset_index(drop=True)
-    places = shown[CONFIGURATION].reset_index(names="row")
-    seeds = by_run[by_run["status"] == "done"].merge(places)
+        dataset = url.choice("Dataset", "on", table["dataset"].unique(), width=260)
+        table = table[table["dataset"] == dataset]
+    shown = table.sort_values("valid", ascending=False)[:MAX_CHARTED].reset_index(drop=True)
+    chart_rows = shown[CONFIGURATION].reset_index(names="row")
+    seeds = by_run[by_run["status"] == "done"].merge(chart_rows)
     labels = (shown["model"] + " " + shown["settings"]).tolist()
-    titles = {"valid": valid, metric: f"Test {METRIC_NAMES[metric]}"}
-    with widgets.wide("sweep"):
+    titles = {"valid": valid_title, metric: f"Test {METRIC_NAMES[metric]}"}
+    with widgets.scrollable("sweep"):
         widgets.chart(charts.configurations(shown, seeds, labels, titles), "sweep-means")
     if len(table) > len(shown):
         st.caption(f"The best {len(shown)} of {len(table):,} on valid. The table has them all.")
 
 
 def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, metric: str) -> None:
+    """Draw a row for each configuration. A click on one opens its runs."""
     shown = with_spread(table, sweep.metric, [metric])
     if len(table) == 1 or table["chosen"].all():  # nothing had a rival
         shown = shown.drop(columns="chosen")
@@ -60,26 +63,27 @@ def means_table(sweep: api.Sweep, table: pd.DataFrame, by_run: pd.DataFrame, met
     st.caption(note)
     if row is not None:
         runs = by_run.merge(table.iloc[[row]][CONFIGURATION]).dropna(subset="run")
-        tested, dataset = runs.dropna(subset="mrr")["run"], table["dataset"].iloc[row]
+        tested = runs.dropna(subset="mrr")["run"]
+        dataset = table["dataset"].iloc[row]
         if len(tested):
             shell.go_to("Compare", dataset=dataset, run=list(tested))
         elif len(runs):
             shell.go_to("Train", dataset=dataset, run=runs["run"].iloc[0])
 
 
-def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
+def show_grid(sweep: api.Sweep, valid_title: str, metric: str) -> None:
+    """Draw a grid's progress and results."""
     by_run = sweep.runs()
-    st.markdown(
-        f"{prose(sweep.record.spec.get('about', ''))} {progress_line(by_run['status'], 'run')}"
-    )
-    if sweep.record.whose != "any":  # its rows are no rivals, and validate on different samples
+    about = escape_markdown(sweep.record.spec.get("about", ""))
+    st.markdown(f"{about} {progress_line(by_run['status'], 'run')}")
+    if sweep.record.whose != "any":  # a reproduction, whose rows do not compete on validation
         shell.link("Papers", "See its tables and findings", source=sweep.name)
         shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
         widgets.table(shown, "reproduction-runs", model="Row")
     else:
         table = over_seeds(by_run)
         if table["seeds"].any():
-            means_chart(table, by_run, valid, metric)
+            means_chart(table, by_run, valid_title, metric)
         means_table(sweep, table, by_run, metric)
     if (by_run["status"] != "done").any():
         with st.expander("Runs that are not done"):
@@ -87,26 +91,31 @@ def show_grid(sweep: api.Sweep, valid: str, metric: str) -> None:
             widgets.table(by_run.loc[by_run["status"] != "done", columns], "sweep-unfinished")
 
 
-def show_search(sweep: api.Sweep, valid: str, metric: str) -> None:
-    trials, spec, points = sweep.trials(), sweep.record.spec, sweep.record.trials
+def show_search(sweep: api.Sweep, valid_title: str, metric: str) -> None:
+    """Draw a search's trials, its best settings, and which settings matter."""
+    trials = sweep.trials()
+    spec = sweep.record.spec
+    points = sweep.record.trials
     task = f"{code(spec['model'])} on {code(spec['dataset'])}"
     st.markdown(f"A search for {task}. {progress_line(trials['status'], 'trial')}")
     if best := sweep.record.best_trial:
         left, right = st.columns(2, gap="large")
         with left:
-            widgets.chart(charts.course(trials, valid), "search-course")
+            widgets.chart(charts.search_progress(trials, valid_title), "search-course")
         with right:
             curves = {number: point.curve for number, point in enumerate(points) if point.curve}
-            widgets.chart(charts.learning_curves(curves, trials, valid), "search-curves")
+            widgets.chart(charts.learning_curves(curves, trials, valid_title), "search-curves")
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
         by_run = sweep.runs()
         means_table(sweep, over_seeds(by_run), by_run, metric)
         st.code(as_typed(spec, best), None, wrap_lines=True)
         st.subheader("Which settings matter", anchor=False)
-        with widgets.wide("settings"):
-            widgets.chart(charts.by_setting(trials, values_tried(points), valid), "search-settings")
+        with widgets.scrollable("settings"):
+            widgets.chart(
+                charts.by_setting(trials, values_tried(points), valid_title), "search-settings"
+            )
     with st.expander("All trials", expanded=not best):
-        widgets.table(trials, "search-trials", valid=widgets.number(valid))
+        widgets.table(trials, "search-trials", valid=widgets.number_column(valid_title))
 
 
 with shell.page(
@@ -118,10 +127,10 @@ with shell.page(
     with left:
         name = url.choice("Sweep", "sweep", list(sweeps.paths()), resets=["on"])
     if len(sweeps.paths()) > 1:
-        url.put({"sweep": name})  # to stay with it when another becomes the newest
+        url.update({"sweep": name})  # to stay with it when another becomes the newest
     with right:
         metric = url.choice("Test metric", "metric", METRIC_NAMES)
-    with shell.showing_errors():
+    with shell.show_errors():
         sweep = api.load_sweep(name)
         show = show_grid if sweep.kind == "grid" else show_search
         show(sweep, f"Validation {METRIC_NAMES[sweep.metric]}", metric)

@@ -1,3 +1,5 @@
+"""The Ties page: how often a run's scores tie, and what each tie rule makes of that."""
+
 from contextlib import suppress
 
 import pandas as pd
@@ -16,13 +18,14 @@ from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import ties as charts
 from kgc_core.ui.text import code
 from kgc_core.ui.views import answers
-from kgc_core.ui.views.examples import readable
+from kgc_core.ui.views.examples import labelled_queries
 
 EXAMPLE_RUN = "world-convkb-ties"
 VIEWS = {"rules": "Three rules", "plateau": "One query", "published": "Published figures"}
 
 
-def rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
+def three_rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
+    """Draw the metric under each tie rule, and how many candidates tie with the answers."""
     table = ties.under_each_rule(counts)
     top, fair = table["mrr"][:2]
     if not counts["tied"].any():
@@ -40,7 +43,7 @@ def rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
         bands = ties.ties_per_query(
             counts, [] if stored is None else stored["query"].unique().tolist()
         )
-        widgets.chart(charts.per_query(bands), "ties-per-query", show_band)
+        widgets.chart(charts.per_query(bands), "ties-per-query", open_example)
         st.caption("Click a bar to see one of its queries.")
     widgets.table(table[["rule", *METRICS, "queries"]], "tie-rules")
     if run.name == EXAMPLE_RUN and run.folder.shipped:
@@ -53,23 +56,27 @@ def rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
     shell.link("Train", "See its curves and settings", run=run.name)
 
 
-def show_band(point: list[str]) -> None:
+def open_example(point: list[str]) -> None:
+    """Open the example query of the bar that was clicked."""
     if point[0]:  # an empty band has no example
-        url.put({"view": "plateau", "query": point[0]})
+        url.update({"view": "plateau", "query": point[0]})
 
 
 def stored_curves(run: Run) -> pd.DataFrame | None:
-    """The few curves that were saved with the run, or None if it can score any query here."""
+    """Return the few curves saved with the run, or None if it can score any query here."""
     source = sources().get(run.dataset)
-    return None if run.folder.has_weights and source and source.ready else run.profiles()
+    can_score = run.folder.has_weights and source is not None and source.ready
+    return None if can_score else run.profiles()
 
 
-def curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
+def score_curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
+    """Draw the sorted scores of the query in this row of the run's counts."""
     if stored is None:
         data = load_trained(run.folder).data
-        query = Query.parse(data, *(None if c == row["side"] else row[c] for c in COLUMNS))
-        everything = answers_table(data, query, answers.scores(run, query))
-        profile = ties.profile(everything, row[row["side"]])
+        parts = [None if part == row["side"] else row[part] for part in COLUMNS]
+        query = Query.parse(data, *parts)
+        all_answers = answers_table(data, query, answers.scores(run, query))
+        profile = ties.profile(all_answers, row[row["side"]])
     else:
         profile = stored[stored["query"] == row.name]
     if profile.empty:
@@ -78,9 +85,9 @@ def curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
             "The queries in the table have stored curves."
         )
         return
-    place = st.container()
-    whole = url.switch("Show all candidates", "whole")
-    with place:
+    chart_area = st.container()
+    whole = url.toggle("Show all candidates", "whole")
+    with chart_area:
         widgets.chart(charts.sorted_scores(profile, whole), "sorted-scores")
     if stored is not None:
         st.caption(
@@ -88,42 +95,54 @@ def curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
         )
 
 
-def plateau(run: Run, counts: pd.DataFrame) -> None:
+def describe_ties(row: pd.Series, names: pd.Series) -> str:
+    """Return sentences on one query's ties, and on the ranks that its answer could get."""
+    query = [code(names["given"]), code(names["relation"]), "**?**"]
+    if row["side"] == "head":
+        query.reverse()
+    best = row["better"] + 1
+    if row["tied"]:
+        rank = f"anywhere from **{best:,}** (`top`) to **{best + row['tied']:,}** (`bottom`)"
+    else:
+        rank = f"**{best:,}** under every rule"
+    wrong = "wrong one" if row["tied"] == 1 else "wrong ones"
+    return (
+        f"{' '.join(query)} has the answer {code(names['answer'])}, which ties with "
+        f"**{row['tied']:,}** {wrong}. Its rank is {rank}."
+    )
+
+
+def one_query(run: Run, counts: pd.DataFrame) -> None:
+    """Draw one query's scores, beside the most tied queries to choose from."""
     stored = stored_curves(run)
     offered = counts if stored is None else counts.loc[stored["query"].unique()]
     offered = offered.sort_values("tied", ascending=False, kind="stable")
     number = int(url.read("query", counts.index.astype(str), str(ties.typical(offered, 0.8))))
-    row, names = counts.iloc[number], readable(counts.iloc[[number]], run.dataset).iloc[0]
-    first, last = row["better"] + 1, row["better"] + row["tied"] + 1
+    row = counts.iloc[number]
+    names = labelled_queries(counts.iloc[[number]], run.dataset).iloc[0]
     left, right = st.columns([3, 2], gap="large")
     with left:
-        fact = [code(names["given"]), code(names["relation"]), "**?**"]
-        rank = f"is anywhere from **{first:,}** (`top`) to **{last:,}** (`bottom`)"
-        wrong = "wrong one" if row["tied"] == 1 else "wrong ones"
-        st.markdown(
-            f"{' '.join(fact[:: 1 if row['side'] == 'tail' else -1])} has the answer "
-            f"{code(names['answer'])}, which ties with **{row['tied']:,}** {wrong}. "
-            f"Its rank {rank if row['tied'] else f'is **{first:,}** under every rule'}."
-        )
-        curve(run, row, stored)
+        st.markdown(describe_ties(row, names))
+        score_curve(run, row, stored)
     with right:
         title = "The most tied queries" if stored is None else "Queries with a stored curve"
         st.markdown(f"**{title}.** Click one.")
-        top = offered[: widgets.MOST_ROWS]
-        table = pd.concat([top["tied"], readable(top, run.dataset)], axis=1)
+        top = offered[: widgets.MAX_ROWS]
+        table = pd.concat([top["tied"], labelled_queries(top, run.dataset)], axis=1)
         clicked = widgets.table(table, "tied-queries", rows=9, clickable=True)
         if clicked is not None:
-            url.put({"query": str(top.index[clicked])})
+            url.update({"query": str(top.index[clicked])})
             st.rerun()
 
 
 @st.cache_data(max_entries=1000, show_spinner=False, hash_funcs={Run: lambda run: run.record.id})
 def tie_rate(run: Run) -> float:
+    """Return the share of test queries whose answer ties with a wrong candidate."""
     return float((run.counts()["tied"] > 0).mean())
 
 
 def most_tied(runs: dict[str, Run]) -> str:
-    """The name of the run that has most to show here."""
+    """Return the name of the example run, or else of the run with the highest tie rate."""
     if EXAMPLE_RUN in runs:
         return EXAMPLE_RUN
     rates = dict.fromkeys(runs, 0.0)
@@ -133,7 +152,8 @@ def most_tied(runs: dict[str, Run]) -> str:
     return max(rates, key=rates.__getitem__)
 
 
-def literature() -> None:
+def published_figures() -> None:
+    """Draw published MRRs beside their re-evaluation under each tie rule."""
     published = published_ties()
     st.markdown(
         f"**None of these figures is ours.** They are for {published.dataset}. Where the bars of a "
@@ -141,7 +161,7 @@ def literature() -> None:
     )
     left, right = st.columns([3, 2], gap="large")
     with left:
-        with widgets.wide("published"):
+        with widgets.scrollable("published"):
             widgets.chart(charts.published(published.models), "published-figures")
         with st.expander("As a table"):
             widgets.table(published.models, "published-mrr")
@@ -159,16 +179,16 @@ with shell.page(
     dataset = pickers.dataset_name()
     view = url.tabs(VIEWS)
     if view == "published":
-        literature()
-        raise shell.PageEnds
+        published_figures()
+        raise shell.StopPage
     left, right, _ = st.columns([2, 1, 3])
     runs = pickers.finished_runs(dataset)
     with left:
         run = pickers.run(runs, most_tied(runs), resets=["query"])
     counts = caches.result(run).counts
     if view == "plateau":
-        plateau(run, counts)
+        one_query(run, counts)
     else:
         with right:
             metric = widgets.metric_choice()
-        rules(run, counts, metric)
+        three_rules(run, counts, metric)

@@ -1,3 +1,5 @@
+"""The Train page: a form for a new run, the curves of any run, and the queue."""
+
 import re
 
 import pandas as pd
@@ -15,25 +17,26 @@ from kgc_core.training.estimate import count_parameters
 from kgc_core.training.presets import PRESETS, preset_values, resolve, what_was_chosen
 from kgc_core.training.settings import Recipe, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import monitor
-from kgc_core.ui.views.settings_form import EVERY_SETTING, settings_form
+from kgc_core.ui.views.settings_form import ALL_SETTINGS, settings_form
 
 
-def new_run(data: Dataset) -> Recipe:
+def run_form(data: Dataset) -> Recipe:
+    """Draw the form, queue its run if Start was pressed, and return its recipe."""
     left, right = st.columns(2)
     with left:
-        usual = "transe" if data.name in SOURCES else "complex"
-        model = url.choice("Model", "model", model_names(), usual, resets=EVERY_SETTING)
+        default_model = "transe" if data.name in SOURCES else "complex"
+        model = url.choice("Model", "model", model_names(), default_model, resets=ALL_SETTINGS)
     with right:
         about = (
             "quick is made for a laptop. paper is as published, and can take days. "
             "best is our own recipe for large graphs, and takes minutes."
         )
-        preset = url.choice("Preset", "preset", PRESETS, resets=EVERY_SETTING, help=about)
-    st.caption(prose(describe(model)))
-    timed = bool(re.search("[1-9]", url.get("minutes") or ""))
-    changes = settings_form(model, preset_values(preset, model, data, timed))
+        preset = url.choice("Preset", "preset", PRESETS, resets=ALL_SETTINGS, help=about)
+    st.caption(escape_markdown(describe(model)))
+    has_budget = bool(re.search("[1-9]", url.get("minutes") or ""))
+    changes = settings_form(model, preset_values(preset, model, data, has_budget))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         locked = access.read_only()
         name = st.text_input("Name", placeholder="Optional", disabled=locked).strip()
@@ -41,60 +44,68 @@ def new_run(data: Dataset) -> Recipe:
             "Start", type="primary", icon=":material/play_arrow:", disabled=locked
         )
     if locked:
-        shell.why_locked("start runs", "Run this command on your own computer:")
+        shell.explain_lock("start runs", "Run this command on your own computer:")
     recipe = resolve(data, model, preset, changes)
     if start:
-        with shell.showing_errors():
+        with shell.show_errors():
             started = submit_training(data, model, preset, changes, name or None).name
-            url.put({"run": started})
+            url.update({"run": started})
             if name and name != started:
                 st.info(f"The same settings are already under way as {code(started)}.")
     st.code(train_command(data.name, model, preset, changes, name), language=None, wrap_lines=True)
-    st.caption(prose(what_was_chosen(preset, model, data, recipe.settings)))
+    st.caption(escape_markdown(what_was_chosen(preset, model, data, recipe.settings)))
     return recipe
 
 
-def cost(data: Dataset, recipe: Recipe) -> None:
+def size_and_time(data: Dataset, recipe: Recipe) -> None:
+    """Draw the number of parameters, and how long training would take."""
     size = f"**{count_parameters(data, recipe):,}** parameters."
     if access.read_only():
         st.markdown(size)
         return
     busy = bool(under_way())
     with st.spinner("Timing a few steps…"):
-        time = caches.forecast(data, recipe, warm_start_ready(data, recipe), busy)
-    warm = f", with {duration(time.warm_start)} for the TransE start" if time.warm_start else ""
+        estimate = caches.time_estimate(data, recipe, warm_start_ready(data, recipe), busy)
+    warm = (
+        f", with {duration(estimate.warm_start)} for the TransE start"
+        if estimate.warm_start
+        else ""
+    )
     note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
-    st.markdown(f"{size} About **{duration(time.total)}**{warm}.{note}")
+    st.markdown(f"{size} About **{duration(estimate.total)}**{warm}.{note}")
 
 
 def watch(data: Dataset, names: list[str]) -> None:
+    """Draw a choice among these runs, and the chosen one's status and curves."""
     monitor.undo_offer()
     if not names:
         st.info("A run's curves will show here.")
         return
-    url.read("run", names, why_not=pickers.why_not)
-    first = [*under_way(), f"{data.name}-{url.get('model') or 'transe'}"]
-    name = url.choice("Run to watch", "run", names, next((n for n in first if n in names), None))
+    url.read("run", names, why_unavailable=pickers.why_unavailable)
+    preferred = [*under_way(), f"{data.name}-{url.get('model') or 'transe'}"]
+    default = next((name for name in preferred if name in names), None)
+    name = url.choice("Run to watch", "run", names, default)
     if name in under_way():
-        url.put({"run": name})  # to stay with it when it ends
+        url.update({"run": name})  # to stay with it when it ends
     monitor.monitor(store.find_folder(name), data)
 
 
-def listing(dataset: str) -> pd.DataFrame:
-    """The runs on the dataset and those too damaged to tell, with the queue first."""
+def runs_table(dataset: str) -> pd.DataFrame:
+    """Return the runs on the dataset and those too damaged to tell, with the queue first."""
     runs = api.runs_table()
     runs = runs[runs["dataset"].isna() | (runs["dataset"] == dataset)]
-    turn = {name: place for place, name in enumerate(under_way(), 1)}
+    turn = {name: position for position, name in enumerate(under_way(), 1)}
     runs.insert(1, "turn", runs["name"].map(turn).astype("Int64"))
     return runs.sort_values("turn", kind="stable").drop(columns=["dataset", "error"])
 
 
 def queue(dataset: str) -> None:
-    runs = listing(dataset)
-    seconds = widgets.number("Seconds with warm start", "%.0f")
+    """Draw the table of runs. A click on one makes it the run to watch."""
+    runs = runs_table(dataset)
+    seconds = widgets.number_column("Seconds with warm start", "%.0f")
     row = widgets.table(runs, "runs", clickable=True, seconds=seconds)
     if row is not None:
-        url.put({"run": runs["name"].iloc[row]})
+        url.update({"run": runs["name"].iloc[row]})
         st.rerun()
 
 
@@ -106,13 +117,13 @@ with shell.page(
     data = pickers.dataset(pickers.dataset_name())
     form, curves = st.columns(2, gap="large")
     recipe = None
-    with form, shell.showing_errors():
-        recipe = new_run(data)
-    with curves, shell.showing_errors():
-        watch(data, list(listing(data.name)["name"]))
+    with form, shell.show_errors():
+        recipe = run_form(data)
+    with curves, shell.show_errors():
+        watch(data, list(runs_table(data.name)["name"]))
     st.subheader("The queue, and all runs", anchor=False)
     st.fragment(queue, run_every=2 if under_way() else None)(data.name)
     monitor.trash_list()
-    with form, shell.showing_errors():  # last, since it can take a moment
+    with form, shell.show_errors():  # last, since it can take a moment
         if recipe:
-            cost(data, recipe)
+            size_and_time(data, recipe)

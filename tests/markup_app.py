@@ -17,6 +17,7 @@ RELATIONS = ["_hypernym_", "<i>$x$</i>", "<img src=/fetched-by-a-name>"]
 
 
 def read():
+    """Return the dataset, with one fact for each pair of names."""
     facts = [
         (head, RELATIONS[(i + j) % 3], tail)
         for i, head in enumerate(NAMES)

@@ -102,12 +102,12 @@ def test_the_browser_is_opened_through_a_private_file_and_only_so_often(monkeypa
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(admission, "open_in_background", opened.append)
-    monkeypatch.setattr(admission, "_tabs_left", Semaphore(admission.MOST_TABS))
-    for _ in range(admission.MOST_TABS):
+    monkeypatch.setattr(admission, "_tabs_left", Semaphore(admission.MAX_TABS))
+    for _ in range(admission.MAX_TABS):
         admission.open_browser_on_request(admission.owners_link())
     with pytest.raises(KgcError, match="no more"):
         admission.open_browser_on_request(admission.owners_link())
-    assert len(opened) == admission.MOST_TABS
+    assert len(opened) == admission.MAX_TABS
     file = Path(url2pathname(urlsplit(opened[0]).path))
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert admission.key().secret in file.read_text()

@@ -21,13 +21,13 @@ from kgc_core.ui import owner_key
 KEY_PARAM = "key"
 
 # Any visitor can ask the server to open a tab on the owner's screen, so it does that only so often.
-MOST_TABS = 3
-_tabs_left = Semaphore(MOST_TABS)
+MAX_TABS = 3
+_tabs_left = Semaphore(MAX_TABS)
 
 
 @cached({}, condition=Condition())
 def _load_key() -> tuple[owner_key.Key, str]:
-    """This server's key, with a note for the owner if it is not the one in the file."""
+    """Return this server's key, and a note for the owner if it is not the one in the file."""
     try:
         return owner_key.load(files.key_file()), ""
     except KgcError as error:
@@ -38,16 +38,20 @@ def _load_key() -> tuple[owner_key.Key, str]:
 
 
 def key() -> owner_key.Key:
+    """Return this server's key."""
     return _load_key()[0]
 
 
 def is_admitted() -> bool:
-    """Whether this thread works for a browser with the owner's cookie. Any other has no cookies."""
+    """Return whether this thread serves a browser with the owner's cookie.
+
+    A thread that serves no browser has no cookies, and so is never admitted.
+    """
     return key().matches_cookie(st.context.cookies.get(key().cookie_name, ""))
 
 
 def _own_address() -> str:
-    """Where this server listens, by its own settings and never by a visitor's word.
+    """Return the server's address, from its own settings and never from a visitor's request.
 
     "localhost" may lead to ::1, where another user could be listening on the same port.
     """
@@ -62,33 +66,35 @@ def _own_address() -> str:
 
 
 def owners_link(path: str = "", params: Mapping[str, Sequence[str]] = {}) -> str:
-    """The address of a page that also admits the browser which opens it."""
+    """Return the address of a page that also admits the browser which opens it."""
     query = urlencode({**params, KEY_PARAM: key().secret}, doseq=True)
     return f"{_own_address()}/{path}?{query}"
 
 
 @cached({}, condition=Condition())
 def print_link_once() -> None:
+    """Print the owner's link in the terminal, at the first call only."""
+    _, note = _load_key()
     lines = [
         "To train, import and see your own runs, open this link once in your browser.",
         "Keep it to yourself: whoever has it can act as you.",
         "",
         f"  {owners_link()}",
         "",
-        _load_key()[1],
+        note,
     ]
     print("".join(f"\n  {line}".rstrip(" ") for line in lines), flush=True)
 
 
 def has_screen() -> bool:
-    """Whether the server can open a browser with a window, as it cannot over plain SSH."""
+    """Return whether the server can open a browser window, which it cannot over plain SSH."""
     if sys.platform in ("win32", "darwin"):
         return "SSH_CONNECTION" not in os.environ
     return any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
 
 
 def _redirect_file(link: str) -> Path:
-    """A page that leads to the link, which only the owner can read, until the server ends."""
+    """Write a page that redirects to the link. It is private, and deleted at exit."""
     # A browser installed as a snap reads neither the temporary folder nor hidden ones.
     folder = Path.home() if (Path.home() / "snap").is_dir() else None
     descriptor, name = tempfile.mkstemp(prefix="kgc-explorer-", suffix=".html", dir=folder)
@@ -116,5 +122,5 @@ def open_browser(link: str) -> None:
 def open_browser_on_request(link: str) -> None:
     """Open the link because a visitor, who may not be the owner, asked for it."""
     if not _tabs_left.acquire(blocking=False):
-        raise KgcError(f"The app has opened {MOST_TABS} tabs already, and will open no more.")
+        raise KgcError(f"The app has opened {MAX_TABS} tabs already, and will open no more.")
     open_browser(link)

@@ -1,6 +1,8 @@
-"""All that the app uses of Streamlit beyond its documented interface.
+"""All that the app's Python code uses of Streamlit beyond its documented interface.
 
 Should a release rename one of these, the app goes on without it, and its log says what is lost.
+tests/test_streamlit_internals.py checks each of them, and the names that style.css and the app's
+scripts expect in the browser.
 """
 
 import logging
@@ -13,15 +15,20 @@ import streamlit as st
 
 from kgc_core.errors import KgcError
 
+# Where the browser opens its WebSocket. The owner's cookie is sent to this path alone, so if
+# Streamlit moves it, the app stays locked.
+WEBSOCKET_PATH = "_stcore/stream"
+
 
 @cache
 def _report_missing(name: str, consequence: str) -> None:
+    """Log, once for each name, that Streamlit lacks it and what follows from that."""
     message = "Streamlit %s has no %s, so %s. Install the version in requirements.txt."
     logging.getLogger(__name__).warning(message, st.__version__, name, consequence)
 
 
 def _find(module: str, name: str, consequence: str) -> Any:
-    """The named part of one of Streamlit's modules, or None if it is gone."""
+    """Return the named attribute of one of Streamlit's modules, or None if it is gone."""
     try:
         return getattr(import_module(f"streamlit.{module}"), name)
     except (ImportError, AttributeError):
@@ -30,6 +37,7 @@ def _find(module: str, name: str, consequence: str) -> Any:
 
 
 def _replace(module: str, name: str, function: Callable[..., Any], consequence: str) -> None:
+    """Replace a function in one of Streamlit's modules, if it is still there."""
     if _find(module, name, consequence):
         setattr(import_module(f"streamlit.{module}"), name, function)
 
@@ -41,12 +49,12 @@ def keep_offline() -> None:
 
 
 def replace_browser_opening(function: Callable[[str], None]) -> None:
-    """Have Streamlit give the app's address to this, where it would open a browser."""
+    """Have Streamlit call this with the app's address, in place of opening a browser."""
     _replace("cli_util", "open_browser", function, "the app opens without its key")
 
 
 def went_back() -> bool:
-    """Whether the browser's Back or Forward button started this run of the script."""
+    """Return whether the browser's Back or Forward button started this run of the script."""
     consequence = "Back and Forward may not change the view"
     get_context = _find("runtime.scriptrunner", "get_script_run_ctx", consequence)
     context = get_context() if get_context else None
@@ -59,7 +67,7 @@ def went_back() -> bool:
 
 
 def is_serving() -> bool:
-    """Whether browsers can call on this process, as they cannot under AppTest. In doubt, yes."""
+    """Return whether browsers can reach this process, unlike under AppTest. In doubt, yes."""
     consequence = "pages that run without a server are locked"
     get_option = _find("config", "get_option", consequence)  # which AppTest patches
     try:

@@ -1,4 +1,4 @@
-"""A map on which points are selected with a lasso, which stays while the points do.
+"""An embedding map with a lasso selection that lasts until the points move.
 
 Streamlit makes a new chart of every changed figure, with nothing selected. So the selection is
 kept in the session, and its outline is drawn into each new figure of the same points.
@@ -17,7 +17,9 @@ from kgc_core.ui import widgets
 
 @dataclass
 class _Lasso:
-    points: str
+    """The selected rows and their outlines, as SVG paths, for one layout of the points."""
+
+    layout_id: str
     rows: list[int] = field(default_factory=list)
     outlines: list[str] = field(default_factory=list)
     #: The chart on the screen, and the outlines that its figure began with.
@@ -36,28 +38,33 @@ def clear() -> None:
     st.session_state["lassos-cleared"] = st.session_state.get("lassos-cleared", 0) + 1
 
 
-def chart(figure: go.Figure, layers: Sequence[pd.Index], points: str, look: str) -> list[int]:
-    """Draw the map, and return the rows inside the lasso. `layers` has the rows of each trace.
+def chart(
+    figure: go.Figure, trace_rows: Sequence[pd.Index], layout_id: str, style_id: str
+) -> list[int]:
+    """Draw the map, and return the rows inside the lasso. `trace_rows` has each trace's rows.
 
-    `points` is a text that changes when the points move, and `look` when anything else does.
+    `layout_id` must change when the points move, and `style_id` when anything else does.
     """
     lasso = st.session_state.get("lasso")
-    if lasso is None or lasso.points != points:
-        lasso = st.session_state["lasso"] = _Lasso(points)
-    key = f"map-{points}-{look}-{st.session_state.get('lassos-cleared', 0)}"
+    if lasso is None or lasso.layout_id != layout_id:
+        lasso = st.session_state["lasso"] = _Lasso(layout_id)
+    key = f"map-{layout_id}-{style_id}-{st.session_state.get('lassos-cleared', 0)}"
     if key != lasso.key or key not in st.session_state:
-        lasso.key, lasso.restored = key, lasso.outlines
+        lasso.key = key
+        lasso.restored = lasso.outlines
     for path in lasso.restored:
         figure.add_selection(type="path", path=path)
 
-    def selected() -> None:
+    def store_selection() -> None:
         if key != lasso.key:
             return  # a late request has brought an earlier chart's selection
         selection: dict[str, Any] = st.session_state[key]["selection"]
-        rows = {layers[p["curve_number"]][p["point_index"]] for p in selection["points"]}
+        rows = {
+            trace_rows[point["curve_number"]][point["point_index"]] for point in selection["points"]
+        }
         lasso.rows = sorted(rows)
         lasso.outlines = [_svg_path(outline) for outline in selection["lasso"]]
 
     tools = ["lasso2d", "zoom2d", "pan2d", "resetScale2d"]
-    widgets.plot(figure, "map", tools, key=key, on_select=selected)
+    widgets.plot(figure, "map", tools, key=key, on_select=store_selection)
     return lasso.rows

@@ -18,13 +18,13 @@ PATTERN = re.compile("[0-9a-f]{48}")
 
 
 def _equal(offered: str, expected: str) -> bool:
-    """Compare in a time that does not tell how much was right."""
+    """Return whether two texts are equal, in a time that does not tell how much was right."""
     return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())
 
 
 @dataclass(frozen=True)
 class Key:
-    """The link holds the secret, and an admitted browser a cookie that is derived from it."""
+    """A secret for the owner's link, and the cookie derived from it for an admitted browser."""
 
     secret: str = field(default_factory=lambda: secrets.token_hex(24), repr=False)
 
@@ -33,7 +33,7 @@ class Key:
 
     @property
     def cookie_name(self) -> str:
-        """A name for each key, since the apps on all ports of a host share their cookies."""
+        """Return a name unique to this key, since all ports of a host share their cookies."""
         return f"kgc-{self._derived(b'cookie name')[:12]}"
 
     @property
@@ -48,7 +48,7 @@ class Key:
 
 
 def _create(path: Path) -> None:
-    """Make the file whole and private at once. Of two servers that try, the first wins."""
+    """Create a private key file atomically. Of two servers that try, the first wins."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(prefix=".", suffix=".tmp", dir=path.parent)
     try:
@@ -62,6 +62,7 @@ def _create(path: Path) -> None:
 
 
 def _check_private(path: Path, status: os.stat_result) -> None:
+    """Raise an error unless this is a plain file that only its owner, this user, can open."""
     if not stat.S_ISREG(status.st_mode):
         raise KgcError(f"{path} is not a plain file.")
     if sys.platform == "win32":  # which has no modes, and keeps a user's folders private
@@ -74,7 +75,7 @@ def _check_private(path: Path, status: os.stat_result) -> None:
 
 @plain_errors()
 def load(path: Path) -> Key:
-    """The key in the file, which is made if need be. One that others could know is refused."""
+    """Return the key in the file, created if need be. Refuse one that others could know."""
     if not os.path.lexists(path):
         _create(path)
     _check_private(path, path.lstat())

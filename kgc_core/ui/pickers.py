@@ -16,47 +16,51 @@ from kgc_core.runs import store
 from kgc_core.runs.records import Record
 from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import caches, shell, url
-from kgc_core.ui.tab_state import OTHERS, Changes
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.tab_state import ALL_OTHERS, Changes
+from kgc_core.ui.text import code, escape_markdown
 
-MATCHES = 50
+MAX_MATCHES = 50
 
 
 def dataset_name() -> str:
+    """Draw the sidebar's choice of dataset, and return the chosen name."""
     with st.sidebar:
-        return url.choice("Dataset", "dataset", list(sources()), resets=[OTHERS])
+        return url.choice("Dataset", "dataset", list(sources()), resets=[ALL_OTHERS])
 
 
 def dataset(name: str) -> Dataset:
-    """The dataset. One that is not here yet ends the page with an offer to download it."""
-    if not (source := sources()[name]).ready:
+    """Return the dataset. If it is not downloaded, offer that and stop the page."""
+    source = sources()[name]
+    if not source.ready:
         st.info(f"{code(name)} is not on this computer yet. {source.about}")
         if access.read_only():
-            shell.why_locked("download datasets")
-            raise shell.PageEnds
+            shell.explain_lock("download datasets")
+            raise shell.StopPage
         if not st.button("Download from GitHub", type="primary"):
-            raise shell.PageEnds
+            raise shell.StopPage
         bar = st.progress(0.0, "Connecting…")
 
-        def show(file: str, done: int, total: int) -> None:
-            bar.progress(done / total, f"{prose(file)}: {done / 1e6:.1f} of {total / 1e6:.1f} MB")
+        def show_progress(file: str, done: int, total: int) -> None:
+            bar.progress(
+                done / total, f"{escape_markdown(file)}: {done / 1e6:.1f} of {total / 1e6:.1f} MB"
+            )
 
-        load_dataset(name, show)
+        load_dataset(name, show_progress)
         st.rerun()
     with st.spinner("Reading the dataset…"):
         return shared_dataset(name)
 
 
-def why_not(name: str) -> str:
-    """Why a run that a link names is not on offer."""
+def why_unavailable(name: str) -> str:
+    """Return a sentence on why the run that a link names is not on offer."""
     try:
         run = api.load_run(name)
         if run.has_metrics or run.status != "done":
-            run.counts()
+            run.counts()  # raises if the run is unfinished or damaged
         if run.dataset != (url.get("dataset") or "world"):
             return f"The run {code(name)} is on {code(run.dataset)}, not on this dataset."
     except KgcError as error:
-        return prose(str(error))
+        return escape_markdown(str(error))
     if not run.folder.has_weights:
         return f"The run {code(name)} has results but no weights, so it cannot answer queries."
     if not run.has_metrics:
@@ -70,9 +74,9 @@ def finished_runs(
     fits: Callable[[Record], bool] = lambda record: True,
     kind: str = "model",
 ) -> dict[str, Run]:
-    """The user's, newest first, then the shipped ones. With none, the page ends with a hint.
+    """Return the dataset's finished runs that have metrics, or with `with_weights`, weights.
 
-    They have weights, or else metrics.
+    If none `fits`, say that no `kind` has been trained, and stop the page.
     """
     done = [
         Run(folder)
@@ -80,76 +84,90 @@ def finished_runs(
         if record.dataset == dataset and state.status == "done" and fits(record)
     ]
     runs = [run for run in done if (run.folder.has_weights if with_weights else run.has_metrics)]
-    if done and not (runs or with_weights):
+    if runs:
+        return {run.name: run for run in _in_menu_order(runs)}
+    if done and not with_weights:
         st.info(f"The runs on {code(dataset)} have no metrics, since no facts were held out.")
         shell.link("Discover", "Find new facts with them")
-        raise shell.PageEnds
-    if not runs:
-        for name in url.params().get("run", []):
-            st.warning(why_not(name))
-        only_results = " The runs that are here have results, but no weights." * bool(done)
-        st.info(f"No {kind} has been trained on {code(dataset)} yet.{only_results}")
-        if access.locked():
-            shell.why_locked("train models, or see their own runs")
-        elif not access.read_only():
-            shell.link("Train", "Train one", **{"model": kind} if kind in MODELS else {})
-        raise shell.PageEnds
-    own = sorted((r for r in runs if not r.folder.shipped), key=lambda r: r.record.created)
-    own.sort(key=lambda run: f"{run.dataset}-transe-start" not in run.name)  # warm starts go last
+    else:
+        _suggest_training(dataset, kind, has_results=bool(done))
+    raise shell.StopPage
+
+
+def _suggest_training(dataset: str, kind: str, has_results: bool) -> None:
+    """Say that the page has no run to show, and link to the Train page if that is open."""
+    for name in url.params().get("run", []):
+        st.warning(why_unavailable(name))
+    message = f"No {kind} has been trained on {code(dataset)} yet."
+    if has_results:
+        message += " The runs that are here have results, but no weights."
+    st.info(message)
+    if access.locked():
+        shell.explain_lock("train models, or see their own runs")
+    elif not access.read_only():
+        params = {"model": kind} if kind in MODELS else {}
+        shell.link("Train", "Train one", **params)
+
+
+def _in_menu_order(runs: Sequence[Run]) -> list[Run]:
+    """Return the user's runs, newest first and warm starts last, then the shipped ones by model."""
+    own = [run for run in runs if not run.folder.shipped]
+    own.sort(key=lambda run: (f"{run.dataset}-transe-start" not in run.name, run.record.created))
     shipped = [run for run in runs if run.folder.shipped]
-    shipped.sort(key=lambda run: list(MODELS).index(run.model) if is_main(run) else len(MODELS))
-    return {run.name: run for run in own[::-1] + shipped}
+    shipped.sort(key=lambda run: list(MODELS).index(run.model) if is_main_run(run) else len(MODELS))
+    return [*reversed(own), *shipped]
 
 
-def is_main(run: Run) -> bool:
-    """Whether it is the first of its model on its dataset, by its name."""
+def is_main_run(run: Run) -> bool:
+    """Return whether the run has the name of its model's first run on its dataset."""
     return run.name.removeprefix(f"{SHIPPED}-") == f"{run.dataset}-{run.model}"
 
 
-def _pin(runs: Sequence[Run]) -> None:
-    """The user's runs come and go, so a link has to name them even when they are the default."""
+def _write_to_url(runs: Sequence[Run]) -> None:
+    """Name the user's runs in the URL even if they are the default, which can change."""
     if url.get("run") is None and not all(run.folder.shipped for run in runs):
-        url.put({"run": [run.name for run in runs]})
+        url.update({"run": [run.name for run in runs]})
 
 
 def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run:
-    url.read("run", runs, why_not=why_not)
+    """Draw a choice of one run, and return it. `preferred` names the default."""
+    url.read("run", runs, why_unavailable=why_unavailable)
     if preferred not in runs and all(other.folder.shipped for other in runs.values()):
         preferred = f"{SHIPPED}-{preferred}"
     chosen = runs[url.choice("Run", "run", list(runs), preferred, resets)]
-    _pin([chosen])
+    _write_to_url([chosen])
     return chosen
 
 
 def several_runs(
     runs: dict[str, Run],
     preferred: Sequence[str],
-    most: int | None = None,
+    limit: int | None = None,
     resets: Iterable[str] = (),
 ) -> list[Run]:
+    """Draw a choice of up to `limit` runs, and return them. With none chosen, stop the page."""
     default = [name for name in preferred if name in runs] or list(runs)[:1]
-    chosen = [
-        runs[name]
-        for name in url.choices("Runs", "run", list(runs), default, why_not, most, resets)
-    ]
-    if not chosen:
+    names = url.choices("Runs", "run", list(runs), default, why_unavailable, limit, resets)
+    if not names:
         st.info("Choose at least one run.")
-        raise shell.PageEnds
-    _pin(chosen)
+        raise shell.StopPage
+    chosen = [runs[name] for name in names]
+    _write_to_url(chosen)
     return chosen
 
 
-def linked(known: Vocabulary, param: str, default: int) -> int:
-    """The index that the URL names, by id or, in a link written by hand, by name."""
-    if (text := url.get(param)) is None:
+def _index_in_url(vocabulary: Vocabulary, param: str, default: int) -> int:
+    """Return the index that the URL names, by id or, in a link written by hand, by name."""
+    text = url.get(param)
+    if text is None:
         return default
     try:
-        index = known.find(text)
+        index = vocabulary.find(text)
     except KgcError as error:
-        url.warn(prose(str(error)))
-        url.put({param: None})
+        url.warn(escape_markdown(str(error)))
+        url.update({param: None})
         return default
-    url.put({param: known.ids[index]})
+    url.update({param: vocabulary.ids[index]})
     return index
 
 
@@ -160,10 +178,13 @@ def relation(
     label: str = "Relation",
     also: Mapping[str, str] = {},
 ) -> int:
-    known = data.relations
-    index = linked(known, "relation", default)
-    options = dict(zip(known.ids, known.labels, strict=True))
-    url.choice(label, "relation", options, known.ids[index], resets, also, filter_mode="contains")
+    """Draw a choice of relation, and return its index."""
+    relations = data.relations
+    index = _index_in_url(relations, "relation", default)
+    options = dict(zip(relations.ids, relations.labels, strict=True))
+    url.choice(
+        label, "relation", options, relations.ids[index], resets, also, filter_mode="contains"
+    )
     return index
 
 
@@ -175,37 +196,43 @@ def entity(
     resets: Iterable[str] = (),
     also: Mapping[str, str] = {},
 ) -> int:
-    """An entity's index. The search runs on the server, since there may be 41,000 of them."""
-    known = data.entities
-    index = linked(known, param, default)
+    """Draw a search box with its matches, and return the chosen entity's index.
+
+    The search runs on the server, since a menu of 41,000 entities is slow in the browser.
+    """
+    entities = data.entities
+    index = _index_in_url(entities, param, default)
 
     def search(text: str) -> list[int]:
-        return list(known.search(text, data.graphs["train"].degree.numpy(), MATCHES))
+        return list(entities.search(text, data.graphs["train"].degree.numpy(), MAX_MATCHES))
 
     def still_fits(text: str) -> bool:
-        return not text or index in (search(text) or [index])
+        if not text:
+            return True
+        found = search(text)
+        return not found or index in found
 
-    def take_best(text: str) -> Changes:
+    def choose_best_match(text: str) -> Changes:
         found = search(text) if text.strip() else []
-        return {**also, param: known.ids[found[0]]} if found else {}
+        return {**also, param: entities.ids[found[0]]} if found else {}
 
     left, right = st.columns(2, gap="xsmall", wrap=False)
     with left:
         text = url.search_box(
-            label, f"search-{param}", known.labels[index], still_fits, take_best, resets
+            label, f"search-{param}", entities.labels[index], still_fits, choose_best_match, resets
         )
     found = search(text)
     with right:
         offered = found if index in found else [index, *found]
-        matches = {known.ids[i]: known.labels[i] for i in offered}
-        url.choice("Matches", param, matches, known.ids[index], resets, also)
+        matches = {entities.ids[i]: entities.labels[i] for i in offered}
+        url.choice("Matches", param, matches, entities.ids[index], resets, also)
     if not found:
-        reason = prose(str(unknown("entity", text, known.labels)))
-        st.warning(f"{reason} Showing {code(known.labels[index])}.")
+        reason = escape_markdown(str(unknown("entity", text, entities.labels)))
+        st.warning(f"{reason} Showing {code(entities.labels[index])}.")
     return index
 
 
-def part(
+def triple_part(
     data: Dataset,
     name: str,
     default: int,
@@ -213,40 +240,45 @@ def part(
     label: str = "",
     also: Mapping[str, str] = {},
 ) -> int:
-    """The head, the relation or the tail."""
+    """Draw a choice of the head, the relation or the tail, and return its index."""
     if name == "relation":
         return relation(data, default, resets, label or "Relation", also)
     return entity(data, label or name.capitalize(), name, default, resets, also)
 
 
 def query(data: Dataset, askable: Sequence[str], resets: Sequence[str] = ()) -> Query:
-    """One row of widgets: which part to ask for, and the two others."""
+    """Draw a choice of the part to ask for and of the two others, and return the query."""
     example = dict(zip(COLUMNS, caches.example_fact(data), strict=True))
     left_out = next((name for name in askable if url.get(name) is None), None)
-    ask, *columns = st.columns([1, 3, 3])
-    with ask:
+    ask_column, *columns = st.columns([1, 3, 3])
+    with ask_column:
         # Asking for another part keeps the whole fact that is on the page.
-        shown = st.session_state.setdefault("fact", {})
-        missing = url.choice("Ask for the", "ask", askable, left_out, resets, also=shown)
+        fact_params = st.session_state.setdefault("fact", {})
+        missing = url.choice("Ask for the", "ask", askable, left_out, resets, also=fact_params)
     given = {}
-    for name, column in zip((c for c in COLUMNS if c != missing), columns, strict=True):
+    given_names = [name for name in COLUMNS if name != missing]
+    for name, column in zip(given_names, columns, strict=True):
         with column:
-            given[name] = part(data, name, example[name], [missing, *resets])
+            given[name] = triple_part(data, name, example[name], [missing, *resets])
     asked = Query(*map(given.get, COLUMNS))
-    shown.clear()
-    shown.update(as_params(data, asked))
+    fact_params.clear()
+    fact_params.update(as_params(data, asked))
     return asked
 
 
 def answer(data: Dataset, query: Query, default: int) -> int:
-    """A candidate for the part that `query` leaves out."""
-    index = part(data, query.missing, default, label="Answer", also={"ask": query.missing})
+    """Draw a choice of candidate for the part that `query` leaves out, and return its index."""
+    index = triple_part(data, query.missing, default, label="Answer", also={"ask": query.missing})
     st.session_state["fact"].update(as_params(data, query, index))
     return index
 
 
 def as_params(data: Dataset, query: Query, answer: int | None = None) -> dict[str, str]:
-    """The link that `query` reads back as this query, with its chosen answer."""
+    """Return the URL parameters that stand for this query and its chosen answer."""
     indices = query._replace(**{query.missing: answer})
-    parts = zip(COLUMNS, (data.entities, data.relations, data.entities), indices, strict=True)
-    return {"ask": query.missing} | {c: known.ids[i] for c, known, i in parts if i is not None}
+    vocabularies = (data.entities, data.relations, data.entities)
+    params = {"ask": query.missing}
+    for name, vocabulary, index in zip(COLUMNS, vocabularies, indices, strict=True):
+        if index is not None:
+            params[name] = vocabulary.ids[index]
+    return params

@@ -15,11 +15,11 @@ from kgc_core import access
 from kgc_core.errors import KgcError
 from kgc_core.files import APP_ROOT
 from kgc_core.runs import store
-from kgc_core.ui import admission, internals
+from kgc_core.ui import admission, internals, process
 
 
 def is_loopback(address: str | None) -> bool:
-    """No address means every address."""
+    """Return whether only this computer can reach the address. None means every address."""
     with suppress(ValueError):
         return ip_address(address or "").is_loopback
     return address == "localhost"
@@ -33,7 +33,6 @@ def settle_access() -> None:
     if not internals.is_serving():
         return
     access.admit_only(admission.is_admitted)
-    internals.keep_offline()
     if not is_loopback(st.get_option("server.address")) and not os.environ.get(access.READ_ONLY):
         os.environ[access.READ_ONLY] = "1"
     if not access.read_only_mode():
@@ -41,11 +40,17 @@ def settle_access() -> None:
 
 
 def _own_addresses() -> list[str]:
-    interfaces = psutil.net_if_addrs().values()
-    return [a.address for found in interfaces for a in found if a.family == socket.AF_INET]
+    """Return this computer's IPv4 addresses."""
+    return [
+        entry.address
+        for interface in psutil.net_if_addrs().values()
+        for entry in interface
+        if entry.family == socket.AF_INET
+    ]
 
 
 def _open_app(plain_address: str) -> None:
+    """Open the app in a browser: by the owner's link, unless the app is read-only."""
     settle_access()
     if access.read_only_mode():
         admission.open_in_background(plain_address)
@@ -61,7 +66,11 @@ def serve(
     shared: Sequence[str] | None,
     writable: bool,
 ) -> None:
-    """Like `streamlit run app.py FLAGS`. With `shared` runs, even none, the app is read-only."""
+    """Do what `streamlit run app.py FLAGS` does.
+
+    With a list of `shared` runs, even an empty one, the app is read-only.
+    """
+    process.configure()
     if shared is not None:
         names = ",".join(store.find_folder(name).name for name in shared)
         os.environ |= {access.READ_ONLY: "1", access.SHARED_RUNS: names}
@@ -76,7 +85,6 @@ def serve(
         name = socket.gethostname()
         hosts += [name, f"{name}.local", *_own_addresses()]
         print(f"Anyone who can reach this computer can look. Its names: {', '.join(hosts[2:])}")
-    internals.keep_offline()
     internals.call_when_listening(settle_access)
     internals.replace_browser_opening(_open_app)
     Thread(target=import_module, args=["torch"], daemon=True).start()  # while the browser opens

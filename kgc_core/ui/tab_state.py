@@ -15,8 +15,8 @@ from uuid import uuid4
 Params = dict[str, list[str]]
 Changes = Mapping[str, str | list[str] | None]
 
-TABS = "view"
-OTHERS = "*"  # among `resets`, every other parameter but the open tab
+TAB_PARAM = "view"  # the parameter that names a page's open tab
+ALL_OTHERS = "*"  # among `resets`, every other parameter but the open tab
 
 
 @dataclass
@@ -33,17 +33,20 @@ class Widget:
     value: Any
     changes: Callable[[Any], Changes]
     resets: Collection[str]
-    place: int = 0
+    order: int = 0  # on the page, from the top
 
 
 @dataclass
 class TabState:
-    """Hold `lock` to change it: a run of the script may start before the last one has stopped."""
+    """A tab's page, URL parameters and widgets.
+
+    Hold `lock` to change it: a run of the script may start before the last one has stopped.
+    """
 
     page: str = ""
     link: Params = field(default_factory=dict)  # as it was followed
     params: Params = field(default_factory=dict)
-    view_left: Params | None = None  # on the page before, during the first run of this one
+    previous_view: Params | None = None  # on the page before, during the first run of this one
     addresses: list[Params] = field(default_factory=list)  # all that a late request could bring
     widgets: dict[str, Widget] = field(default_factory=dict)
     drawn: list[str] = field(default_factory=list)
@@ -53,29 +56,34 @@ class TabState:
 
     def arrive(self, page: str, link: Params) -> None:
         """Start afresh from an address."""
-        self.page, self.link, self.widgets, self.submitted = page, link, {}, None
-        self._show(link)
+        self.page = page
+        self.link = link
+        self.widgets = {}
+        self.submitted = None
+        self._set_params(link)
 
-    def _show(self, params: Params) -> None:
+    def _set_params(self, params: Params) -> None:
         self.params = params
         if params not in self.addresses:
             self.addresses.append(params)
 
     def change(self, values: Changes, resets: Iterable[str] = ()) -> None:
         """Set some parameters, and remove those that are None or are reset."""
-        void = set(resets)
-        if OTHERS in void:
-            void = {*self.params, *self.widgets} - {TABS}
-        for name in void - values.keys():
+        to_reset = set(resets)
+        if ALL_OTHERS in to_reset:
+            to_reset = {*self.params, *self.widgets} - {TAB_PARAM}
+        for name in to_reset - values.keys():
             self.widgets.pop(name, None)
-        merged = {**self.params, **dict.fromkeys(void), **values}
-        self._show(
-            {k: [v] if isinstance(v, str) else v for k, v in merged.items() if v is not None}
-        )
+        merged = {**self.params, **dict.fromkeys(to_reset), **values}
+        params = {}
+        for name, value in merged.items():
+            if value is not None:
+                params[name] = [value] if isinstance(value, str) else value
+        self._set_params(params)
 
-    def take_edits(self, reported: Mapping[str, Any]) -> None:
+    def apply_edits(self, reported: Mapping[str, Any]) -> None:
         """Apply what the user changed, given the browser's values by key, in the page's order."""
-        for name, widget in sorted(self.widgets.items(), key=lambda item: item[1].place):
+        for name, widget in sorted(self.widgets.items(), key=lambda item: item[1].order):
             value = reported.get(widget.key, widget.value)
             if name in self.widgets and value != widget.value:
                 widget.value = value
@@ -90,23 +98,25 @@ class TabState:
         changes: Callable[[Any], Changes],
         resets: Collection[str],
     ) -> Widget:
-        """The widget to draw next: the one on screen if it shows just this, or else a new one."""
+        """Return the widget to draw: the one on screen if it shows just this, or a new one."""
         widget = self.widgets.get(name)
         if widget is None or (widget.value, widget.options) != (value, options):
             # A tab outlives a restart of the server, so a count would give a key twice.
             widget = Widget(f"url-{name}-{uuid4().hex}", options, value, value, changes, resets)
-        widget.changes, widget.resets, widget.place = changes, resets, len(self.drawn)
+        widget.changes = changes
+        widget.resets = resets
+        widget.order = len(self.drawn)
         self.widgets[name] = widget
         self.drawn.append(name)
         return widget
 
     def values(self, keys: Iterable[str]) -> dict[str, Any]:
-        """The values of those of these widgets that have not been replaced."""
+        """Return, by key, the values of those of these widgets that have not been replaced."""
         current = {widget.key: widget.value for widget in self.widgets.values()}
         return {key: current[key] for key in keys if key in current}
 
     def drawn_keys(self) -> list[str]:
-        """The keys of the widgets that this run of the script has drawn so far."""
+        """Return the keys of the widgets that this run of the script has drawn so far."""
         return [self.widgets[name].key for name in self.drawn if name in self.widgets]
 
     def forget_undrawn(self) -> None:

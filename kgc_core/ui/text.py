@@ -15,19 +15,19 @@ _WORD_GAP = re.compile(r"[\s_/-]+")
 
 
 def code(name: str) -> str:
-    """A name as a Markdown code span, in which Streamlit changes nothing but its icons."""
+    """Return a name as a Markdown code span, in which Streamlit shows it literally."""
     name = " ".join(name.splitlines()).replace(":material/", f":{_JOINER}material/")
     fence = "`" * (1 + max(map(len, re.findall("`+", name)), default=0))
     return f"{fence} {name} {fence}"
 
 
-def prose(message: str) -> str:
-    """A sentence in which nothing turns into emphasis, a formula, a link or an image."""
+def escape_markdown(message: str) -> str:
+    """Return the text escaped so that nothing turns into emphasis, maths, a link or an image."""
     return re.sub(r"([\\`*_\[\]$<>#~|:!&])", r"\\\1", _SHORTCUTS.sub(_JOINER, message))
 
 
-def _beginning(name: str, width: int) -> str:
-    """The start of a name in `width` characters, cut between words if that keeps half of them."""
+def _truncate(name: str, width: int) -> str:
+    """Return a name cut to `width` characters, between words if that keeps half of them."""
     if len(name) <= width:
         return name
     breaks = [gap.start() for gap in _WORD_GAP.finditer(name[:width])]
@@ -36,28 +36,28 @@ def _beginning(name: str, width: int) -> str:
 
 
 def _path_abbreviations(path: str, width: int) -> list[str]:
-    """A Freebase path's last segments, then its very last with each earlier one in turn."""
+    """Return a Freebase path's last segments, then its last one with each earlier one."""
     *earlier, last = path.replace("./", "/").removeprefix("/").split("/")
     endings = [f"…{path[slash.start() :]}" for slash in re.finditer("/", path)]
     end = next((text for text in endings if len(text) <= width), None)
-    end = end or f"…/{_beginning(last, width - 2)}"
+    end = end or f"…/{_truncate(last, width - 2)}"
     return [end, *(f"{segment}/…/{last}" for segment in reversed(earlier))]
 
 
 def _abbreviations(name: str, width: int) -> list[str]:
-    """Ways to write a long name, from one that fits `width` to the whole name."""
+    """Return ways to write a long name, from one that fits `width` to the whole name."""
     if name.startswith("/"):
         return [*_path_abbreviations(name, width), name]
     endings = [f"…{name[gap.end() :]}" for gap in _WORD_GAP.finditer(name)]
     fitting = [text for text in endings if len(text) <= width]
     longer = [text for text in endings if len(text) > width]
-    return [_beginning(name, width), *fitting[:1], *reversed(longer), name]
+    return [_truncate(name, width), *fitting[:1], *reversed(longer), name]
 
 
 def short_names(names: Iterable[str], width: int) -> list[str]:
-    """The names cut to `width`, between words. Different names never come out the same.
+    """Return the names cut to `width`, between words. Different names stay different.
 
-    Those that would are given by their ends instead, and made as much longer as it takes.
+    Those that would come out the same are given by their ends, and made as much longer as it takes.
     """
     names = list(names)
     options = {name: _abbreviations(name, width) for name in names if len(name) > width}
@@ -84,7 +84,7 @@ def without_shared_start(names: Sequence[str]) -> list[str]:
 
 
 def path_ends(relations: Iterable[str], width: int = 20) -> list[str]:
-    """The relations with Freebase's long paths cut to their ends. Other names stay whole."""
+    """Return the relations with Freebase's long paths cut to their ends, and others whole."""
     relations = list(relations)
     paths = [name for name in relations if name.startswith("/")]
     ends = dict(zip(paths, short_names(paths, width), strict=True))
@@ -92,12 +92,12 @@ def path_ends(relations: Iterable[str], width: int = 20) -> list[str]:
 
 
 def path_end(relation: str) -> str:
-    """`path_ends` for one relation."""
+    """Return one relation as `path_ends` would."""
     return path_ends([relation])[0]
 
 
 def chart_text(names: Iterable[str], width: int | None = None) -> list[str]:
-    """Names for Plotly, which reads HTML. With a `width`, they are `short_names`."""
+    """Return names escaped for Plotly, which reads HTML, and cut to any `width`."""
     if width:
         names = short_names(names, width)
     return [html.escape(name, quote=False) for name in names]

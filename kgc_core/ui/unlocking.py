@@ -9,19 +9,19 @@ import streamlit as st
 
 from kgc_core import access, files
 from kgc_core.errors import KgcError
-from kgc_core.ui import admission, owner_key, url
+from kgc_core.ui import admission, internals, owner_key, url
 from kgc_core.ui.tab_state import Params
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.text import code, escape_markdown
 
 COOKIE_SECONDS = 365 * 24 * 3600
 
 # The cookie goes only with the app's WebSocket, so other servers on this host are not sent it.
-_SET_COOKIE = """document.cookie = %s + "; path=" + new URL("_stcore/stream", location).pathname
+_SET_COOKIE = """document.cookie = %s + "; path=" + new URL(%s, location).pathname
   + (location.protocol === "https:" ? "; secure" : "");"""
 
 
 def _this_page(params: Params) -> str:
-    """The page's address with these parameters, as an expression in JavaScript."""
+    """Return the page's address with these parameters, as an expression in JavaScript."""
     return f"location.origin + location.pathname + {json.dumps(url.query_string(params))}"
 
 
@@ -30,12 +30,13 @@ def _admit(params: Params) -> None:
     key = admission.key()
     cookie = f"{key.cookie_name}={key.cookie_value}; max-age={COOKIE_SECONDS}; samesite=strict"
     st.caption("Unlocking…")
-    url.run_script(f"{_SET_COOKIE % json.dumps(cookie)} location.replace({_this_page(params)});")
+    set_cookie = _SET_COOKIE % (json.dumps(cookie), json.dumps(internals.WEBSOCKET_PATH))
+    url.run_script(f"{set_cookie} location.replace({_this_page(params)});")
 
 
-def take_key(script: str) -> None:
-    """If the address holds a key, deal with it and end the page, so that nothing else sees it."""
-    params = url.address()
+def handle_key_in_url(script: str) -> None:
+    """If the address holds a key, admit or refuse it, and stop before anything else sees it."""
+    params = url.browser_params()
     offered = params.pop(admission.KEY_PARAM, None)
     if offered is None:
         return
@@ -51,6 +52,7 @@ def take_key(script: str) -> None:
 
 
 def _key_file_name() -> str:
+    """Return the key file's path, with ~ for the home folder."""
     path = files.key_file()
     with suppress(ValueError, RuntimeError):
         return str("~" / path.relative_to(Path.home()))
@@ -62,7 +64,7 @@ def _browser_offer(path: str, params: Params) -> None:
         try:
             admission.open_browser_on_request(admission.owners_link(path, params))
         except KgcError as error:
-            st.warning(prose(str(error)))
+            st.warning(escape_markdown(str(error)))
         else:
             st.success("This page is opening, unlocked, in a new tab. Go on there.")
 
@@ -92,16 +94,17 @@ def dialog(path: str, params: Params) -> None:
         st.error("That is not this app's link or key.")
 
 
-def button(place: str, params: Params, **more: Any) -> None:
-    """Draw a button that asks for the dialog. `place` tells it from others on the page."""
+def button(key: str, params: Params, **more: Any) -> None:
+    """Draw a button that asks for the dialog. `key` tells it from others on the page."""
 
-    def ask() -> None:
+    def ask_for_dialog() -> None:
         st.session_state["unlock-to"] = params
 
-    st.button("Unlock", icon=":material/key:", key=f"unlock-{place}", on_click=ask, **more)
+    st.button("Unlock", icon=":material/key:", key=f"unlock-{key}", on_click=ask_for_dialog, **more)
 
 
 def dialog_if_asked(path: str) -> None:
+    """Show the dialog if an Unlock button was just clicked."""
     params = st.session_state.pop("unlock-to", None)
     if params is not None and access.locked():
         dialog(path, params)

@@ -1,8 +1,12 @@
 """Widgets whose value lives in the URL, so that every view can be linked to.
 
 A parameter holds an id, never a label, and is left out while it has its default. One that does
-not fit is dropped with a warning. `resets` names the parameters that a change makes void,
-and `also` holds any that it writes along.
+not fit is dropped with a warning. `resets` names the parameters that a change removes, and `also`
+holds further ones that it sets.
+
+Streamlit's own `bind="query-params"` is not used. It stores an option's formatted label and
+silently drops an id, so a link would break whenever a label changed. It also has no way for one
+widget to reset others, as another dataset must reset the run.
 """
 
 import json
@@ -15,8 +19,8 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from kgc_core.ui import internals
-from kgc_core.ui.tab_state import TABS, Changes, Params, TabState
-from kgc_core.ui.text import code, prose
+from kgc_core.ui.tab_state import TAB_PARAM, Changes, Params, TabState
+from kgc_core.ui.text import code, escape_markdown
 
 Number = TypeVar("Number", int, float)
 
@@ -29,47 +33,51 @@ def _tab() -> TabState:
 
 
 @contextmanager
-def _changing() -> Iterator[TabState]:
-    """The tab's state, which only the latest run of the script gets."""
+def _locked_tab() -> Iterator[TabState]:
+    """Yield the tab's state under its lock. Only the latest run of the script gets it."""
     with _tab().lock:
         yield _tab()  # Streamlit ends an overtaken run when it next reads the session state
 
 
-def address() -> Params:
-    """The parameters that the browser sent, which may be behind `params`."""
+def browser_params() -> Params:
+    """Return the parameters that the browser sent, which may be older than `params`."""
     return {name: st.query_params.get_all(name) for name in st.query_params}
 
 
-def _take_edits() -> None:
-    with _changing() as tab:
+def _apply_edits() -> None:
+    """Update the parameters from the widgets that the user has changed."""
+    with _locked_tab() as tab:
         keys = [widget.key for widget in tab.widgets.values()]
-        tab.take_edits({key: st.session_state[key] for key in keys if key in st.session_state})
+        tab.apply_edits({key: st.session_state[key] for key in keys if key in st.session_state})
 
 
-def enter(page: str) -> None:
+def begin_page(page: str) -> None:
     """Bring the view up to date with what the user did. Call first on every page."""
-    sent, went_back = address(), internals.went_back()
-    with _changing() as tab:
+    sent = browser_params()
+    went_back = internals.went_back()
+    with _locked_tab() as tab:
         by_link = page != tab.page and not went_back
-        tab.view_left = tab.params if by_link and tab.page else None
+        tab.previous_view = tab.params if by_link and tab.page else None
         if by_link or went_back or sent not in tab.addresses:
             tab.arrive(page, sent)
         tab.drawn, tab.warnings = [], []
-    _take_edits()  # again, since an overtaken run may not have got to its callbacks
+    _apply_edits()  # again, since an overtaken run may not have got to its callbacks
     if not by_link:  # when the browser may still have the last page's path, and add it to history
         st.query_params.from_dict(params())  # an overtaken run's messages may have been dropped
 
 
-def leave() -> None:
+def end_page() -> None:
     """Note that the page is complete. Call last on every page."""
-    with _changing() as tab:
+    with _locked_tab() as tab:
         tab.forget_undrawn()
         tab.submitted = None
-        view_left, view = tab.view_left, tab.params
-    if view_left is not None and view_left != view:
+        previous_view = tab.previous_view
+        view = tab.params
+    if previous_view is not None and previous_view != view:
         # The last page's address may have reached the browser just after the link was clicked,
         # and have been carried over to this one.
-        wrong, right = json.dumps(query_string(view_left)), json.dumps(query_string(view))
+        wrong = json.dumps(query_string(previous_view))
+        right = json.dumps(query_string(view))
         run_script(
             f"if (location.search === {wrong}) "
             f"history.replaceState(null, '', location.pathname + {right});"
@@ -77,7 +85,7 @@ def leave() -> None:
 
 
 def query_string(view: Params) -> str:
-    """The end of the view's address, from its question mark on, or nothing."""
+    """Return the end of the view's address, from its question mark on, or nothing."""
     return f"?{urlencode(view, doseq=True)}" if view else ""
 
 
@@ -87,22 +95,23 @@ def run_script(script: str) -> None:
 
 
 def params() -> Params:
-    """The view on screen."""
+    """Return the parameters of the view on screen."""
     return dict(_tab().params)
 
 
-def link_followed() -> Params:
-    """The parameters that the tab came to this page with, also those that did not fit."""
+def arrival_params() -> Params:
+    """Return the parameters that the tab came to this page with, even any that were dropped."""
     return dict(_tab().link)
 
 
 def get(param: str) -> str | None:
+    """Return a parameter's last value, or None."""
     return params().get(param, [None])[-1]
 
 
-def put(values: Changes, resets: Iterable[str] = ()) -> None:
+def update(values: Changes, resets: Iterable[str] = ()) -> None:
     """Change several parameters in one step of the browser's history. None removes one."""
-    with _changing() as tab:
+    with _locked_tab() as tab:
         old = tab.params
         tab.change(values, resets)
         if tab.params != old:
@@ -111,53 +120,63 @@ def put(values: Changes, resets: Iterable[str] = ()) -> None:
 
 def warn(reason: str) -> None:
     """Say, at the top of the page, which part of the link could not be followed."""
-    with _changing() as tab:
+    with _locked_tab() as tab:
         tab.warnings.append(reason)
 
 
 def warnings() -> list[str]:
+    """Return the reasons given to `warn` during this run of the script, each once."""
     return list(dict.fromkeys(_tab().warnings))
 
 
-def _misfit(param: str, text: str) -> str:
-    return f"There is no {prose(param)} {code(text[:100])} here."
+def _no_such_option(param: str, text: str) -> str:
+    return f"There is no {escape_markdown(param)} {code(text[:100])} here."
 
 
-def _bound(
+def _bind(
     param: str,
     value: Any,
-    write: Callable[[Any], Any],
+    to_param: Callable[[Any], Any],
     resets: Iterable[str] = (),
     also: Mapping[str, str] = {},
     options: Any = None,
 ) -> tuple[Any, dict[str, Any]]:
-    """The default and the keywords for a widget that shows this value, and edits the parameter."""
-    with _changing() as tab:
+    """Return the initial value and keywords for a widget that shows `value` and edits `param`.
+
+    `to_param` turns the widget's value into the parameter's.
+    """
+    with _locked_tab() as tab:
         widget = tab.widget(
-            param, value, options, lambda edited: {**also, param: write(edited)}, list(resets)
+            param, value, options, lambda edited: {**also, param: to_param(edited)}, list(resets)
         )
-        if address() != tab.params:  # after an edit in a fragment, which does not call `enter`
+        if (
+            browser_params() != tab.params
+        ):  # after an edit in a fragment, which does not call `begin_page`
             st.query_params.from_dict(tab.params)
-    return widget.initial, {"key": widget.key, "on_change": _take_edits}
+    return widget.initial, {"key": widget.key, "on_change": _apply_edits}
 
 
 def _labels(options: Iterable[str]) -> dict[str, str]:
-    return dict(options) if isinstance(options, Mapping) else {o: o for o in options}
+    """Return each option's label by its id. Without a mapping, the id is the label."""
+    if isinstance(options, Mapping):
+        return dict(options)
+    return {option: option for option in options}
 
 
 def read(
     param: str,
     options: Iterable[str],
     default: str | None = None,
-    why_not: Callable[[str], str] | None = None,
+    why_unavailable: Callable[[str], str] | None = None,
 ) -> str:
-    """The option that the URL names; else the default, or the first."""
-    options, text = list(options), get(param)
+    """Return the option that the URL names; else the default, or the first."""
+    options = list(options)
+    text = get(param)
     if text in options:
         return text
     if text is not None:
-        warn(why_not(text) if why_not else _misfit(param, text))
-        put({param: None})
+        warn(why_unavailable(text) if why_unavailable else _no_such_option(param, text))
+        update({param: None})
     return default if default in options else options[0]
 
 
@@ -169,14 +188,19 @@ def choice(
     resets: Iterable[str] = (),
     also: Mapping[str, str] = {},
     widget: Callable[..., Any] = st.selectbox,
-    **more: Any,
+    **kwargs: Any,
 ) -> str:
-    """One of the options, which may map ids to labels. Only a selectbox shows names literally."""
+    """Draw a choice of one option, and return its id. `options` may map ids to labels.
+
+    Only a selectbox shows labels literally: other widgets read them as Markdown.
+    """
     labels = _labels(options)
     value = read(param, labels, default)
-    initial, bound = _bound(param, value, str, resets, also, labels)
+    initial, binding = _bind(param, value, str, resets, also, labels)
     ids = list(labels)
-    widget(label, ids, index=ids.index(initial), format_func=labels.__getitem__, **bound, **more)
+    widget(
+        label, ids, index=ids.index(initial), format_func=labels.__getitem__, **binding, **kwargs
+    )
     return value
 
 
@@ -185,39 +209,49 @@ def choices(
     param: str,
     options: Iterable[str],
     default: Sequence[str] = (),
-    why_not: Callable[[str], str] | None = None,
-    most: int | None = None,
+    why_unavailable: Callable[[str], str] | None = None,
+    limit: int | None = None,
     resets: Iterable[str] = (),
-    **more: Any,
+    **kwargs: Any,
 ) -> list[str]:
-    """Several options. An empty parameter stands for none at all."""
-    labels, texts = _labels(options), params().get(param)
-    values = list(dict.fromkeys(t for t in (default if texts is None else texts) if t in labels))
-    if misfits := [text for text in texts or [] if text and text not in labels]:
-        for text in misfits:
-            warn(why_not(text) if why_not else _misfit(param, text))
-        put({param: values or None})
+    """Draw a choice of up to `limit` options, and return their ids.
+
+    An absent parameter stands for the default, and an empty one for no option at all.
+    """
+    labels = _labels(options)
+    in_url = params().get(param)
+    wanted = default if in_url is None else in_url
+    values = [text for text in dict.fromkeys(wanted) if text in labels]
+    unknown = [text for text in in_url or [] if text and text not in labels]
+    if unknown:
+        for text in unknown:
+            warn(why_unavailable(text) if why_unavailable else _no_such_option(param, text))
+        update({param: values or None})
         values = values or list(default)
-    values = values[:most]
-    if_none = [""] if default else None
-    initial, bound = _bound(param, values, lambda chosen: chosen or if_none, resets, options=labels)
-    more |= {"format_func": labels.__getitem__, "max_selections": most, "wrap": True}
-    st.multiselect(label, list(labels), initial, **bound, **more)
+    values = values[:limit]
+    if_empty = [""] if default else None
+    initial, binding = _bind(
+        param, values, lambda chosen: chosen or if_empty, resets, options=labels
+    )
+    kwargs |= {"format_func": labels.__getitem__, "max_selections": limit, "wrap": True}
+    st.multiselect(label, list(labels), initial, **binding, **kwargs)
     return values
 
 
 def tabs(options: Mapping[str, str], resets: Iterable[str] = ()) -> str:
-    """The id of the open tab. The caller draws its content below, and no other's."""
-    value, ids = read(TABS, options), {label: view for view, label in options.items()}
-    initial, bound = _bound(TABS, options[value], ids.get, resets, options=ids)
-    st.tabs(list(ids), default=initial, **bound)
+    """Draw a row of tabs, and return the open one's id. The caller draws its content below."""
+    value = read(TAB_PARAM, options)
+    ids = {label: view for view, label in options.items()}
+    initial, binding = _bind(TAB_PARAM, options[value], ids.get, resets, options=ids)
+    st.tabs(list(ids), default=initial, **binding)
     return value
 
 
-def switch(label: str, param: str, default: bool = False, **more: Any) -> bool:
+def toggle(label: str, param: str, default: bool = False, **kwargs: Any) -> bool:
+    """Draw a toggle, and return whether it is on."""
     value = read(param, ["true", "false"], str(default).lower()) == "true"
-    initial, bound = _bound(param, value, lambda on: None if on == default else str(on).lower())
-    st.toggle(label, initial, **bound, **more)
+    initial, binding = _bind(param, value, lambda on: None if on == default else str(on).lower())
+    st.toggle(label, initial, **binding, **kwargs)
     return value
 
 
@@ -228,8 +262,9 @@ def number(
     low: Number,
     high: Number,
     widget: Callable[..., Any] = st.number_input,
-    **more: Any,
+    **kwargs: Any,
 ) -> Number:
+    """Draw a widget for a number from `low` to `high`, and return the number."""
     text = get(param)
     try:
         value = default if text is None else type(default)(text)
@@ -237,17 +272,24 @@ def number(
         value = math.nan  # type: ignore[assignment]
     if not low <= value <= high:
         warn(f"{code(param)} must be a number from {low:,} to {high:,}.")
-        put({param: None})
+        update({param: None})
         value = default
-    initial, bound = _bound(param, value, str, options=(low, high))
-    widget(label, low, high, initial, **bound, **more)
+    initial, binding = _bind(param, value, str, options=(low, high))
+    widget(label, low, high, initial, **binding, **kwargs)
     return value
 
 
-def text(label: str, param: str, default: str = "", resets: Iterable[str] = (), **more: Any) -> str:
-    value = given if (given := get(param)) is not None else default
-    initial, bound = _bound(param, value, lambda typed: None if typed == default else typed, resets)
-    st.text_input(label, initial, **bound, **more)
+def text(
+    label: str, param: str, default: str = "", resets: Iterable[str] = (), **kwargs: Any
+) -> str:
+    """Draw a text box, and return its text."""
+    value = get(param)
+    if value is None:
+        value = default
+    initial, binding = _bind(
+        param, value, lambda typed: None if typed == default else typed, resets
+    )
+    st.text_input(label, initial, **binding, **kwargs)
     return value
 
 
@@ -259,29 +301,29 @@ def search_box(
     changes: Callable[[str], Changes],
     resets: Iterable[str] = (),
 ) -> str:
-    """The text in a search box: what was typed, while it `still_fits`, or else what was `found`.
+    """Draw a search box, and return what was typed while it `still_fits`, or else `found`.
 
-    The text is no parameter itself, but `changes` some.
+    The text is no parameter itself: `changes` gives the parameters that it sets.
     """
     on_screen = _tab().widgets.get(name)
     value = on_screen.value if on_screen and still_fits(on_screen.value) else found
-    with _changing() as tab:
+    with _locked_tab() as tab:
         widget = tab.widget(name, value, None, changes, list(resets))
-    st.text_input(label, widget.initial, key=widget.key, on_change=_take_edits, **SEARCH_BOX)
+    st.text_input(label, widget.initial, key=widget.key, on_change=_apply_edits, **SEARCH_BOX)
     return value
 
 
 def pager(param: str, pages: int) -> int:
-    """A page's number, from 0."""
+    """Draw page buttons if there are several pages, and return the open one's index from 0."""
     value = int(read(param, map(str, range(1, pages + 1))))
     if pages > 1:
-        initial, bound = _bound(param, value, str, options=pages)
-        st.pagination(pages, default=initial, **bound)
+        initial, binding = _bind(param, value, str, options=pages)
+        st.pagination(pages, default=initial, **binding)
     return value - 1
 
 
-def submit_button(label: str, **more: Any) -> bool:
-    """Whether the button was clicked while the widgets above it showed what they show now.
+def submit_button(label: str, **kwargs: Any) -> bool:
+    """Draw a button, and return whether it was clicked with the form above as it is now.
 
     A click just after a change can come before the page has filled in what follows from it, such
     as another model's settings. The user is then asked to look at those first. A page has
@@ -290,14 +332,15 @@ def submit_button(label: str, **more: Any) -> bool:
     keys = _tab().drawn_keys()
 
     def note_click() -> None:
-        _take_edits()
-        with _changing() as tab:
+        _apply_edits()
+        with _locked_tab() as tab:
             tab.submitted = tab.values(keys)
 
-    st.button(label, key=f"{label}-{hash(tuple(keys))}", on_click=note_click, **more)
-    with _changing() as tab:
-        seen, shown = tab.submitted, tab.values(keys)
+    st.button(label, key=f"{label}-{hash(tuple(keys))}", on_click=note_click, **kwargs)
+    with _locked_tab() as tab:
+        at_click = tab.submitted
+        current = tab.values(keys)
         tab.submitted = None
-    if seen is not None and seen != shown:
+    if at_click is not None and at_click != current:
         st.warning(f"The form changed as you pressed {label}. Check it, and press {label} again.")
-    return seen == shown
+    return at_click == current

@@ -2,6 +2,7 @@
 
 import re
 from io import BytesIO
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -206,10 +207,9 @@ def test_the_first_tap_on_a_bar_of_ties_opens_its_query(app, page):
 @pytest.mark.parametrize("name", PAGES)
 def test_no_page_is_wider_than_a_phone(app, name):
     with browser_page(390, 800) as page:
-        visit(
-            page,
-            f"{app}/{PAGES[name][0].removeprefix('pages/').removesuffix('.py').removeprefix('app')}",
-        )
+        script, _ = PAGES[name]
+        path = "" if name == "Home" else Path(script).stem
+        visit(page, f"{app}/{path}")
         drawn = ".js-plotly-plot, [data-testid=stDataFrame], [data-testid=stFileUploader]"
         expect(page.locator(drawn).filter(visible=True).first).to_be_visible()
         assert main(page).evaluate("main => main.scrollWidth") <= 390

@@ -1,3 +1,5 @@
+"""Names that look like Markdown, HTML or formulas are shown and exported as text."""
+
 import csv
 import sys
 from urllib.parse import urlencode
@@ -13,7 +15,7 @@ from tests.markup_app import IMAGE, NAMES, RELATIONS, SOURCE
 
 
 def seen(locator):
-    """The text as a reader sees it, for whom a word joiner is not there."""
+    """Return the text as a reader sees it, without word joiners."""
     return locator.text_content().replace("\u2060", "")
 
 
@@ -35,7 +37,7 @@ def test_names_show_as_typed_fetch_nothing_and_are_no_formulas(page, monkeypatch
         assert {cell for row in rows(page, "facts") for cell in row[:3]} <= {*NAMES, *RELATIONS}
         saved = download(page, table(page, "facts").get_by_role("button", name="CSV").last)
         cells = {cell for row in csv.reader(saved.decode("utf-8-sig").splitlines()) for cell in row}
-        assert {"'" * (name[0] in "=@") + name for name in NAMES} <= cells
+        assert {f"'{name}" if name[0] in "=@" else name for name in NAMES} <= cells
         assert not {"=1+1", "@SUM(A1)"} & cells
 
         go("query", relation=RELATIONS[2], head="007")

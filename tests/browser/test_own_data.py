@@ -1,3 +1,5 @@
+"""A user's journey with data of their own."""
+
 from io import BytesIO
 
 import pandas as pd
@@ -15,10 +17,10 @@ def test_from_a_spreadsheet_to_downloaded_new_facts(page, tmp_path):
     teams[0][1:3] = "=1+1", "NA"
     facts = [(a, "works with", b) for team in teams for a in team for b in team if a != b]
     lacking = {fact for team in teams for fact in facts if {fact[0], fact[2]} == set(team[:2])}
-    rows = [("HR", h, t, r) for h, r, t in facts if (h, r, t) not in lacking] + [
-        ("HR", "x", "", "")
-    ]
-    with pd.ExcelWriter(file := tmp_path / "Our Staff.xlsx") as book:
+    rows = [("HR", h, t, r) for h, r, t in facts if (h, r, t) not in lacking]
+    rows.append(("HR", "x", "", ""))
+    file = tmp_path / "Our Staff.xlsx"
+    with pd.ExcelWriter(file) as book:
         pd.DataFrame(rows, columns=["From list", "Name", "Colleague", "How"]).to_excel(
             book, index=False
         )

@@ -57,7 +57,7 @@ def touch(screen, *points):
     screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-def replaces(chart, action):
+def act_and_await_new_chart(chart, action):
     """Act, and wait for the new chart that follows a click."""
     old = chart.element_handle()
     act(chart.page, action)
@@ -85,11 +85,11 @@ class TestOnAPhone:
         page, screen = phone
         visit(page, f"{app}/attention")
         graph = chart_named(page, "attention-graph-narrow")
-        places = graph.evaluate("chart => chart.data.at(-1).customdata.flat()")
+        neighbours = graph.evaluate("chart => chart.data.at(-1).customdata.flat()")
         for row in (2, 5):
             point = middle(graph.locator(".textpoint").nth(row))
-            replaces(graph, lambda point=point: touch(screen, point))
-        assert set(params(page)["hide"]) == {places[2], places[5]}
+            act_and_await_new_chart(graph, lambda point=point: touch(screen, point))
+        assert set(params(page)["hide"]) == {neighbours[2], neighbours[5]}
         labels = boxes(graph.locator(".textpoint"))
         assert all(label["left"] >= 0 and label["right"] <= 390 for label in labels)
         assert all(labels[row]["bottom"] <= labels[row + 1]["top"] for row in range(9))
@@ -100,9 +100,9 @@ class TestOnAPhone:
         effects = chart_named(page, "weight-and-effect")
         zero = middle(effects.get_by_text("0.00", exact=True).first)
         assert all(label["right"] <= 390 for label in boxes(effects.locator("text")))
-        place = effects.evaluate("({data}) => data[1].customdata[data[1].text.indexOf('0.00')]")
-        replaces(effects, lambda: touch(screen, zero))
-        assert params(page)["hide"] == place
+        neighbour = effects.evaluate("({data}) => data[1].customdata[data[1].text.indexOf('0.00')]")
+        act_and_await_new_chart(effects, lambda: touch(screen, zero))
+        assert params(page)["hide"] == neighbour
 
         start = middle(effects)
         before = main(page).evaluate("main => main.scrollTop")
@@ -110,7 +110,7 @@ class TestOnAPhone:
         page.wait_for_function(
             "before => document.querySelector('.stMain').scrollTop < before", arg=before
         )
-        assert params(page)["hide"] == place
+        assert params(page)["hide"] == neighbour
 
 
 def test_a_mouse_takes_a_whole_cell_and_need_not_move_between_clicks(app, page):
@@ -124,7 +124,7 @@ def test_a_mouse_takes_a_whole_cell_and_need_not_move_between_clicks(app, page):
     graph = chart_named(page, "attention-graph")
     page.mouse.move(**middle(graph.locator(DOTS).first))
     for hidden in (1, 0):
-        replaces(graph, lambda: (page.mouse.down(), page.mouse.up()))
+        act_and_await_new_chart(graph, lambda: (page.mouse.down(), page.mouse.up()))
         assert len(params(page).get("hide", [])) == hidden
 
 

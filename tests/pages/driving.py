@@ -11,6 +11,7 @@ from tests.helpers import ROOT
 
 
 def checked(app):
+    """Return the app, after checking that its page raised no exception."""
     assert not app.exception, app.exception[0].message
     return app
 
@@ -39,10 +40,12 @@ def click(app, label):
 
 
 def charts(app):
+    """Return the traces of each chart on the page."""
     return [json.loads(chart.proto.spec)["data"] for chart in app.get("plotly_chart")]
 
 
-def said(elements):
+def text_of(elements):
+    """Return the elements' texts, joined and without Markdown's escapes."""
     return " ".join(element.value for element in elements).replace("\\", "")
 
 

@@ -29,7 +29,8 @@ def test_a_new_run_under_a_deleted_ones_name_gets_its_own_results():
 
 
 def test_tabs_that_ask_the_same_at_once_share_one_computation(monkeypatch):
-    run, computed = train_tiny(), Mock(side_effect=completions.query_scores)
+    run = train_tiny()
+    computed = Mock(side_effect=completions.query_scores)
     monkeypatch.setattr(completions, "query_scores", computed)
     with ThreadPoolExecutor(4) as tabs:
         results = list(tabs.map(scores, [run] * 8))
@@ -40,10 +41,10 @@ def test_tabs_that_ask_the_same_at_once_share_one_computation(monkeypatch):
 def test_a_time_estimate_is_kept_for_its_recipe_and_the_machines_load(world, monkeypatch):
     monkeypatch.setattr(caches.psutil, "cpu_percent", lambda interval: 0)
     short, long = (resolve(world, "transe", "quick", TINY | {"epochs": n}) for n in (1, 10**6))
-    first = caches.forecast(world, short, True, False)
-    assert caches.forecast(world, short, True, False) is first
-    assert caches.forecast(world, short, True, True) is not first
-    assert 0 < first.training < caches.forecast(world, long, True, False).training
+    first = caches.time_estimate(world, short, True, False)
+    assert caches.time_estimate(world, short, True, False) is first
+    assert caches.time_estimate(world, short, True, True) is not first
+    assert 0 < first.training < caches.time_estimate(world, long, True, False).training
 
 
 def test_a_time_estimate_waits_until_the_machine_is_quiet(world, monkeypatch):
@@ -51,13 +52,14 @@ def test_a_time_estimate_waits_until_the_machine_is_quiet(world, monkeypatch):
     monkeypatch.setattr(caches.psutil, "cpu_percent", lambda interval: next(loads))
     monkeypatch.setattr(caches, "estimate", lambda *_: list(loads))
     recipe = resolve(world, "transe", "quick", {})
-    assert caches.forecast.__wrapped__(world, recipe, True, busy=False) == [99]
+    assert caches.time_estimate.__wrapped__(world, recipe, True, busy=False) == [99]
 
 
 def test_beside_a_job_a_time_estimate_takes_one_thread(world, monkeypatch):
     monkeypatch.setattr(caches, "_THREADS", 3)
-    monkeypatch.setattr(torch, "set_num_threads", threads := Mock())
+    threads = Mock()
+    monkeypatch.setattr(torch, "set_num_threads", threads)
     monkeypatch.setattr(caches, "estimate", lambda *_: threads.call_args.args)
     recipe = resolve(world, "transe", "quick", {})
-    assert caches.forecast.__wrapped__(world, recipe, True, busy=True) == (1,)
+    assert caches.time_estimate.__wrapped__(world, recipe, True, busy=True) == (1,)
     assert threads.call_args.args == (3,)

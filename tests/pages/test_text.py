@@ -1,9 +1,11 @@
+"""Names stay literal in Markdown and in charts, and stay different when they are shortened."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kgc_core.ui.text import chart_text, code, path_end, prose, short_names
+from kgc_core.ui.text import chart_text, code, escape_markdown, path_end, short_names
 
 NAMES = ["_hypernym_", "![x](http://127.0.0.1:1/x)", "<b>b</b>", "a `tick`` b", "A$AP *and* Ke$ha"]
 
@@ -16,7 +18,7 @@ def pieces(markdown):
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text_in_markdown(name):
     assert pieces(code(name)) == [("code_inline", name)]
-    [(kind, text)] = pieces(prose(name))
+    [(kind, text)] = pieces(escape_markdown(name))
     assert (kind, text.replace("\u2060", "")) == ("text", name)
 
 

@@ -7,17 +7,17 @@ from kgc_core import access
 from kgc_core.jobs.submit import submit_training
 from kgc_core.ui.shell import PAGES
 from tests.helpers import TINY, own_dataset, train_tiny
-from tests.pages.driving import as_visitor, click, open_page, said
+from tests.pages.driving import as_visitor, click, open_page, text_of
 
 
 def everything_sent(app):
-    """All that the browser gets, including options, charts and the bytes of tables."""
+    """Return all that the browser gets, including options, charts and the bytes of tables."""
     protos = [getattr(element, "proto", None) for element in app]
     parts = [proto.SerializeToString() for proto in protos if proto is not None]
     return b"".join(parts).decode(errors="ignore")
 
 
-def ways_in(app):
+def unlock_buttons(app):
     return [button for button in app.main.button if button.label == "Unlock"]
 
 
@@ -59,13 +59,13 @@ def test_nothing_private_reaches_a_visitor_after_the_owner_has_filled_the_caches
     ],
 )
 def test_what_is_locked_has_a_way_in_but_not_in_read_only_mode(name, params, monkeypatch):
-    assert not ways_in(open_page(name, **params))
+    assert not unlock_buttons(open_page(name, **params))
     as_visitor(monkeypatch)
-    assert ways_in(open_page(name, **params))
+    assert unlock_buttons(open_page(name, **params))
     monkeypatch.setenv(access.READ_ONLY, "1")
     app = open_page(name, **params)
     assert "Unlock" not in [button.label for button in app.button]
-    assert "Read-only" in said(app.sidebar.caption)
+    assert "Read-only" in text_of(app.sidebar.caption)
 
 
 def test_without_a_screen_the_dialog_says_where_the_link_is(monkeypatch):
@@ -75,6 +75,6 @@ def test_without_a_screen_the_dialog_says_where_the_link_is(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     app = open_page("Import")
     click(app, "Unlock")
-    assert "printed in the terminal" in said(app.markdown)
-    assert "app.key" in said(app.markdown)
+    assert "printed in the terminal" in text_of(app.markdown)
+    assert "app.key" in text_of(app.markdown)
     assert "Open it in my browser" not in [button.label for button in app.button]

@@ -7,6 +7,7 @@ from kgc_core.ui.charts.style import BLUE, GREY, styled
 
 
 def reliability_curve(curve: pd.DataFrame) -> go.Figure:
+    """Return a chart of the share of true facts against the probability that they were given."""
     figure = go.Figure()
     line = {"color": GREY, "dash": "dot"}
     figure.add_scatter(

@@ -29,17 +29,20 @@ from kgc_core.ui.text import chart_text, without_shared_start
 FEW_COLUMNS = 8
 
 
-def _whiskers(rows: pd.DataFrame, figure: str, colour: str = GREY) -> dict[str, Any]:
-    above, below = rows[f"{figure}_high"] - rows[figure], rows[figure] - rows[f"{figure}_low"]
+def _error_bars(rows: pd.DataFrame, column: str, colour: str = GREY) -> dict[str, Any]:
+    """Return Plotly's error bars for the interval of this column."""
+    above = rows[f"{column}_high"] - rows[column]
+    below = rows[column] - rows[f"{column}_low"]
     return {"array": above.tolist(), "arrayminus": below.tolist(), "color": colour, "width": 0}
 
 
-def headline(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
+def overall(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
+    """Return a bar for each run's metric, with its interval."""
     bars = go.Bar(
         x=table[metric],
         orientation="h",
         marker_color=[colours.get(run, FAINT) for run in table["run"]],
-        error_x=_whiskers(table, metric),
+        error_x=_error_bars(table, metric),
         customdata=[[run] for run in table["run"]],
         hovertemplate=f"%{{x:{digits(metric)}}}<extra></extra>",
     )
@@ -49,11 +52,11 @@ def headline(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go
     )
 
 
-def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) -> go.Figure:
-    """Numbers in cells, under the columns' names. A click gives the column and the row's index."""
+def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **kwargs: Any) -> go.Figure:
+    """Return a heat map with `text` in its cells. A click gives the column and the row's index."""
     y, x = np.indices(values.shape).reshape(2, -1).tolist()
     cells = go.Heatmap(
-        z=values.to_numpy(), showscale=False, xgap=2, ygap=2, hoverinfo="skip", **heat
+        z=values.to_numpy(), showscale=False, xgap=2, ygap=2, hoverinfo="skip", **kwargs
     )
     columns = chart_text(values.columns)
     numbers = go.Scatter(
@@ -67,7 +70,8 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
         hovertext=[f"{rows[j]}<br>{columns[i]}" for i, j in zip(x, y, strict=True)],
         hoverinfo="text",
     )
-    titles, height = list(values.columns), 110 + 27 * len(rows)
+    titles = list(values.columns)
+    height = 110 + 27 * len(rows)
     if len(titles) > FEW_COLUMNS:  # and so slanted
         titles = without_shared_start(titles)
         height += 4 * min(34, max(map(len, titles)))
@@ -81,7 +85,7 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **heat: Any) 
 
 
 def relation_rows(table: pd.DataFrame, width: int = 30) -> list[str]:
-    """Each row's relation, with its number of queries."""
+    """Return a label for each row: its relation, with its number of queries."""
     names = chart_text(table.get("relation_name", table["relation"]), width)
     return [f"{name} <i>n={n:,}</i>" for name, n in zip(names, table["queries"], strict=True)]
 
@@ -89,14 +93,16 @@ def relation_rows(table: pd.DataFrame, width: int = 30) -> list[str]:
 def by_relation(
     table: pd.DataFrame, metric: str, relations: list[str], marked: tuple[str, str]
 ) -> go.Figure:
-    """These relations, in this order, against all entries. One run's relation is marked."""
+    """Return a heat map of these relations against all runs, with one (run, relation) marked."""
     runs = table["run"].unique()
     values = table.pivot(index="relation", columns="run", values=metric).loc[relations, runs]
-    about = table.drop_duplicates("relation").set_index("relation", drop=False).loc[relations]
+    relation_info = (
+        table.drop_duplicates("relation").set_index("relation", drop=False).loc[relations]
+    )
     text = values.map(lambda value: format(value, digits(metric, 2)))
     shades = -np.log(values) if metric == "mr" else values
     limits = {} if metric == "mr" else {"zmin": 0, "zmax": 1}
-    figure = heat_map(shades, relation_rows(about), text, colorscale=SEQUENTIAL, **limits)
+    figure = heat_map(shades, relation_rows(relation_info), text, colorscale=SEQUENTIAL, **limits)
     if marked[0] in runs and marked[1] in relations:
         x, y = list(runs).index(marked[0]), list(relations).index(marked[1])
         figure.add_shape(
@@ -106,7 +112,7 @@ def by_relation(
 
 
 def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
-    """Bars for each category, with head queries above and tail queries below."""
+    """Return bars for each category, with head queries above and tail queries below."""
     titles = ["Predicting the head", "Predicting the tail"]
     figure = make_subplots(2, 1, shared_yaxes="all", subplot_titles=titles, vertical_spacing=0.26)
     tallest = table.loc[table["run"].isin(colours), metric].max()
@@ -123,7 +129,7 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
             }
             bars = go.Bar(
                 y=rows[metric],
-                error_y=_whiskers(rows, metric) | {"thickness": 1},
+                error_y=_error_bars(rows, metric) | {"thickness": 1},
                 marker_color=colour,
                 showlegend=panel == 1,
                 hoverinfo="skip",
@@ -144,6 +150,7 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
 
 
 def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, str]) -> go.Figure:
+    """Return a line for each run's metric over the bands of degree."""
     figure = go.Figure()
     for run, colour in colours.items():
         rows = table[table["run"] == run]
@@ -154,7 +161,7 @@ def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, s
                 for band, n in zip(rows[by], rows["queries"], strict=True)
             ],
             y=rows[metric],
-            error_y=_whiskers(rows, metric, colour) | {"thickness": 1},
+            error_y=_error_bars(rows, metric, colour) | {"thickness": 1},
             line_color=colour,
             marker_size=10,
             customdata=[[run, band] for band in rows[by]],
@@ -173,7 +180,7 @@ def paired(
     metric: str,
     colours: Mapping[str, str],
 ) -> go.Figure:
-    """A gap and its interval in each row: hollow where it is noise, a diamond where it flips."""
+    """Return a gap and its interval in each row: hollow if it is noise, a diamond if it flips."""
     figure = go.Figure()
     table = table.reset_index(drop=True)
     short = dict(zip(colours, chart_text(colours, 40), strict=True))
@@ -189,7 +196,7 @@ def paired(
             name=name,
             x=part["difference"],
             y=part.index,
-            error_x=_whiskers(part, "difference", colour),
+            error_x=_error_bars(part, "difference", colour),
             mode="markers",
             marker={"color": colour, "size": 12, "symbol": symbol},
             customdata=part[["first", *by]].to_numpy().tolist(),

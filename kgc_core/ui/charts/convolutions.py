@@ -1,5 +1,6 @@
 """One triple inside a ConvKB model. Blue is above zero, and orange below."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,29 +16,34 @@ _PARTS = ["h", "r", "t"]
 _FRAME = {"mode": "lines", "line": {"color": RED, "width": 3}, "hoverinfo": "skip"}
 
 
-def _signed(values: np.ndarray, reach: float | None = None, **more: Any) -> dict[str, Any]:
-    reach = reach or float(np.abs(values).max()) or 1
-    limits = {"zmin": -reach, "zmax": reach, "colorscale": DIVERGING, "showscale": False}
+def _signed_heat_map(
+    values: np.ndarray, limit: float | None = None, **kwargs: Any
+) -> dict[str, Any]:
+    """Return a heat map trace coloured from -limit to limit, by default the largest magnitude."""
+    limit = limit or float(np.abs(values).max()) or 1
+    limits = {"zmin": -limit, "zmax": limit, "colorscale": DIVERGING, "showscale": False}
     return {
         "type": "heatmap",
         "z": values.tolist(),
         "hovertemplate": "%{z:.3f}<extra></extra>",
         **limits,
-        **more,
+        **kwargs,
     }
 
 
-def _box(width: int, row: int, height: int, **more: Any) -> dict[str, Any]:
+def _outline(width: int, row: int, height: int, **kwargs: Any) -> dict[str, Any]:
+    """Return a trace that frames `height` rows of a heat map, from the index `row` on."""
     left, right, top, bottom = -0.5, width - 0.5, row + 0.5, row + height + 0.5
     corners = {"x": [left, right, right, left, left], "y": [top, top, bottom, bottom, top]}
-    return {"type": "scatter", **corners, **_FRAME, **more}
+    return {"type": "scatter", **corners, **_FRAME, **kwargs}
 
 
-def _step(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list[dict[str, Any]]:
-    """The traces that change as the filter moves."""
+def _moving_traces(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list[dict[str, Any]]:
+    """Return the traces that change as the filter moves, with its window at this row."""
     weights = bank.filters[index]
     window = matrix[row : row + len(weights)]
-    total, bias = (window * weights).sum(), bank.biases[index]
+    total = (window * weights).sum()
+    bias = bank.biases[index]
     lines = [
         f"Sum of products <b>{total:.3f}</b>",
         f"+ bias {bias:.3f} = <b>{total + bias:.3f}</b>",
@@ -60,11 +66,11 @@ def _step(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list[dict[str
         "cliponaxis": False,
     }
     return [
-        _box(3, row, len(weights)),
-        _box(1, row, 1, xaxis="x2"),
-        _signed(window, np.abs(matrix).max(), xaxis="x3", yaxis="y3", **numbers),
-        _signed(weights, xaxis="x4", yaxis="y4", **numbers),
-        _signed(window * weights, xaxis="x5", yaxis="y5", **numbers),
+        _outline(3, row, len(weights)),
+        _outline(1, row, 1, xaxis="x2"),
+        _signed_heat_map(window, np.abs(matrix).max(), xaxis="x3", yaxis="y3", **numbers),
+        _signed_heat_map(weights, xaxis="x4", yaxis="y4", **numbers),
+        _signed_heat_map(window * weights, xaxis="x5", yaxis="y5", **numbers),
         text
         | {
             "x": [0.5] * 7,
@@ -75,22 +81,31 @@ def _step(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list[dict[str
 
 
 def sliding_filter(matrix: np.ndarray, bank: Bank, index: int, row: int) -> go.Figure:
-    """The matrix and one filter's feature map, with the arithmetic at a row that Play moves."""
-    dims, positions = len(matrix), len(bank.features)
-    still = [
-        _signed(matrix, y0=1),
+    """Return the (dim, 3) matrix and a filter's feature map, with the arithmetic at one row.
+
+    The figure's Play button moves that row down the matrix.
+    """
+    dims = len(matrix)
+    positions = len(bank.features)
+    fixed_traces = [
+        _signed_heat_map(matrix, y0=1),
         {
-            **_signed(bank.features[:, [index]], y0=1, xaxis="x2"),
+            **_signed_heat_map(bank.features[:, [index]], y0=1, xaxis="x2"),
             "zmin": 0,
             "colorscale": SEQUENTIAL,
         },
     ]
-    stride = -(-positions // 100)  # a hundred frames at most
+    stride = math.ceil(positions / 100)  # a hundred frames at most
     frames = [
-        {"data": _step(matrix, bank, index, at), "traces": list(range(2, 8)), "name": str(at)}
-        for at in range(0, positions, stride)
+        {
+            "data": _moving_traces(matrix, bank, index, position),
+            "traces": list(range(2, 8)),
+            "name": str(position),
+        }
+        for position in range(0, positions, stride)
     ]
-    right, bare = [0.42, 1], {"visible": False}
+    right = [0.42, 1]
+    hidden_axis = {"visible": False}
     layout: dict[str, Any] = {
         "xaxis": {
             "domain": [0, 0.22],
@@ -107,12 +122,12 @@ def sliding_filter(matrix: np.ndarray, bank: Bank, index: int, row: int) -> go.F
             "range": [-0.6, 0.6],
         },
         "yaxis": {"range": [dims + 0.7, 0.3], "title": "Dimension", "showgrid": False},
-        "xaxis6": bare | {"domain": right, "range": [0, 1], "anchor": "y6"},
-        "yaxis6": bare | {"range": [0, 1], "anchor": "x6"},
+        "xaxis6": hidden_axis | {"domain": right, "range": [0, 1], "anchor": "y6"},
+        "yaxis6": hidden_axis | {"range": [0, 1], "anchor": "x6"},
     }
     for axis, top in zip((3, 4, 5), (0.965, 0.71, 0.455), strict=True):
-        layout[f"xaxis{axis}"] = bare | {"domain": right, "anchor": f"y{axis}"}
-        layout[f"yaxis{axis}"] = bare | {
+        layout[f"xaxis{axis}"] = hidden_axis | {"domain": right, "anchor": f"y{axis}"}
+        layout[f"yaxis{axis}"] = hidden_axis | {
             "domain": [top - 0.18, top],
             "autorange": "reversed",
             "anchor": f"x{axis}",
@@ -131,12 +146,12 @@ def sliding_filter(matrix: np.ndarray, bank: Bank, index: int, row: int) -> go.F
         "bgcolor": "#EAF2F8",
         "font": {"color": "black"},
     }
-    figure = go.Figure(still + _step(matrix, bank, index, row), layout, frames)
+    figure = go.Figure(fixed_traces + _moving_traces(matrix, bank, index, row), layout, frames)
     return styled(figure, 420, showlegend=False, updatemenus=[menu], plot_bgcolor="rgba(0,0,0,0)")
 
 
 def shares(parts: pd.Series, score: float) -> go.Figure:
-    """From zero, each part in turn, to the score."""
+    """Return a waterfall chart that adds each part in turn, from zero to the score."""
     steps = go.Waterfall(
         x=[*parts.index, "<b>score</b>"],
         y=[*parts, score],
@@ -154,27 +169,27 @@ def shares(parts: pd.Series, score: float) -> go.Figure:
 
 
 def feature_maps(banks: Sequence[Bank], as_shares: bool) -> go.Figure:
-    """A panel for each shape, with a column for each filter."""
+    """Return a heat map for each filter shape, with a column for each filter."""
     maps = [bank.shares if as_shares else bank.features for bank in banks]
     widths = [max(2, values.shape[1]) for values in maps]
     titles = [f"{bank.shape} filters" for bank in banks]
     figure = make_subplots(
         1, len(maps), shared_yaxes=True, subplot_titles=titles, column_widths=widths
     )
-    reach = max(float(np.abs(values).max()) for values in maps)
+    limit = max(float(np.abs(values).max()) for values in maps)
     for column, values in enumerate(maps, 1):
-        heat = _signed(values, reach, x0=1, y0=1, xgap=1)
+        heat = _signed_heat_map(values, limit, x0=1, y0=1, xgap=1)
         heat["hovertemplate"] = "Filter %{x}, row %{y}: %{z:.3f}<extra></extra>"
         figure.add_trace(heat, 1, column)
         figure.update_xaxes(
-            title="Filter", dtick=-(-values.shape[1] // 8), tick0=1, row=1, col=column
+            title="Filter", dtick=math.ceil(values.shape[1] / 8), tick0=1, row=1, col=column
         )
     figure.update_yaxes(autorange="reversed", showgrid=False)
     return styled(figure, 400, yaxis_title="Row")
 
 
 def activity(table: pd.DataFrame) -> go.Figure:
-    """A click gives the filter's shape and number."""
+    """Return a bar for how often each filter is active. A click gives its shape and number."""
     bars = go.Bar(
         x=[table["shape"].tolist(), table["filter"].astype(str).tolist()],
         y=table["active"],
@@ -190,28 +205,29 @@ def activity(table: pd.DataFrame) -> go.Figure:
 
 
 def pyramid(levels: Sequence[np.ndarray], marked: int) -> go.Figure:
-    """The levels side by side, each as tall as it has rows. A click gives a level's number."""
+    """Return the levels side by side, each as tall as it has rows. A click gives its number."""
     tallest, width = levels[0].shape
-    pitch, figure = 1.2 * width + 0.5, go.Figure()
-    for place, level in enumerate(levels):
-        left, top = place * pitch, (tallest - len(level)) / 2
-        heat = _signed(level, x0=left + 0.5, y0=top + 0.5) | {
+    pitch = 1.2 * width + 0.5
+    figure = go.Figure()
+    for number, level in enumerate(levels):
+        left, top = number * pitch, (tallest - len(level)) / 2
+        heat = _signed_heat_map(level, x0=left + 0.5, y0=top + 0.5) | {
             "hoverinfo": "skip",
             "hovertemplate": None,
         }
-        outline = {"color": RED, "width": 3} if place == marked else {"color": GREY, "width": 1}
+        outline = {"color": RED, "width": 3} if number == marked else {"color": GREY, "width": 1}
         figure.add_trace(heat).add_shape(
             x0=left, x1=left + width, y0=top, y1=top + len(level), line=outline
         )
-    middles = [place * pitch + width / 2 for place in range(len(levels))]
+    middles = [number * pitch + width / 2 for number in range(len(levels))]
     figure.add_bar(  # a heat map itself cannot be clicked
         x=middles,
         y=[tallest] * len(levels),
         opacity=0,
-        customdata=[[str(place)] for place in range(len(levels))],
+        customdata=[[str(number)] for number in range(len(levels))],
         hoverinfo="none",
     )
-    names = [f"{place}<br><i>{len(level)}</i>" for place, level in enumerate(levels)]
+    names = [f"{number}<br><i>{len(level)}</i>" for number, level in enumerate(levels)]
     xaxis = {
         "tickvals": middles,
         "ticktext": names,
@@ -224,11 +240,12 @@ def pyramid(levels: Sequence[np.ndarray], marked: int) -> go.Figure:
 
 
 def level(values: np.ndarray) -> go.Figure:
-    heat = _signed(values, x0=1, y0=1, xgap=1, ygap=1) | {"showscale": True}
+    """Return a heat map of one level of the pyramid, whose values have shape (rows, channels)."""
+    heat = _signed_heat_map(values, x0=1, y0=1, xgap=1, ygap=1) | {"showscale": True}
     yaxis = {
         "title": "Row",
         "autorange": "reversed",
-        "dtick": -(-len(values) // 8),
+        "dtick": math.ceil(len(values) / 8),
         "tick0": 1,
         "showgrid": False,
     }

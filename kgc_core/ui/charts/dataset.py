@@ -10,28 +10,28 @@ from kgc_core.ui.charts.style import BLUE, GREEN, GREY, ORANGE, PALETTE, RED, ro
 from kgc_core.ui.text import chart_text
 from kgc_core.words import counted
 
-_DECADES = {"type": "log", "dtick": 1}
+_LOG_AXIS = {"type": "log", "dtick": 1}
 
 
-def _clicks(relations: pd.DataFrame) -> list[list[str]]:
+def _click_data(relations: pd.DataFrame) -> list[list[str]]:
     return [[relation] for relation in relations["relation"]]
 
 
 def _share_bars(relations: pd.DataFrame, column: str, name: str, colour: str) -> go.Bar:
-    """A bar for each relation, as long as its share in this column."""
+    """Return a bar for each relation, as long as its share in this column."""
     return go.Bar(
         name=name,
         x=relations[column],
         orientation="h",
         marker_color=colour,
         hovertext=chart_text(relations["name"]),
-        customdata=_clicks(relations),
+        customdata=_click_data(relations),
         hovertemplate="%{hovertext}: %{x:.1%}",
     )
 
 
 def split_shares(relations: pd.DataFrame) -> go.Figure:
-    """Miao's Figure 3: each relation's share of train, and of test."""
+    """Return bars for each relation's share of train and of test, as in Miao's Figure 3."""
     bars = [
         _share_bars(relations, "train_share", "Train", GREEN),
         _share_bars(relations, "test_share", "Test", ORANGE),
@@ -44,14 +44,14 @@ def split_shares(relations: pd.DataFrame) -> go.Figure:
 
 
 def _percent(share: float) -> str:
-    """A bar's label. No share at all gets none."""
+    """Return a bar's label, which is empty for a share of zero."""
     if share >= 0.01:
         return f"{share:.0%}"
     return "&lt;1%" if share > 0 else ""
 
 
-def mirrors(relations: pd.DataFrame, name_width: int) -> go.Figure:
-    """A panel for each way to turn a fact round, so that every bar is level with its relation."""
+def symmetry_and_leaks(relations: pd.DataFrame, name_width: int) -> go.Figure:
+    """Return three panels of bars for each relation: symmetric, inverse and leaked facts."""
     panels = [
         ("symmetry", "Symmetric", BLUE),
         ("inverse_share", "Has an<br>inverse", GREEN),
@@ -71,6 +71,7 @@ def mirrors(relations: pd.DataFrame, name_width: int) -> go.Figure:
 
 
 def category_shares(categories: pd.DataFrame) -> go.Figure:
+    """Return bars for each category's share of relations, training facts and test facts."""
     bars = [
         go.Bar(
             name=name,
@@ -94,6 +95,7 @@ def category_shares(categories: pd.DataFrame) -> go.Figure:
 
 
 def cardinalities(relations: pd.DataFrame) -> go.Figure:
+    """Return a dot for each relation: its heads per tail against its tails per head."""
     figure = go.Figure()
     for category, colour in zip(CATEGORIES, PALETTE, strict=False):
         group = relations[relations["category"] == category]
@@ -102,7 +104,7 @@ def cardinalities(relations: pd.DataFrame) -> go.Figure:
             x=group["tails_per_head"],
             y=group["heads_per_tail"],
             text=chart_text(group["name"]),
-            customdata=_clicks(group),
+            customdata=_click_data(group),
             mode="markers",
             marker={"color": colour, "size": 14 if len(relations) < 50 else 8, "opacity": 0.8},
             hovertemplate="%{text}<br>%{x:.2f} tails per head<br>%{y:.2f} heads per tail",
@@ -112,12 +114,13 @@ def cardinalities(relations: pd.DataFrame) -> go.Figure:
 
     def axis(column: str) -> dict[str, object]:
         top = np.log10(max(10, relations[column].max())) + 0.15
-        return {"title": column.replace("_", " ").capitalize(), "range": [-0.1, top], **_DECADES}
+        return {"title": column.replace("_", " ").capitalize(), "range": [-0.1, top], **_LOG_AXIS}
 
     return styled(figure, 320, xaxis=axis("tails_per_head"), yaxis=axis("heads_per_tail"))
 
 
 def degrees(entities: pd.DataFrame) -> go.Figure:
+    """Return the degree distribution on log axes. A click gives the degree."""
     counts = entities.loc[entities["degree"] > 0, "degree"].value_counts()
     points = go.Scatter(
         x=counts.index,
@@ -131,5 +134,5 @@ def degrees(entities: pd.DataFrame) -> go.Figure:
         ],
         hoverinfo="text",
     )
-    xaxis = {"title": "Training facts an entity is in", **_DECADES}
-    return styled(go.Figure(points), 380, xaxis=xaxis, yaxis={"title": "Entities", **_DECADES})
+    xaxis = {"title": "Training facts an entity is in", **_LOG_AXIS}
+    return styled(go.Figure(points), 380, xaxis=xaxis, yaxis={"title": "Entities", **_LOG_AXIS})

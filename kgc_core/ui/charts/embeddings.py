@@ -11,13 +11,14 @@ import plotly.graph_objects as go
 from kgc_core.ui.charts.style import FAINT, PALETTE, styled
 from kgc_core.ui.text import chart_text
 
-MOST_WITHOUT_WEBGL = 5000
-MOST_WITH_LABELS = 30
+MAX_SVG_POINTS = 5000
+MAX_LABELLED_POINTS = 30
 
 Layer = tuple[str, pd.DataFrame, dict[str, Any]]  # a name, its points, and their marker
 
 
 def _layers(points: pd.DataFrame, colour_by: str) -> list[Layer]:
+    """Return a layer for each type or cluster, or one on a colour scale of degree or error."""
     if colour_by in ("type", "cluster"):
         kinds = points[colour_by].value_counts().index
         order = kinds.sort_values() if colour_by == "cluster" else kinds
@@ -26,39 +27,57 @@ def _layers(points: pd.DataFrame, colour_by: str) -> list[Layer]:
             for kind, colour in zip(order, cycle(PALETTE))
         ]
     known = points.dropna(subset=colour_by).sort_values(colour_by)
+    scale: dict[str, Any]
     if colour_by == "degree":
         shade = np.log10(known["degree"].clip(lower=1))
         ticks = {"tickvals": list(range(5)), "ticktext": [f"{10**power:,}" for power in range(5)]}
         scale = {"colorbar": {"title": "Facts", **ticks}}
     else:
-        shade, scale = known["error"], {"colorbar": {"title": "1 - MRR"}, "cmin": 0, "cmax": 1}  # type: ignore[dict-item]
+        shade = known["error"]
+        scale = {"colorbar": {"title": "1 - MRR"}, "cmin": 0, "cmax": 1}
     viridis = ["#3B528B", "#21918C", "#5EC962", "#E8D21D"]  # without its ends, for both themes
     marker = {"color": np.asarray(shade, np.float32), "colorscale": viridis, **scale}
+    layers: list[Layer] = []
     untested = points.drop(known.index)
-    return [("No test query", untested, {"color": FAINT})] * (len(untested) > 0) + [
-        ("", known, marker)
-    ]
+    if len(untested):
+        layers.append(("No test query", untested, {"color": FAINT}))
+    layers.append(("", known, marker))
+    return layers
+
+
+def _marker_size(count: int) -> int:
+    if count < 300:
+        return 12
+    return 6 if count <= MAX_SVG_POINTS else 3
 
 
 def vector_map(
     points: pd.DataFrame, colour_by: str, marked: int, answers: Sequence[int]
 ) -> tuple[go.Figure, list[pd.Index]]:
-    """`points` has x, y, perhaps z, name and the column to colour by.
+    """Return a scatter plot of the points, and the rows of each of its traces.
 
-    One row is pointed out, and the answers are ringed. Also returns each trace's rows.
+    `points` has x, y, perhaps z, name and the column to colour by. The row `marked` gets an arrow,
+    and the `answers` get rings.
     """
-    axes, count = [axis for axis in "xyz" if axis in points], len(points)
-    flat = go.Scatter if count <= MOST_WITHOUT_WEBGL else go.Scattergl
-    trace = flat if len(axes) == 2 else go.Scatter3d
-    size = 12 if count < 300 else 6 if count <= MOST_WITHOUT_WEBGL else 3
-    layers, labelled = _layers(points, colour_by), count <= MOST_WITH_LABELS
+    axes = [axis for axis in "xyz" if axis in points]
+    is_3d = len(axes) == 3
+    if is_3d:
+        trace = go.Scatter3d
+    elif len(points) <= MAX_SVG_POINTS:
+        trace = go.Scatter
+    else:
+        trace = go.Scattergl
+    size = _marker_size(len(points))
+    labelled = len(points) <= MAX_LABELLED_POINTS
+    clipping = {"cliponaxis": False} if labelled and not is_3d else {}
+    layers = _layers(points, colour_by)
     if len(answers):
         ring = {"symbol": "circle-open", "size": size + 10, "color": "#E0218A", "line_width": 3}
         layers.append(("Top answers", points.loc[list(answers)], ring | {"opacity": 1}))
     figure = go.Figure()
     for name, rows, marker in layers:
         marker = {"size": size, "opacity": 0.8, **marker}
-        marker["size"] /= len(axes) - 1  # Plotly draws them larger in space
+        marker["size"] /= 2 if is_3d else 1  # Plotly draws them larger in 3D
         figure.add_trace(
             trace(
                 name=chart_text([name])[0],
@@ -69,7 +88,7 @@ def vector_map(
                 textposition="top center",
                 marker=marker,
                 hoverinfo="text",
-                **{"cliponaxis": False} if labelled and len(axes) == 2 else {},
+                **clipping,
             )
         )
     pointer = {
@@ -84,10 +103,10 @@ def vector_map(
     }
     sides = 40 if labelled else 10
     styled(figure, 480, legend_itemsizing="constant", margin={"l": sides, "r": sides})
-    if len(axes) == 2:
-        hidden = {"visible": False, "fixedrange": False}
-        figure.update_layout(xaxis=hidden, yaxis=hidden, annotations=[pointer], dragmode="lasso")
-    else:
+    if is_3d:
         bare = {f"{axis}axis": {"showticklabels": False, "title": ""} for axis in axes}
         figure.update_layout(scene=bare | {"annotations": [pointer], "aspectmode": "cube"})
+    else:
+        hidden = {"visible": False, "fixedrange": False}
+        figure.update_layout(xaxis=hidden, yaxis=hidden, annotations=[pointer], dragmode="lasso")
     return figure, [rows.index for _, rows, _ in layers]

@@ -21,7 +21,7 @@ ROWS = 6
 
 
 def shapes() -> go.Figure:
-    """Three copies of a triple's matrix, each with one filter laid on it."""
+    """Return a diagram of three copies of a triple's matrix, each with one filter laid on it."""
     cells, labels = [], []
     for height, colour in enumerate([BLUE, ORANGE, GREEN], 1):
         left = 4 * (height - 1)
@@ -40,7 +40,7 @@ def shapes() -> go.Figure:
 
 
 def mixes(by_run: pd.DataFrame, metric: str) -> go.Figure:
-    """A dot for each seed and a bar at their mean."""
+    """Return a row for each mix, with a dot for each seed and a tick at their mean."""
     means = by_run.groupby("filters", sort=False)[metric].mean()
     seeds = go.Scatter(
         name="One seed, by its number",
@@ -65,17 +65,17 @@ def mixes(by_run: pd.DataFrame, metric: str) -> go.Figure:
 
 
 def differences(table: pd.DataFrame, metric: str, limit: int) -> go.Figure:
-    """The relations with most queries against the mixes. Blue is better, and a star is clear."""
-    about = table.drop_duplicates("relation").nlargest(limit, "queries")
+    """Return a heat map of the largest relations against the mixes. A star marks a clear gap."""
+    largest = table.drop_duplicates("relation").nlargest(limit, "queries")
     values, verdicts = (
         table.pivot(index="relation", columns="filters", values=column).loc[
-            about["relation"], table["filters"].unique()
+            largest["relation"], table["filters"].unique()
         ]
         for column in ("difference", "verdict")
     )
     text = values.map(lambda value: format(value, f"+z{digits(metric, 2)}"))
     text = text.mask(verdicts.isin([BETTER, WORSE]), "<b>" + text + " *</b>")
     shades = -values if metric == "mr" else values
-    figure = heat_map(shades, relation_rows(about), text, colorscale=DIVERGING, zmid=0)
+    figure = heat_map(shades, relation_rows(largest), text, colorscale=DIVERGING, zmid=0)
     names = values.columns.str.replace(" + ", "<br>", regex=False)
     return figure.update_xaxes(ticktext=list(names), tickangle=0)

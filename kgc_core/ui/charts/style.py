@@ -14,15 +14,15 @@ from kgc_core.models import MODELS
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 GREY, SKY = "#7F7F7F", "#56B4E9"
 PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", SKY, RED, "#C9BC1F", GREY]
-#: The papers' own models and their three usual baselines have those colours, and the rest these.
+#: The papers' own models and their three usual baselines, which have the colours of the palette.
 MAIN_MODELS = (
     *("transe", "distmult", "complex", "convkb", "mf-convkb", "dp-convkb"),
     *("inceptione", "reinceptione"),
 )
-_FURTHER = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793F", "#CC6677"]
-_FURTHER += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
+_OTHER_COLOURS = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793F", "#CC6677"]
+_OTHER_COLOURS += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
 _COLOURS = dict(zip(MAIN_MODELS, PALETTE, strict=True))
-_COLOURS |= zip((model for model in MODELS if model not in MAIN_MODELS), cycle(_FURTHER))
+_COLOURS |= zip((model for model in MODELS if model not in MAIN_MODELS), cycle(_OTHER_COLOURS))
 FAINT = "rgba(127,127,127,0.35)"
 
 # Heat maps are pale enough for black text throughout.
@@ -36,22 +36,22 @@ METRIC_NAMES = {
     "hits@3": "Hits@3",
     "hits@10": "Hits@10",
 }
-_TEXT = 14
+_FONT_SIZE = 14
 _FINGER_PIXELS = 40
 
 
-def digits(metric: str, places: int = 3) -> str:
-    """A metric's number format."""
-    return ",.0f" if metric == "mr" else f".{places}f"
+def digits(metric: str, decimals: int = 3) -> str:
+    """Return a metric's number format."""
+    return ",.0f" if metric == "mr" else f".{decimals}f"
 
 
 def model_colour(model: str) -> str:
-    """The same on every page, whichever other models are shown."""
+    """Return a model's colour, the same on every page whichever other models are shown."""
     return _COLOURS.get(model, "#8A6F8A")
 
 
 def run_colours(models: Mapping[str, str]) -> dict[str, str]:
-    """Each run has its model's colour, paler for each further run of that model."""
+    """Return each run's colour: its model's, paler for each further run of that model."""
     seen: Counter[str] = Counter()
     colours = {}
     for run, model in models.items():
@@ -62,35 +62,37 @@ def run_colours(models: Mapping[str, str]) -> dict[str, str]:
 
 
 def pair_colours(models: Mapping[str, str]) -> dict[str, str]:
-    """For two runs face to face. If they would share a colour, they get blue and orange."""
-    own = [model_colour(model) for model in models.values()]
-    return dict(zip(models, own if len(set(own)) == len(own) else [BLUE, ORANGE], strict=False))
+    """Return two runs' model colours, or blue and orange if those would be the same."""
+    colours = [model_colour(model) for model in models.values()]
+    return dict(
+        zip(models, colours if len(set(colours)) == len(colours) else [BLUE, ORANGE], strict=False)
+    )
 
 
 def rows_axis(labels: Iterable[str]) -> dict[str, Any]:
-    """For points at y = 0, 1, 2 ..., from the top. Equal labels stay rows of their own."""
+    """Return a y axis with these labels at 0, 1, 2 ..., from the top. Equal ones stay apart."""
     texts = list(labels)
     ticks = {"tickvals": list(range(len(texts))), "ticktext": texts}
     return ticks | {"range": [len(texts) - 0.5, -0.5], "showgrid": False, "zeroline": False}
 
 
 def columns_axis(labels: Iterable[str]) -> dict[str, Any]:
-    """The same for points at x = 0, 1, 2 ..., from the left."""
+    """Return an x axis with these labels at 0, 1, 2 ..., from the left."""
     axis = rows_axis(labels)
     return axis | {"range": axis["range"][::-1]}
 
 
 def styled(figure: go.Figure, height: int, **layout: Any) -> go.Figure:
-    """The figure with the app's fonts, margins and legend, and with axes that do not zoom."""
-    axis = {"tickfont_size": _TEXT, "title_font_size": _TEXT, "fixedrange": True}
+    """Return the figure with the app's fonts, margins and legend, and axes that do not zoom."""
+    axis = {"tickfont_size": _FONT_SIZE, "title_font_size": _FONT_SIZE, "fixedrange": True}
     figure.update_xaxes(**axis).update_yaxes(**axis)
-    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font_size": _TEXT}
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font_size": _FONT_SIZE}
     margin = {"l": 10, "r": 10, "t": 30, "b": 10}
-    figure.update_layout(height=height, margin=margin, legend=legend, font_size=_TEXT)
-    return figure.update_layout(hoverlabel_font_size=_TEXT, **layout)
+    figure.update_layout(height=height, margin=margin, legend=legend, font_size=_FONT_SIZE)
+    return figure.update_layout(hoverlabel_font_size=_FONT_SIZE, **layout)
 
 
-def widen_targets(figure: go.Figure) -> None:
+def widen_click_targets(figure: go.Figure) -> None:
     """Let a bar's whole row or column take a click, and a point all that is a finger's width away.
 
     A bar of length zero could not be clicked otherwise. A figure that sets its own `hovermode` is

@@ -1,5 +1,6 @@
-"""A sweep's configurations with their spread over seeds, and the course of a search."""
+"""A sweep's configurations with their spread over seeds, and the trials of a search."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from plotly.subplots import make_subplots
 from kgc_core.ui.charts.style import BLUE, GREY, ORANGE, rows_axis, styled
 from kgc_core.ui.text import chart_text
 
-_TRIALS = {
+_TRIAL_STYLES = {
     "done": {"name": "Finished", "marker": {"color": BLUE, "size": 11}},
     "pruned": {"name": "Pruned", "marker": {"color": GREY, "size": 9, "symbol": "x"}},
 }
@@ -20,7 +21,10 @@ _STAR = {"color": ORANGE, "size": 19, "symbol": "star"}
 def configurations(
     table: pd.DataFrame, by_run: pd.DataFrame, labels: Sequence[str], titles: Mapping[str, str]
 ) -> go.Figure:
-    """A panel for each column in `titles`. `by_run` has the `row` of the table that a run is in."""
+    """Return each configuration's mean and seeds, in a panel for each column in `titles`.
+
+    `by_run` has the `row` of the table that a run belongs to.
+    """
     figure = make_subplots(1, len(titles), shared_yaxes=True, horizontal_spacing=0.05)
     for panel, (column, title) in enumerate(titles.items(), 1):
         means = go.Scatter(
@@ -54,9 +58,10 @@ def configurations(
 
 
 def _trial_points(trials: pd.DataFrame, x: str, legend: bool) -> list[go.Scatter]:
+    """Return traces for the finished trials, the pruned ones and the best, against column `x`."""
     hover = "Trial %{customdata}: %{y:.4f}<br>%{text}<extra></extra>"
     groups: list[tuple[pd.DataFrame, Mapping[str, Any]]] = [
-        (trials[trials["status"] == status], look) for status, look in _TRIALS.items()
+        (trials[trials["status"] == status], style) for status, style in _TRIAL_STYLES.items()
     ]
     groups.append((groups[0][0].nlargest(1, "valid"), {"name": "Best", "marker": _STAR}))
     return [
@@ -68,14 +73,14 @@ def _trial_points(trials: pd.DataFrame, x: str, legend: bool) -> list[go.Scatter
             mode="markers",
             hovertemplate=hover,
             showlegend=legend,
-            **look,
+            **style,
         )
-        for rows, look in groups
+        for rows, style in groups
     ]
 
 
-def course(trials: pd.DataFrame, title: str) -> go.Figure:
-    """Each trial's score in the order of the search, under the best so far."""
+def search_progress(trials: pd.DataFrame, title: str) -> go.Figure:
+    """Return each trial's score in the order of the search, with a line for the best so far."""
     best = trials["valid"].where(trials["status"] == "done").cummax().ffill()
     line = {"color": ORANGE, "shape": "hv", "width": 2}
     so_far = go.Scatter(
@@ -93,19 +98,21 @@ def course(trials: pd.DataFrame, title: str) -> go.Figure:
 def learning_curves(
     curves: Mapping[int, Mapping[int, float]], trials: pd.DataFrame, title: str
 ) -> go.Figure:
-    """Each trial's score by epoch. A pruned one ends in a cross."""
-    figure, done = go.Figure(), trials[trials["status"] == "done"]
+    """Return each trial's score by epoch. A pruned one ends in a cross."""
+    figure = go.Figure()
+    done = trials[trials["status"] == "done"]
     best = set(done.nlargest(1, "valid")["trial"])
     for number, curve in sorted(curves.items(), key=lambda item: item[0] in best):
         finished = number in set(done["trial"])
+        if number in best:
+            line = {"color": ORANGE, "width": 3}
+        else:
+            line = {"color": BLUE if finished else GREY, "width": 1}
         figure.add_scatter(
             x=list(curve),
             y=list(curve.values()),
             mode="lines+markers",
-            line={
-                "color": ORANGE if number in best else BLUE if finished else GREY,
-                "width": 3 if number in best else 1,
-            },
+            line=line,
             marker={"size": [0] * (len(curve) - 1) + [8], "symbol": "circle" if finished else "x"},
             hovertemplate=f"Trial {number}, epoch %{{x}}: %{{y:.4f}}<extra></extra>",
         )
@@ -115,21 +122,22 @@ def learning_curves(
 
 
 def by_setting(trials: pd.DataFrame, values: pd.DataFrame, title: str) -> go.Figure:
-    """A panel for each setting: the trials' scores against the `values` that they had."""
-    rows = -(-values.shape[1] // 4)
-    columns = -(-values.shape[1] // rows)
+    """Return a panel for each setting: the trials' scores against the `values` that they had."""
+    rows = math.ceil(values.shape[1] / 4)
+    columns = math.ceil(values.shape[1] / rows)
     figure = make_subplots(
         rows, columns, shared_yaxes=True, horizontal_spacing=0.04, vertical_spacing=0.3 / rows
     )
-    for place, (key, column) in enumerate(values.items()):
-        row, col = place // columns + 1, place % columns + 1
+    for panel, (key, column) in enumerate(values.items()):
+        row, col = panel // columns + 1, panel % columns + 1
         for trace in _trial_points(trials.assign(value=column), "value", legend=False):
             figure.add_trace(trace, row, col)
-        kind = "category" if column.dtype.kind not in "if" else "linear"
-        wide = kind == "linear" and 0 < 10 * column.min() <= column.max()
-        axis = (
-            {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if wide else {"type": kind}
-        )
+        if column.dtype.kind not in "if":
+            axis = {"type": "category"}
+        elif 0 < 10 * column.min() <= column.max():
+            axis = {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+        else:
+            axis = {"type": "linear"}
         figure.update_xaxes(
             title=chart_text([str(key)])[0], zeroline=False, row=row, col=col, **axis
         )

@@ -12,6 +12,7 @@ _LABELLED = {"textposition": "outside", "cliponaxis": False, "hoverinfo": "none"
 
 
 def rules(table: pd.DataFrame, metric: str) -> go.Figure:
+    """Return a bar for the metric under each tie rule."""
     bars = go.Bar(
         x=[f"<b>{rule}</b><br>{_RULE_WORDS[rule]}" for rule in table["rule"]],
         y=table[metric],
@@ -23,6 +24,7 @@ def rules(table: pd.DataFrame, metric: str) -> go.Figure:
 
 
 def per_query(table: pd.DataFrame) -> go.Figure:
+    """Return a histogram of queries by their number of ties. A click gives an example query."""
     colours = [GREY] + [RED] * (len(table) - 1)
     bars = go.Bar(
         x=table["tied"],
@@ -38,16 +40,15 @@ def per_query(table: pd.DataFrame) -> go.Figure:
 
 
 def sorted_scores(profile: pd.DataFrame, whole: bool) -> go.Figure:
-    """Unless `whole`, only as far down as shows the answer's plateau well."""
-    level = profile["score"] == profile["answer_score"]
-    reach = (
-        profile.loc[profile["score"] >= profile["answer_score"], "place"].to_numpy().max(initial=1)
-    )
-    shown = profile if whole else profile[: max(30, int((profile["place"] <= 3 * reach).sum()))]
+    """Return a query's scores, best first: unless `whole`, only down to its answer's plateau."""
+    is_tied = profile["score"] == profile["answer_score"]
+    ranks = profile["place"]
+    worst_rank = ranks[profile["score"] >= profile["answer_score"]].to_numpy().max(initial=1)
+    shown = profile if whole else profile[: max(30, int((ranks <= 3 * worst_rank).sum()))]
     figure = go.Figure()
     for name, rows, colour, width in [
         ("All candidates", shown, BLUE, 2),
-        ("Level with the answer", profile[level], RED, 6),
+        ("Level with the answer", profile[is_tied], RED, 6),
     ]:
         figure.add_scatter(
             name=name,
@@ -62,6 +63,7 @@ def sorted_scores(profile: pd.DataFrame, whole: bool) -> go.Figure:
 
 
 def published(table: pd.DataFrame) -> go.Figure:
+    """Return bars for each model's published MRR, and for Sun et al.'s under each tie rule."""
     series = {"published": GREY, **RULE_COLOURS}
     bars = [
         go.Bar(

@@ -8,14 +8,13 @@ from kgc_core.ui.charts.style import BLUE, GREEN, ORANGE, styled
 
 
 def curves(history: pd.DataFrame, epochs: int, best_epoch: int | None) -> go.Figure:
-    """The loss, and the validation score that the run selects by."""
-    score, metric = (
-        ("valid_hits10", "Hits@10") if "valid_hits10" in history else ("valid_mrr", "MRR")
-    )
-    panels, titles = (
-        1 + bool(history[score].notna().any()),
-        ["Training loss", f"Validation {metric}"],
-    )
+    """Return charts by epoch of the loss, and of the validation metric that the run selects by."""
+    if "valid_hits10" in history:
+        score, metric = "valid_hits10", "Hits@10"
+    else:
+        score, metric = "valid_mrr", "MRR"
+    panels = 2 if history[score].notna().any() else 1
+    titles = ["Training loss", f"Validation {metric}"]
     figure = make_subplots(1, panels, subplot_titles=titles[:panels])
     for column, (name, colour) in enumerate([("loss", BLUE), (score, GREEN)][:panels], 1):
         points = history.dropna(subset=name)

@@ -15,41 +15,46 @@ from kgc_core.ui.text import code
 
 SPLIT_MARKS = {"": "", "train": "● train", "valid": "★ valid", "test": "★ test"}
 LEGEND = "● The model was trained on this fact. ★ The fact is true, and was hidden from it."
-_PATIENCE_SECONDS = 0.3
+_PROGRESS_DELAY_SECONDS = 0.3
 
 
-def asked(data: Dataset, query: Query) -> str:
-    """The query in Markdown, with a question mark for its missing part."""
-    parts = zip((data.entities, data.relations, data.entities), query, strict=True)
-    return " ".join("**?**" if i is None else code(known.labels[i]) for known, i in parts)
+def query_markdown(data: Dataset, query: Query) -> str:
+    """Return the query in Markdown, with a question mark for its missing part."""
+    vocabularies = (data.entities, data.relations, data.entities)
+    return " ".join(
+        "**?**" if index is None else code(vocabulary.labels[index])
+        for vocabulary, index in zip(vocabularies, query, strict=True)
+    )
 
 
 def scores(run: Run, query: Query) -> Tensor:
-    """With a progress bar, if they take a while."""
-    place, began = st.empty(), time.monotonic()
+    """Return the candidates' scores, shape (candidates,), with a progress bar if that is slow."""
+    placeholder = st.empty()
+    began = time.monotonic()
 
-    def show(share: float) -> None:
-        if time.monotonic() > began + _PATIENCE_SECONDS:
-            place.progress(share, "Scoring every relation against every entity…")
+    def show_progress(share: float) -> None:
+        if time.monotonic() > began + _PROGRESS_DELAY_SECONDS:
+            placeholder.progress(share, "Scoring every relation against every entity…")
 
-    with place, st.spinner("Scoring every candidate…"):
-        found = caches.scores(run, query, on_progress=show)
-    place.empty()
+    with placeholder, st.spinner("Scoring every candidate…"):
+        found = caches.scores(run, query, on_progress=show_progress)
+    placeholder.empty()
     return found
 
 
-def notable_answer(data: Dataset, query: Query, values: Tensor) -> int:
-    """The best-scored test answer; failing that a validation one, a training one, or any."""
+def default_answer(data: Dataset, query: Query, values: Tensor) -> int:
+    """Return the best-scored test answer; else a validation one, a training one, or any."""
     split = known_in(data, query)
     preference = [split == name for name in ("train", "valid", "test")]
     trained = in_training(data, query.candidates(data))
+    # The last key sorts first: trained candidates, then by split, then by score.
     return int(np.lexsort((values.cpu().numpy(), *preference, trained))[-1])
 
 
 def answers_table(
     data: Dataset, query: Query, answers: pd.DataFrame, name: str, clickable: bool = False
 ) -> int | None:
-    """Rows of `completions.answers_table`. Returns the index of an answer just clicked."""
+    """Draw rows of `completions.answers_table`. Return the index of an answer just clicked."""
     shown = pd.DataFrame(
         {
             "place": range(1, len(answers) + 1),
@@ -64,7 +69,9 @@ def answers_table(
         rows=7,
         clickable=clickable,
         download=answers.assign(place=range(1, len(answers) + 1)),
-        place=widgets.number("#", "%d", width=44, pinned=True),
-        score=widgets.number("Score", "%.2f", "Higher is better, within one query and run only."),
+        place=widgets.number_column("#", "%d", width=44, pinned=True),
+        score=widgets.number_column(
+            "Score", "%.2f", "Higher is better, within one query and run only."
+        ),
     )
     return None if row is None else int(answers.index[row])

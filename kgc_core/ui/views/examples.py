@@ -12,15 +12,19 @@ from kgc_core.runs.trained import shared_dataset
 from kgc_core.ui import shell, widgets
 from kgc_core.words import counted
 
-LISTED = 50
+MAX_LISTED = 50
 
 
-def readable(queries: pd.DataFrame, dataset: str) -> pd.DataFrame:
-    """`given`, `answer`, `asked` and `relation` for rows of counts. Without the dataset, ids."""
+def labelled_queries(queries: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    """Return `given`, `answer`, `asked` and `relation` for rows of a run's counts.
+
+    Entities have their labels if the dataset is on this computer, and otherwise their ids.
+    """
     ends = queries[["head", "tail"]]
-    if (source := sources().get(dataset)) and source.ready:
-        known = shared_dataset(dataset).entities
-        labels = pd.Series(known.labels, known.ids)
+    source = sources().get(dataset)
+    if source and source.ready:
+        entities = shared_dataset(dataset).entities
+        labels = pd.Series(entities.labels, entities.ids)
         ends = ends.apply(lambda ids: ids.map(labels).fillna(ids)) if len(ends) else ends
     wants_head = queries["side"] == "head"
     return pd.DataFrame(
@@ -33,22 +37,25 @@ def readable(queries: pd.DataFrame, dataset: str) -> pd.DataFrame:
     )
 
 
-def _list(
+def _query_table(
     title: str,
     name: str,
     queries: pd.DataFrame,
-    ranks: dict[int, str],
+    rank_labels: dict[int, str],
     runs: list[str],
     dataset: str,
 ) -> None:
+    """Draw the first queries. `rank_labels` has the title of each entry's column of ranks."""
     st.markdown(title)
-    top = queries[:LISTED]
-    table = readable(top, dataset)
+    top = queries[:MAX_LISTED]
+    table = labelled_queries(top, dataset)
     if queries["relation"].nunique() == 1:
         table = table.drop(columns="relation")
-    for place, label in ranks.items():
-        table.insert(place, label, top[place])
-    columns = {label: widgets.number(label, "localized", width=56) for label in ranks.values()}
+    for column, label in rank_labels.items():
+        table.insert(column, label, top[column])
+    columns = {
+        label: widgets.number_column(label, "localized", width=56) for label in rank_labels.values()
+    }
     row = widgets.table(table.round(1), name, rows=4, clickable=True, **columns)
     if row is not None:
         query = top.iloc[row]
@@ -56,7 +63,7 @@ def _list(
 
 
 def examples(comparison: Comparison, entries: Sequence[str], ties: str, **group: str) -> None:
-    """One entry's best and worst queries, or those on which two entries differ most."""
+    """Draw one entry's best and worst queries, or those on which two entries differ most."""
     queries = comparison.ranks(entries, ties, **group)
     if queries.empty:
         st.info("No test query falls in this group.")
@@ -65,13 +72,15 @@ def examples(comparison: Comparison, entries: Sequence[str], ties: str, **group:
     dataset = comparison.results[runs[0]].record.dataset
     queries = queries.sample(frac=1, random_state=0)  # equal ranks in no particular order
     if len(entries) == 1:
-        lead, ranks = -queries[0], {0: "Rank"}
+        advantage = -queries[0]
+        rank_labels = {0: "Rank"}
         how_many = counted(len(queries), "query", "queries")
         titles = f"**Best** of {how_many}. Click one to open it.", "**Worst**"
     else:
-        lead, ranks = queries[1] / queries[0], {0: "First", 1: "Second"}
+        advantage = queries[1] / queries[0]
+        rank_labels = {0: "First", 1: "Second"}
         titles = "**The first run ranks these far better.** Click one.", "**The second does**"
     with st.container(gap="xxsmall"):
         for title, name, ascending in zip(titles, ("best", "worst"), (False, True), strict=True):
-            order = lead.sort_values(ascending=ascending, kind="stable").index
-            _list(title, f"{name}-queries", queries.loc[order], ranks, runs, dataset)
+            order = advantage.sort_values(ascending=ascending, kind="stable").index
+            _query_table(title, f"{name}-queries", queries.loc[order], rank_labels, runs, dataset)

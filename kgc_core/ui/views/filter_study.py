@@ -18,20 +18,23 @@ from kgc_core.words import counted, in_words
 RELATIONS_SHOWN = 15
 
 
-def _chosen_runs(dataset: str) -> list[Run]:
-    """The runs of the chosen study. A link names it by any one of them."""
-    groups = filters.studies(dataset)
-    of_run = {folder.name: group for group in groups for folder in group}
-    if not groups:
+def _study_choice(dataset: str) -> list[Run]:
+    """Draw a choice of study if there are several, and return the chosen one's runs.
+
+    A link names a study by any one of its runs.
+    """
+    studies = filters.studies(dataset)
+    if not studies:
         return []
-    chosen = of_run[url.read("study", of_run, groups[0][0].name, pickers.why_not)]
-    if len(groups) > 1:
-        named = url.get("study") or chosen[0].name
-        options = {
-            named if g is chosen else g[0].name: f"Like {g[0].name} ({counted(len(g), 'run')})"
-            for g in groups
-        }
-        url.choice("Study: runs that differ only in filters and seed", "study", options, named)
+    study_of_run = {folder.name: folders for folders in studies for folder in folders}
+    name = url.read("study", study_of_run, studies[0][0].name, pickers.why_unavailable)
+    chosen = study_of_run[name]
+    if len(studies) > 1:
+        options = {}
+        for folders in studies:
+            option = name if folders is chosen else folders[0].name
+            options[option] = f"Like {folders[0].name} ({counted(len(folders), 'run')})"
+        url.choice("Study: runs that differ only in filters and seed", "study", options, name)
     return [Run(folder) for folder in chosen]
 
 
@@ -44,27 +47,28 @@ def _named(mixes: list[str]) -> str:
 
 
 def _winner(study: Study, metric: str) -> str:
-    """Sentences on which mix has the best mean, and whether its lead is clear."""
+    """Return sentences on which mix has the best mean, and whether its lead is clear."""
     best = study.best(metric)
     mean = study.over_seeds(metric).set_index("filters")[metric][best]
-    lead = f"{code(best)} has the best mean {METRIC_NAMES[metric]}, {mean:{digits(metric)}}"
+    opening = f"{code(best)} has the best mean {METRIC_NAMES[metric]}, {mean:{digits(metric)}}"
     gaps = caches.study_gaps(study, best, metric, None)
     unbeaten = list(gaps.loc[gaps["verdict"] != WORSE, "filters"])
     if not unbeaten:
-        return f"**The winner is clear.** {lead}, and clearly beats every other mix."
+        return f"**The winner is clear.** {opening}, and clearly beats every other mix."
     if _mixes_with(gaps, TOO_FEW_SEEDS):
-        return f"**No verdict yet.** {lead}, but a verdict takes several seeds of each mix."
+        return f"**No verdict yet.** {opening}, but a verdict takes several seeds of each mix."
     rivals = "the others" if len(unbeaten) == len(gaps) > 1 else _named(unbeaten)
-    return f"**No clear winner.** {lead}, but its lead over {rivals} may be noise."
+    return f"**No clear winner.** {opening}, but its lead over {rivals} may be noise."
 
 
 def _do_taller_filters_help(study: Study, metric: str) -> str:
-    """Sentences on the mixes with tall filters against the first, if that has 1x3 alone."""
+    """Return sentences on the mixes with tall filters against the first, if that is all 1x3."""
     gaps = caches.study_gaps(study, study.first, metric, None)
     tall = gaps[gaps["filters"].map(study.has_tall_filters)]
     if study.has_tall_filters(study.first) or tall.empty:
         return ""
-    first, better = code(study.first), _mixes_with(tall, BETTER)
+    first = code(study.first)
+    better = _mixes_with(tall, BETTER)
     if better:
         winners = "every mix with them" if len(better) == len(tall) else _named(better)
         return f"**Taller filters help here.** {first} clearly loses to {winners}."
@@ -93,11 +97,15 @@ def _mixes_table(study: Study, metric: str) -> None:
     widgets.table(
         table[[*shown, "tie_rate", "network_parameters", "multiplications", "seconds"]],
         "filter-mixes",
-        sd=widgets.number("SD", help="Standard deviation over the seeds."),
-        difference=widgets.number("Gap", "%+.3f", f"The mean less that of {study.first}."),
+        sd=widgets.number_column("SD", help="Standard deviation over the seeds."),
+        difference=widgets.number_column("Gap", "%+.3f", f"The mean less that of {study.first}."),
         interval="95% interval",
-        network_parameters=widgets.number("Parameters", "localized", "Apart from the vectors."),
-        multiplications=widgets.number("Cost", "localized", "Multiplications for one triple."),
+        network_parameters=widgets.number_column(
+            "Parameters", "localized", "Apart from the vectors."
+        ),
+        multiplications=widgets.number_column(
+            "Cost", "localized", "Multiplications for one triple."
+        ),
     )
     with st.expander("Each seed"):
         widgets.table(study.by_run, "filter-runs")
@@ -119,7 +127,7 @@ def _by_relation(study: Study, metric: str) -> None:
 
     with st.spinner("Resampling the test facts…"):
         table = caches.study_gaps(study, study.first, metric, "relation")
-    with widgets.wide("differences"):
+    with widgets.scrollable("differences"):
         figure = charts.differences(table, metric, RELATIONS_SHOWN)
         widgets.chart(figure, "filters-by-relation", compare)
     if "compare" in st.session_state:
@@ -129,9 +137,9 @@ def _by_relation(study: Study, metric: str) -> None:
         widgets.table(shown, "filters-by-relation-table", download=table)
 
 
-def _about(run: Run) -> None:
-    """What the study's runs share, and a link to the form for more of them."""
-    note = f"Every run has {study_form.in_brief(run.settings)}."
+def _shared_settings_note(run: Run) -> None:
+    """Draw what the study's runs share, and a link to the form for more of them."""
+    note = f"Every run has {study_form.settings_summary(run.settings)}."
     state = run.folder.state()
     if state.sampled:
         note += (
@@ -139,19 +147,20 @@ def _about(run: Run) -> None:
         )
     st.caption(note)
     if sources()[run.dataset].ready:
-        params = study_form.link_like(run, pickers.dataset(run.dataset))
+        params = study_form.form_params(run, pickers.dataset(run.dataset))
         shell.link("Filter shapes", "Add seeds or mixes with these settings", **params)
 
 
 def results(dataset: str) -> None:
-    """The chosen study's verdict, its mixes over seeds, and their gaps by relation."""
+    """Draw the chosen study's verdict, its mixes over seeds, and their gaps by relation."""
     left, right = st.columns([3, 2], gap="large")
     with right:
-        metric, runs = widgets.metric_choice(), _chosen_runs(dataset)
+        metric = widgets.metric_choice()
+        runs = _study_choice(dataset)
         widgets.chart(charts.shapes(), "filter-shapes")
     readable = []
     for run in runs:
-        with left, shell.showing_errors():
+        with left, shell.show_errors():
             caches.result(run)
             readable.append(run)
     if not readable:
@@ -164,7 +173,7 @@ def results(dataset: str) -> None:
         st.markdown(finding)
         widgets.chart(charts.mixes(study.by_run, metric), "filter-study")
     with right:
-        _about(readable[0])
+        _shared_settings_note(readable[0])
     _mixes_table(study, metric)
     if study.others:
         _by_relation(study, metric)

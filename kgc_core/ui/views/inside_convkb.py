@@ -16,7 +16,7 @@ from kgc_core.words import counted
 
 
 def _run_and_triple(dataset: str, models: tuple[str, ...]) -> tuple[Run, list[int]]:
-    """The triple's widgets are one click away, and the triple itself is in view."""
+    """Draw a choice of run and of triple, and return both, the triple as indices."""
     runs = pickers.finished_runs(dataset, True, lambda record: record.model in models, models[-1])
     data = pickers.dataset(dataset)
     left, middle, right = st.columns([2, 4, 2], vertical_alignment="bottom")
@@ -24,9 +24,10 @@ def _run_and_triple(dataset: str, models: tuple[str, ...]) -> tuple[Run, list[in
         run = pickers.run(runs, f"{dataset}-{models[-1]}", resets=["filter", "row", "level"])
     with right, st.popover("Another triple", icon=":material/edit:", width="stretch"):
         parts = zip(COLUMNS, caches.example_fact(data), strict=True)
-        triple = [pickers.part(data, name, default) for name, default in parts]
-    known = data.entities, data.relations, data.entities
-    middle.markdown(" ".join(code(k.labels[index]) for k, index in zip(known, triple, strict=True)))
+        triple = [pickers.triple_part(data, name, default) for name, default in parts]
+    head, relation, tail = triple
+    labels = data.entities.labels[head], data.relations.labels[relation], data.entities.labels[tail]
+    middle.markdown(" ".join(map(code, labels)))
     return run, triple
 
 
@@ -35,23 +36,26 @@ def _filter_id(shape: str, number: int | str) -> str:
 
 
 def one_triple(dataset: str) -> None:
+    """Draw a filter sliding over one triple, the feature maps, and which filters are dead."""
     run, triple = _run_and_triple(dataset, FAMILY)
     inside = convolutions.inside(load_trained(run.folder), triple)
-    every = {
+    filters = {
         _filter_id(bank.shape, index + 1): (bank, index)
         for bank in inside.banks
         for index in range(len(bank.filters))
     }
-    sway = {name: np.abs(bank.shares[:, index]).max() for name, (bank, index) in every.items()}
-    tallest = [name for name, (bank, _) in every.items() if bank is inside.banks[-1]]
+    largest_share = {
+        name: np.abs(bank.shares[:, index]).max() for name, (bank, index) in filters.items()
+    }
+    tallest = [name for name, (bank, _) in filters.items() if bank is inside.banks[-1]]
     left, right = st.columns([3, 2], gap="large")
     with right:
         st.markdown("The filter meets each window of the matrix in turn. Press **Play**, or drag.")
-        options = {name: name.replace("-", " filter ") for name in every}
-        bank, index = every[
-            url.choice("Filter", "filter", options, max(tallest, key=sway.__getitem__), ["row"])
-        ]
-        row, rows = 1 + int(np.abs(bank.shares[:, index]).argmax()), len(bank.features)
+        options = {name: name.replace("-", " filter ") for name in filters}
+        strongest = max(tallest, key=largest_share.__getitem__)
+        bank, index = filters[url.choice("Filter", "filter", options, strongest, resets=["row"])]
+        rows = len(bank.features)
+        row = 1 + int(np.abs(bank.shares[:, index]).argmax())
         if rows > 1:
             row = url.number("Row", "row", row, 1, rows, st.slider)
         widgets.chart(charts.shares(inside.shares, inside.score), "shares-of-the-score")
@@ -61,7 +65,7 @@ def one_triple(dataset: str) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         st.subheader("Feature maps", anchor=False)
-        as_shares = url.switch("Times their worth: each feature's share of the score", "shares")
+        as_shares = url.toggle("Times their worth: each feature's share of the score", "shares")
         widgets.chart(charts.feature_maps(inside.banks, as_shares), "feature-maps")
     with right:
         st.subheader("Dead filters", anchor=False)
@@ -75,14 +79,15 @@ def one_triple(dataset: str) -> None:
         widgets.chart(
             charts.activity(activity),
             "filter-activity",
-            lambda point: url.put({"filter": _filter_id(*point)}, resets=["row"]),
+            lambda point: url.update({"filter": _filter_id(*point)}, resets=["row"]),
         )
     with st.expander("As a table"):
-        shares = [bank.shares[:, index].sum() for bank, index in every.values()]
+        shares = [bank.shares[:, index].sum() for bank, index in filters.values()]
         widgets.table(activity.assign(share_of_the_score=shares), "filters")
 
 
 def pyramid(dataset: str) -> None:
+    """Draw one triple at each level of DP-ConvKB's pyramid."""
     run, triple = _run_and_triple(dataset, ("dp-convkb",))
     levels, score = convolutions.pyramid(load_trained(run.folder), triple)
     steps = ["ConvKB's feature maps", "A residual block"]
@@ -97,7 +102,9 @@ def pyramid(dataset: str) -> None:
             "Pooling halves the rows again and again, until one row sees every dimension. "
             f"Its weighted sum is the score, **{score:.3f}**. Click a level."
         )
-        widgets.chart(charts.pyramid(levels, level), "pyramid", lambda p: url.put({"level": p[0]}))
+        widgets.chart(
+            charts.pyramid(levels, level), "pyramid", lambda point: url.update({"level": point[0]})
+        )
     with st.expander("As a table"):
         table = pd.DataFrame(
             levels[level], columns=[f"channel_{c + 1}" for c in range(levels[0].shape[1])]

@@ -16,8 +16,8 @@ from kgc_core.training.presets import PRESETS, preset_values
 from kgc_core.training.settings import unstored
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.charts.training import curves
-from kgc_core.ui.text import code, prose
-from kgc_core.ui.views.settings_form import EVERY_SETTING, changed
+from kgc_core.ui.text import code, escape_markdown
+from kgc_core.ui.views.settings_form import ALL_SETTINGS, changed
 from kgc_core.ui.widgets import chart
 
 _NOT_RUNNING = {
@@ -29,7 +29,7 @@ _NOT_RUNNING = {
 
 def _status(run: api.Run, state: State) -> None:
     if state.status == "running":
-        st.progress(state.progress, f"Running: {prose(state.activity)}")
+        st.progress(state.progress, f"Running: {escape_markdown(state.activity)}")
     elif state.status == "done" and state.mrr is None:
         st.success(
             f"Done in {duration(state.seconds)}. No facts were held out, so it has no metrics."
@@ -40,11 +40,12 @@ def _status(run: api.Run, state: State) -> None:
             f"Done in {duration(state.seconds)}. Test MRR **{state.mrr:.3f}** on {queries}, "
             f"with the weights of epoch {state.best_epoch}."
         )
-        with shell.showing_errors():
-            if not (verdict := caches.verdict(run)).better:
+        with shell.show_errors():
+            verdict = caches.verdict(run)
+            if not verdict.better:
                 st.warning(verdict.text)
     elif state.status == "failed":
-        st.error(prose(f"Failed. {state.error}"))
+        st.error(escape_markdown(f"Failed. {state.error}"))
     else:
         st.info(_NOT_RUNNING[state.status])
 
@@ -57,40 +58,50 @@ def _delete_button(folder: RunFolder) -> None:
         if st.button("Yes, delete it", key=f"really-delete-{folder.name}"):
             trash.discard(folder)
             st.session_state["deleted"] = folder.name
-            url.put({"run": None})
+            url.update({"run": None})
             st.rerun()
 
 
 def _copy_settings(record: Record, data: Dataset) -> None:
+    """Fill the Train page's form with a run's model, preset and settings."""
     preset = record.preset if record.preset in PRESETS else PRESETS[0]
     presets = preset_values(preset, record.model, data, record.settings.get("minutes", 0))
     changes = changed(unstored(record.model) | record.settings, presets)
-    url.put({"model": record.model, "preset": preset, **changes}, resets=EVERY_SETTING)
+    url.update({"model": record.model, "preset": preset, **changes}, resets=ALL_SETTINGS)
     st.rerun()
+
+
+def _result_links(folder: RunFolder, state: State, data: Dataset) -> None:
+    """Draw links to the pages that use a finished run."""
+    if state.mrr is not None:
+        runs = [folder.name]
+        shipped = f"{data.name}-{folder.record().model}"
+        if data.name == "world" and shipped != folder.name:
+            runs.append(shipped)
+        shell.link("Compare", "Compare it", run=runs)
+    if folder.has_weights:
+        shell.link("Discover", "Find new facts", run=folder.name)
+
+
+def _stop_or_resume_button(folder: RunFolder, state: State) -> None:
+    if state.status in ACTIVE:
+        if st.button("Stop", icon=":material/stop:", disabled=folder.stop_requested):
+            folder.stop()
+            st.rerun()
+    elif st.button("Resume", icon=":material/play_arrow:"):
+        submit_resume(folder)
+        st.rerun()
 
 
 def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if state.status == "done":
-            shipped = f"{data.name}-{folder.record().model}"
-            beside = [shipped] * (data.name == "world" and shipped != folder.name)
-            if state.mrr is not None:
-                shell.link("Compare", "Compare it", run=[folder.name, *beside])
-            if folder.has_weights:
-                shell.link("Discover", "Find new facts", run=folder.name)
-        elif access.read_only():
-            pass
-        elif state.status in ACTIVE:
-            if st.button("Stop", icon=":material/stop:", disabled=folder.stop_requested):
-                folder.stop()
-                st.rerun()
-        elif st.button("Resume", icon=":material/play_arrow:"):
-            submit_resume(folder)
-            st.rerun()
+            _result_links(folder, state, data)
+        elif not access.read_only():
+            _stop_or_resume_button(folder, state)
         record = folder.record()
-        if record.model in model_names() and st.button(
-            "Copy settings", icon=":material/content_copy:"
-        ):
+        can_train = record.model in model_names()
+        if can_train and st.button("Copy settings", icon=":material/content_copy:"):
             _copy_settings(record, data)
         if state.status not in ACTIVE:
             _delete_button(folder)
@@ -124,12 +135,13 @@ def _curves(run: api.Run, state: State) -> None:
         st.caption(f"It began from {code(start.name)}, whose own test MRR is {mrr:.3f}.")
 
 
-def _watch(folder: RunFolder, data: Dataset) -> None:
-    with shell.showing_errors():
-        run, state = api.Run(folder), folder.state()
+def _draw_run(folder: RunFolder, data: Dataset) -> None:
+    with shell.show_errors():
+        run = api.Run(folder)
+        state = folder.state()
         _status(run, state)
         if state.advice and state.status in ACTIVE:
-            st.info(prose(state.advice))
+            st.info(escape_markdown(state.advice))
         _curves(run, state)
         _buttons(folder, state, data)
         if (folder.path / LOG).exists():
@@ -138,29 +150,30 @@ def _watch(folder: RunFolder, data: Dataset) -> None:
 
 
 def monitor(folder: RunFolder, data: Dataset) -> None:
-    """Draws itself again every second while the run is queued or running."""
+    """Draw a run, and again every second while it is queued or running."""
     try:
         folder.record()
         active = folder.state().status in ACTIVE
-    except KgcError as damage:
-        st.error(prose(str(damage)))
+    except KgcError as error:
+        st.error(escape_markdown(str(error)))
         _delete_button(folder)
     else:
-        st.fragment(_watch, run_every=1 if active else None)(folder, data)
+        st.fragment(_draw_run, run_every=1 if active else None)(folder, data)
 
 
 def _restore(name: str) -> None:
     folder = trash.restore(name)
     st.session_state.pop("deleted", None)
     with suppress(KgcError):  # a damaged run is listed under every dataset
-        url.put({"dataset": folder.record().dataset})
-    url.put({"run": folder.name})
+        url.update({"dataset": folder.record().dataset})
+    url.update({"run": folder.name})
     st.rerun()
 
 
 def undo_offer() -> None:
-    """For the run that this tab deleted last."""
-    if (name := st.session_state.get("deleted")) in trash.deleted():
+    """Draw an Undo button for the run that this tab deleted last, while it is in the trash."""
+    name = st.session_state.get("deleted", "")
+    if name in trash.deleted():
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(f"{code(name)} is in the trash.")
             if st.button("Undo", icon=":material/undo:"):
@@ -168,7 +181,9 @@ def undo_offer() -> None:
 
 
 def trash_list() -> None:
-    if not (deleted := trash.deleted()):
+    """Draw the deleted runs, with buttons to restore one and to empty the trash."""
+    deleted = trash.deleted()
+    if not deleted:
         return
     with st.expander(f"Trash ({len(deleted)})", icon=":material/delete:"):
         name = st.selectbox("Deleted run", list(deleted))

@@ -10,33 +10,34 @@ from kgc_core.models import MODELS
 from kgc_core.training.presets import Sourced
 from kgc_core.training.settings import as_text, fields_of
 from kgc_core.ui import url
-from kgc_core.ui.text import prose
+from kgc_core.ui.text import escape_markdown
 
 PROMINENT = ("epochs", "dim", "seed", "filters", "minutes")
-EVERY_SETTING = {name for model in MODELS for name in fields_of(model)}
-_LARGEST = 2**53 - 1  # that a browser can hold; the setting's own limits are checked later
+ALL_SETTINGS = {name for model in MODELS for name in fields_of(model)}
+_MAX_SAFE_INTEGER = 2**53 - 1  # in JavaScript; the setting's own limits are checked later
 
 
 def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
-    about = prose(f"{field.description} Source: {preset.source.removesuffix('.')}.")
-    label = prose(name)
+    """Draw the widget that suits a setting's type, and return its value."""
+    about = escape_markdown(f"{field.description} Source: {preset.source.removesuffix('.')}.")
+    label = escape_markdown(name)
     if field.annotation is bool:
-        return url.switch(label, name, preset.value, help=about)
+        return url.toggle(label, name, preset.value, help=about)
     if field.annotation is int:
-        return url.number(label, name, preset.value, 0, _LARGEST, help=about)
+        return url.number(label, name, preset.value, 0, _MAX_SAFE_INTEGER, help=about)
     if get_origin(field.annotation) is Literal:
         return url.choice(label, name, get_args(field.annotation), preset.value, help=about)
     return url.text(label, name, as_text(preset.value), help=about)
 
 
 def changed(values: Mapping[str, Any], presets: Mapping[str, Sourced]) -> dict[str, str]:
-    """The settings that differ from the preset, as they would be typed after `--set`."""
+    """Return the settings that differ from the preset, as they would be typed after `--set`."""
     typed = {name: as_text(value).strip() for name, value in values.items() if name in presets}
     return {name: text for name, text in typed.items() if text != as_text(presets[name].value)}
 
 
 def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
-    """Draws a widget for each setting in `presets`, and returns what the user changed."""
+    """Draw a widget for each setting in `presets`, and return what the user changed."""
     fields = {name: field for name, field in fields_of(model).items() if name in presets}
     values = {}
 

@@ -23,15 +23,15 @@ from kgc_core.training.presets import PRESETS, Sourced, preset_values, resolve
 from kgc_core.training.settings import Recipe
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code
-from kgc_core.ui.views.settings_form import EVERY_SETTING, changed, settings_form
+from kgc_core.ui.views.settings_form import ALL_SETTINGS, changed, settings_form
 from kgc_core.words import counted
 
-COUNTS = ("1x3", "2x3", "3x3")
+FILTER_SHAPES = ("1x3", "2x3", "3x3")
 WORKER_START_SECONDS = 3
 
 
-def in_brief(settings: Mapping[str, Any]) -> str:
-    """The size, length and warm start of a study's runs, as the end of a sentence."""
+def settings_summary(settings: Mapping[str, Any]) -> str:
+    """Return the size, length and warm start of a study's runs, as the end of a sentence."""
     start = "from random vectors"
     if settings["warm_epochs"]:
         start = f"after {counted(settings['warm_epochs'], 'epoch')} of TransE"
@@ -41,52 +41,51 @@ def in_brief(settings: Mapping[str, Any]) -> str:
 
 
 def _shared_presets(data: Dataset, preset: str, minutes: float) -> dict[str, Sourced]:
-    """The preset's values for the settings that a study does not vary."""
+    """Return the preset's values for the settings that a study does not vary."""
     values = preset_values(preset, "mf-convkb", data, minutes)
     return {key: value for key, value in values.items() if key not in study.VARIED}
 
 
-def link_like(run: Run, data: Dataset) -> dict[str, str]:
-    """The link's parameters that fill the form with this run's settings."""
+def form_params(run: Run, data: Dataset) -> dict[str, str]:
+    """Return the URL parameters that fill the form with this run's settings."""
     preset = run.record.preset if run.record.preset in PRESETS else PRESETS[0]
     presets = _shared_presets(data, preset, run.settings["minutes"])
     return {"view": "new", "preset": preset, **changed(run.settings, presets)}
 
 
 def _settings(data: Dataset) -> tuple[str, dict[str, Any]]:
-    """The widgets for what all runs share. Returns the preset, and every such setting."""
+    """Draw the widgets for what all runs share. Return the preset, and every such setting."""
     about = "It gives every setting that you do not change, as it does for MF-ConvKB."
-    resets = [*EVERY_SETTING, *COUNTS]
+    resets = [*ALL_SETTINGS, *FILTER_SHAPES]
     preset = url.choice("Preset", "preset", PRESETS, resets=resets, help=about)
     has_budget = any(digit in (url.get("minutes") or "") for digit in "123456789")
     changes = settings_form("mf-convkb", _shared_presets(data, preset, has_budget))
     return preset, study.study_settings(data, preset, changes)
 
 
-def _mixes(usual: Filters, dim: int) -> list[Filters]:
-    """The widgets for the filters. Returns the mixes to train."""
+def _mixes(default_mix: Filters, dim: int) -> list[Filters]:
+    """Draw the widgets for the filters, and return the mixes to train."""
     rows = {"five": "The five rows of Miao's Table 4", "own": "Only this mix"}
-    five = (
-        url.choice("Train", "rows", rows, widget=st.radio, label_visibility="collapsed") == "five"
-    )
+    chosen = url.choice("Train", "rows", rows, widget=st.radio, label_visibility="collapsed")
+    whole_table = chosen == "five"
     counts = []
-    for shape, column, count in zip(COUNTS, st.columns(3), usual, strict=True):
+    for shape, column, count in zip(FILTER_SHAPES, st.columns(3), default_mix, strict=True):
         with column:
             counts.append(url.number(f"{shape} filters", shape, count, 0, 2000))
     mix = tuple(counts)
-    size = filters.network_size(mix if five else usual, dim)
+    size = filters.network_size(mix if whole_table else default_mix, dim)
     about = f"Scale each mix to about {size:,} parameters, apart from the vectors."
-    equal = url.switch("At equal parameter counts", "equal", five, help=about)
+    equal_size = url.toggle("At equal parameter counts", "equal", whole_table, help=about)
     if not any(mix):
         st.info("Give at least one filter.")
-        raise shell.PageEnds
-    if five:
-        return filters.table_4_mixes(mix, dim, equal)
-    return [filters.scaled_to(mix, size, dim) if equal else mix]
+        raise shell.StopPage
+    if whole_table:
+        return filters.table_4_mixes(mix, dim, equal_size)
+    return [filters.scaled_to(mix, size, dim) if equal_size else mix]
 
 
 def _plan_table(runs: Sequence[PlannedRun], statuses: Mapping[str, str], dim: int) -> pd.DataFrame:
-    """For each mix, its size and how far its runs are. `statuses` has those that exist, by key."""
+    """Return each mix's size and counts of runs. `statuses` has the existing runs, by key."""
     counts: dict[Filters, Counter[str]] = {}
     for planned in runs:
         mix = tuple(planned.point.settings["filters"])
@@ -105,13 +104,13 @@ def _plan_table(runs: Sequence[PlannedRun], statuses: Mapping[str, str], dim: in
     return pd.DataFrame(rows)
 
 
-def _seconds(data: Dataset, recipes: Sequence[Recipe], busy: bool) -> float:
-    """About how long these runs take. Those of one seed share their warm start."""
-    one = caches.forecast(data, recipes[-1], False, busy)
+def _estimated_seconds(data: Dataset, recipes: Sequence[Recipe], busy: bool) -> float:
+    """Return about how long these runs take. Those of one seed share their warm start."""
+    estimate = caches.time_estimate(data, recipes[-1], False, busy)
     by_seed = {recipe.training.seed: recipe for recipe in recipes}
-    starts = sum(not warm_start_ready(data, recipe) for recipe in by_seed.values())
-    each = WORKER_START_SECONDS + one.total - one.warm_start
-    return len(recipes) * each + starts * one.warm_start
+    warm_starts = sum(not warm_start_ready(data, recipe) for recipe in by_seed.values())
+    per_run = WORKER_START_SECONDS + estimate.total - estimate.warm_start
+    return len(recipes) * per_run + warm_starts * estimate.warm_start
 
 
 def _stop_button(active: Sequence[RunFolder]) -> None:
@@ -123,12 +122,12 @@ def _stop_button(active: Sequence[RunFolder]) -> None:
 
 
 def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
-    """What the study takes, with the buttons that queue and stop it."""
+    """Draw what the study takes, with the buttons that queue and stop it."""
     runs = plan(grid)
     existing = study.existing_runs(runs)
     statuses = {key: state.status for key, (_, state) in existing.items()}
     missing = [run.recipe for run in runs if statuses.get(run.point.key) not in study.SETTLED]
-    st.markdown(f"Every run has **{in_brief(settings)}**.")
+    st.markdown(f"Every run has **{settings_summary(settings)}**.")
     widgets.table(_plan_table(runs, statuses, settings["dim"]), "plan")
     locked = access.read_only()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -145,20 +144,20 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
         if done:
             shell.link("Filter shapes", "See the results", study=done[0])
     if locked:
-        shell.why_locked("start runs")
+        shell.explain_lock("start runs")
     elif not missing:
         st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
     else:
         busy = bool(under_way())
         with st.spinner("Timing a few steps…"):
-            seconds = _seconds(data, missing, busy)
+            seconds = _estimated_seconds(data, missing, busy)
         note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
         st.markdown(f"About **{duration(seconds)}** in all.{note}")
         st.caption("Results join the first tab and Sweeps.")
 
 
 def new_study(dataset: str) -> None:
-    """The form on the left, and the runs that it stands for on the right."""
+    """Draw the form on the left, and the runs that it stands for on the right."""
     data = pickers.dataset(dataset)
     if data.test.empty:
         st.info(f"A study compares test metrics, and {code(dataset)} has no test facts.")
@@ -166,8 +165,8 @@ def new_study(dataset: str) -> None:
     left, right = st.columns([2, 3], gap="large")
     with left:
         preset, settings = _settings(data)
-        usual = resolve(data, "mf-convkb", preset, {}).settings["filters"]
-        mixes = _mixes(tuple(usual), settings["dim"])
+        default_mix = resolve(data, "mf-convkb", preset, {}).settings["filters"]
+        mixes = _mixes(tuple(default_mix), settings["dim"])
         about = "Each mix is trained with seeds 0, 1, 2 and so on, unless that run exists."
         shipped = dataset == "world"  # its study has three already
         seeds = url.number("Seeds", "seeds", 4 if shipped else 3, 1, 20, help=about)
