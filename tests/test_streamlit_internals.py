@@ -1,17 +1,23 @@
 """These fail if Streamlit renames or stops using an undocumented part that the app relies on."""
 
 import inspect
+import re
 from dataclasses import fields
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import streamlit as st
 from streamlit import cli_util, net_util, runtime
 from streamlit.runtime import scriptrunner
 from streamlit.web import bootstrap, cli
 from streamlit.web.server import server_util
+from streamlit.web.server.starlette import starlette_websocket
 
 from kgc_core import KgcError
 from kgc_core.ui import internals
+
+UI = Path(internals.__file__).parent
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +58,22 @@ def test_the_command_and_the_server_can_be_found(monkeypatch, caplog, capsys):
     monkeypatch.setattr(runtime, "exists", lambda: True)
     assert internals.is_serving()
     assert caplog.text == ""
+
+
+def test_the_owners_cookie_is_for_the_path_of_the_websocket():
+    assert starlette_websocket._ROUTE_WEBSOCKET_STREAM == internals.WEBSOCKET_PATH
+
+
+def test_streamlits_front_end_has_every_name_that_the_style_and_the_scripts_use():
+    """tests/browser/test_style.py checks that the selectors also match what is drawn."""
+    ours = "".join((UI / file).read_text("utf-8") for file in ("style.css", "pointer.js"))
+    pattern = r'\bst[A-Z]\w+|st-key-|js-plotly-plot|draglayer|(?<=aria-label=")[^"]+'
+    names = set(re.findall(pattern, ours))
+    assert {"stMainBlockContainer", "Download as CSV", "draglayer"} <= names
+    scripts = (Path(st.__file__).parent / "static").rglob("*.js")
+    theirs = "".join(script.read_text("utf-8") for script in scripts)
+    missing = [name for name in names if not re.search(rf"{name}(?![A-Za-z])", theirs)]
+    assert missing == []
 
 
 def test_without_them_the_app_stays_locked_and_says_what_is_lost(monkeypatch, caplog):
