@@ -44,7 +44,7 @@ def charts(app):
     return [json.loads(chart.proto.spec)["data"] for chart in app.get("plotly_chart")]
 
 
-def text_of(elements):
+def said(elements):
     """Return the elements' texts, joined and without Markdown's escapes."""
     return " ".join(element.value for element in elements).replace("\\", "")
 

@@ -11,7 +11,7 @@ import kgc_core as kgc
 from kgc_core import access, files
 from kgc_core.ui.shell import PAGES
 from tests.helpers import ROOT, own_run, train_tiny
-from tests.pages.driving import change, charts, open_page, text_of, widget
+from tests.pages.driving import change, charts, open_page, said, widget
 
 VIEWS = {
     "Home": [None],
@@ -54,7 +54,7 @@ def test_nonsense_in_every_parameter_is_named_and_the_example_still_shows(name, 
     assert not app.error
     assert charts(app) or len(app.dataframe[0].value) >= 5
     if view.get("view") not in ("categories", "splits", "mirrors", "published"):  # which read none
-        assert "out of date" in text_of(app.warning)
+        assert "out of date" in said(app.warning)
 
 
 @pytest.mark.parametrize("link", sorted(set(LESSON_LINKS)))
@@ -64,7 +64,7 @@ def test_the_lessons_links_open(link):
         n for n, (script, _) in PAGES.items() if Path(script).stem == (parts.path[1:] or "app")
     )
     app = open_page(name, **parse_qs(parts.query))
-    assert "out of date" not in text_of(app.warning)
+    assert "out of date" not in said(app.warning)
     assert not app.error
     assert charts(app) or app.dataframe
 
@@ -73,7 +73,7 @@ def test_the_lessons_links_open(link):
     "name", [name for name in list(PAGES)[2:] if name not in ("Sweeps", "Papers")]
 )
 def test_a_dataset_that_is_not_here_says_what_to_do(name):
-    assert "umls" in text_of(open_page(name, dataset="umls").info)
+    assert "umls" in said(open_page(name, dataset="umls").info)
 
 
 def test_a_widget_writes_ids_to_the_url_and_another_dataset_clears_them():
@@ -112,7 +112,7 @@ def test_a_link_to_a_run_that_cannot_serve_says_why(home, run, reason):
     damaged = shutil.copytree(files.EXAMPLES / "world-reinceptione", home / "runs" / "damaged")
     (damaged / "status.json").write_text("")
     app = open_page("Attention", run=run)
-    assert reason in text_of(app.warning)
+    assert reason in said(app.warning)
     assert charts(app)
 
 
@@ -126,7 +126,7 @@ def test_a_damaged_run_is_named_where_it_is_needed(home, file):
     needing = ["Compare", "Ties"] if file == "counts.parquet" else ["Query", "Embeddings"]
     for name in needing:
         app = open_page(name, run=broken.name)
-        assert f"is damaged: {file}" in text_of([*app.error, *app.warning])
+        assert f"is damaged: {file}" in said([*app.error, *app.warning])
 
 
 def test_another_dataset_also_clears_the_run_that_the_page_wrote_out():
@@ -135,7 +135,7 @@ def test_another_dataset_also_clears_the_run_that_the_page_wrote_out():
     change(app, "selectbox", "Dataset", "own")
     assert app.query_params["run"] == "own-complex"
     change(app, "selectbox", "Dataset", "world")
-    assert (app.query_params, text_of(app.warning)) == ({"view": "export", "dataset": "world"}, "")
+    assert (app.query_params, said(app.warning)) == ({"view": "export", "dataset": "world"}, "")
 
 
 def test_an_address_that_is_behind_does_not_take_the_view_back():
@@ -159,7 +159,7 @@ def test_each_bar_of_ties_leads_to_a_query_of_its_own_band():
     with_curve = []
     for (query,), (fewest, most) in zip(bars["customdata"], bands, strict=True):
         app = open_page("Ties", **view, view="plateau", query=query)
-        tied = re.search(r"ties with \*\*([\d,]+)", text_of(app.markdown))[1]
+        tied = re.search(r"ties with \*\*([\d,]+)", said(app.markdown))[1]
         assert fewest <= int(tied.replace(",", "")) <= most
         assert not app.warning
         with_curve.append(bool(charts(app)))

@@ -6,7 +6,7 @@ import kgc_core as kgc
 from kgc_core import access
 from kgc_core.ui.shell import PAGES
 from tests.helpers import own_run
-from tests.pages.driving import change, click, open_page, own_runs, text_of
+from tests.pages.driving import change, click, open_page, own_runs, said
 
 VIEWS = {
     "Dataset": ["categories", "splits", "degrees", "mirrors", "facts", "neighbourhood"],
@@ -25,9 +25,9 @@ def test_every_view_opens_on_a_graph_with_nothing_held_out(facts):
     for page in list(PAGES)[1:]:
         for view in VIEWS.get(page, [None]):
             app = open_page(page, dataset="sparse", **{"view": view} if view else {})
-            assert text_of(app.error) == "", (page, view)
-    assert "no metrics" in text_of(open_page("Compare", dataset="sparse").info)
-    assert "no metrics" in text_of(open_page("Train", dataset="sparse").success)
+            assert said(app.error) == "", (page, view)
+    assert "no metrics" in said(open_page("Compare", dataset="sparse").info)
+    assert "no metrics" in said(open_page("Train", dataset="sparse").success)
 
 
 def test_nothing_is_marked_as_hidden_from_a_run_on_all_facts():
@@ -42,7 +42,7 @@ def test_discover_shows_what_the_api_finds_and_queues_training_on_all_facts():
     run = own_run(lr=1e-9)
     app = open_page("Discover", dataset="own", scope="relation", relation="r1", top="5")
     assert list(app.dataframe[0].value["tail"]) == list(run.discover("r1", top=5)["tail"])
-    assert "frequency baseline" in text_of(app.warning)
+    assert "frequency baseline" in said(app.warning)
     click(app, "Train on all facts")
     assert f"{run.name}-all-facts" in list(own_runs()["name"])
 

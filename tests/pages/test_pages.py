@@ -18,19 +18,19 @@ from kgc_core.ui.charts import attention as attention_charts
 from kgc_core.ui.charts.style import MAIN_MODELS
 from kgc_core.words import counted
 from tests.helpers import dataset_of, train_tiny
-from tests.pages.driving import change, charts, checked, click, open_page, own_runs, text_of, widget
+from tests.pages.driving import change, charts, checked, click, open_page, own_runs, said, widget
 
 
 def test_dataset():
     app = open_page("Dataset")
-    assert "**3,361 entities** and **11 relations**" in text_of(app.markdown)
+    assert "**3,361 entities** and **11 relations**" in said(app.markdown)
     assert app.dataframe[0].value.set_index("name").loc["pays_in", "category"] == "M-1"
     app = open_page("Dataset", view="neighbourhood")
     change(app, "text_input", "Entity", "SAO PAUL")
     facts = app.dataframe[0].value.iloc[:, :3].to_numpy().tolist()
     assert ["São Paulo", "city_in_country", "Brazil"] in facts
     change(app, "text_input", "Entity", "nowhere at all")
-    assert "no entity called 'nowhere at all'" in text_of(app.warning)
+    assert "no entity called 'nowhere at all'" in said(app.warning)
 
 
 def test_a_download_waits_for_a_click_and_can_be_retried(server):
@@ -38,7 +38,7 @@ def test_a_download_waits_for_a_click_and_can_be_retried(server):
     assert server.asked == []
     server.faults["train.txt"] = "cut"
     click(app, "Download from GitHub")
-    assert "Could not download" in text_of(app.error)
+    assert "Could not download" in said(app.error)
     server.faults.clear()
     click(app, "Download from GitHub")
     assert app.dataframe[0].value["name"].tolist() == ["knows"]
@@ -53,7 +53,7 @@ def test_the_form_follows_the_model(model):
         for w in getattr(app, kind)
     }
     assert ("filters" in labels) == ("convkb" in model or model in ("capse", "kbgat"))
-    assert ("for the TransE start" in text_of(app.markdown)) == MODELS[model].starts_warm
+    assert ("for the TransE start" in said(app.markdown)) == MODELS[model].starts_warm
     assert app.code[0].value == f"kgc train world {model}"
 
 
@@ -65,13 +65,13 @@ def test_a_double_click_on_start_makes_one_run_which_stops_resumes_and_is_delete
     click(app, "Start")
     assert own_runs()[["name", "status"]].to_numpy().tolist() == [["world-transe-2", "queued"]]
     click(app, "Stop")
-    assert "Stopped" in text_of(app.info)
+    assert "Stopped" in said(app.info)
     click(app, "Resume")
     for ticket in TRAINING.tickets():
         work(TRAINING, ticket.name)
     run = kgc.load_run("world-transe-2")
     assert len(run.history) == 2
-    assert f"{run.evaluate()['mrr'][0]:.3f}" in text_of(checked(app.run()).success)
+    assert f"{run.evaluate()['mrr'][0]:.3f}" in said(checked(app.run()).success)
     click(app, "Yes, delete it")
     assert own_runs().empty
     click(app, "Undo")
@@ -90,9 +90,9 @@ def test_bad_input_in_the_form_is_named_and_starts_nothing():
     app = open_page("Train")
     change(app, "text_input", "Name", "world-convkb")
     click(app, "Start")
-    assert "already a run called 'world-convkb'" in text_of(app.error)
+    assert "already a run called 'world-convkb'" in said(app.error)
     change(app, "text_input", "lr", "fast")
-    assert "lr=fast is not valid" in text_of(app.error)
+    assert "lr=fast is not valid" in said(app.error)
     assert own_runs().empty
 
 
@@ -104,17 +104,17 @@ def test_compare_shows_the_tables_of_the_api():
         f"{expected.loc['world-convkb', 'mrr_low']:.3f} to"
     )
     assert list(table.index[-2:]) == ["frequency baseline", "chance baseline"]
-    assert "at least one" in text_of(open_page("Compare", run="").info)
+    assert "at least one" in said(open_page("Compare", run="").info)
 
 
 def test_compare_flags_a_sample_and_copes_with_empty_groups():
     runs = [train_tiny(test_sample=2).name, "world-complex"]
     for view in ("overall", "relation", "degree", "paired", "category"):
         app = open_page("Compare", run=runs, view=view)
-        assert "2 queries that they share" in text_of(app.warning)
+        assert "2 queries that they share" in said(app.warning)
     assert sum("n=0" in label for label in charts(app)[0][0]["x"]) == 3
     change(app, "selectbox", "Category", "1-1")
-    assert "No test query" in text_of(app.info)
+    assert "No test query" in said(app.info)
     assert set(open_page("Compare").dataframe[0].value["queries"]) == {3562}
 
 
@@ -125,7 +125,7 @@ def test_query():
         expected = kgc.load_run(name).predict(head="Lisbon", relation="near", top=50)
         assert list(table.value["answer"]) == list(expected["name"])
         assert list(table.value["known"].str[2:]) == list(expected["split"])
-    assert "not the model's reasoning" in text_of(app.caption)
+    assert "not the model's reasoning" in said(app.caption)
     change(app, "toggle", "Hide known facts", True)
     assert set(app.dataframe[0].value["known"]) == {""}
     change(app, "selectbox", "Ask for the", "relation")
@@ -135,7 +135,7 @@ def test_query():
 def test_a_chosen_answer_has_the_rank_that_the_metrics_count():
     row = kgc.load_run("world-complex").counts().query("side == 'head' and better > 20").iloc[0]
     app = open_page("Query", run="world-complex", ask="head", **row[["head", "relation", "tail"]])
-    assert f"` {row['head']} ` at **{row['better'] + 1:,}**" in text_of(app.markdown)
+    assert f"` {row['head']} ` at **{row['better'] + 1:,}**" in said(app.markdown)
 
 
 @pytest.mark.parametrize("switch", ["local_attention", "global_attention"])
@@ -151,21 +151,21 @@ def test_attention_says_when_a_run_lacks_one_kind(switch):
 def test_embeddings_show_a_shipped_map_and_offer_one_for_a_new_run():
     run = train_tiny()
     app = open_page("Embeddings", axes="3", answers="true", colour="error")
-    assert "UMAP with cosine" in text_of(app.caption)
+    assert "UMAP with cosine" in said(app.caption)
     *layers, ringed = charts(app)[0]
     assert (sum(len(layer["text"]) for layer in layers), ringed["type"]) == (3361, "scatter3d")
     assert ringed["text"] == list(app.dataframe[0].value["name"])
     change(app, "selectbox", "Run", run.name)
-    assert "PCA" in text_of(app.caption)
+    assert "PCA" in said(app.caption)
     click(app, "Make the UMAP map")
-    assert (len(MAPS.tickets()), "Making the UMAP map" in text_of(app.info)) == (1, True)
+    assert (len(MAPS.tickets()), "Making the UMAP map" in said(app.info)) == (1, True)
 
 
 def test_ties_work_without_weights(home):
     copy = shutil.copytree(files.EXAMPLES / "world-convkb-ties", home / "runs" / "bare")
     (copy / "weights.safetensors").unlink()
     app = open_page("Ties", run="bare", view="plateau")
-    assert "stored curves" in text_of(app.caption)
+    assert "stored curves" in said(app.caption)
     assert [trace["name"] for trace in charts(app)[0]] == [
         "All candidates",
         "Level with the answer",
@@ -180,14 +180,14 @@ def test_sweeps():
     hits = [run.evaluate()["hits@1"][0] for run in runs]
     first = app.dataframe[0].value.iloc[0]
     assert first["test hits@1"] == f"{statistics.mean(hits):.3f} ± {statistics.stdev(hits):.3f}"
-    assert "15 runs: 15 done" in text_of(app.markdown)
+    assert "15 runs: 15 done" in said(app.markdown)
 
 
 def test_the_own_entity_variant_is_never_the_default_and_says_what_it_is():
     plain = open_page("Compare", run="world-transe")
     variant = open_page("Compare", run="world-transe", **{"remove-own": "true"})
     assert not plain.warning
-    assert "own entity out of the candidates" in text_of(variant.warning)
+    assert "own entity out of the candidates" in said(variant.warning)
     expected = kgc.load_run("world-transe").evaluate(remove_own=True)
     assert expected["protocol"][0] == "own entity removed"
     gain = variant.dataframe[0].value["mrr"].iloc[0] - plain.dataframe[0].value["mrr"].iloc[0]
@@ -210,7 +210,7 @@ def test_xies_examples_offer_the_download_that_they_need():
 
 def test_xies_examples(benchmarks):
     app = open_page("Papers", view="examples")
-    assert "Jack London" in text_of(app.markdown)
+    assert "Jack London" in said(app.markdown)
     assert len(app.table[0].value) == 5
 
 
@@ -240,10 +240,10 @@ def test_the_sweeps_page_chooses_nothing_among_the_papers_rows():
 def test_a_figure_that_was_not_reproduced_is_no_success():
     app = open_page("Papers", view="ties")
     assert not app.success
-    assert "Not reproduced] Our runs fall short of the published MRR of DP-ConvKB" in text_of(
+    assert "Not reproduced] Our runs fall short of the published MRR of DP-ConvKB" in said(
         app.markdown
     )
-    assert "Not reproduced" not in text_of(open_page("Papers", view="own").markdown)
+    assert "Not reproduced" not in said(open_page("Papers", view="own").markdown)
 
 
 def test_the_neighbours_tab_leaves_out_what_is_hidden():
@@ -251,7 +251,7 @@ def test_the_neighbours_tab_leaves_out_what_is_hidden():
     first_answer = open_page("Attention", view="what-if", **query).dataframe[0].value["answer"][0]
     app = open_page("Attention", **query)
     assert first_answer == "Euro (EUR)"
-    assert f"without 6 neighbours:** ` {first_answer} `" in text_of(app.markdown)
+    assert f"without 6 neighbours:** ` {first_answer} `" in said(app.markdown)
     assert all("hidden" in label for label in charts(app)[0][-1]["text"])
     assert set(app.dataframe[0].value["weight"]) == {0}
 
@@ -276,7 +276,7 @@ def test_runs_with_long_like_names_have_titles_of_their_own(home):
 def test_query_names_a_run_that_it_leaves_out_and_calls_each_csv_after_its_run():
     names = [f"world-{model}" for model in ("transe", "complex", "distmult", "rotate")]
     app = open_page("Query", run=names)
-    assert "world-rotate" in text_of(app.warning)
+    assert "world-rotate" in said(app.warning)
     buttons = [button.proto.id for button in app.get("download_button")]
     assert all(f"answers-{name}" in id_ for name, id_ in zip(names[:3], buttons, strict=True))
 
@@ -284,12 +284,12 @@ def test_query_names_a_run_that_it_leaves_out_and_calls_each_csv_after_its_run()
 def test_a_filter_or_search_that_leaves_nothing_says_so():
     fact = {"head": "Lisbon", "tail": "Portugal", "run": "world-transe"}
     app = open_page("Query", **fact, new="true", plausible="true")
-    assert ("Every plausible candidate" in text_of(app.info), len(app.dataframe)) == (True, 0)
-    assert "No fact matches" in text_of(open_page("Dataset", view="facts", search="zzz").info)
+    assert ("Every plausible candidate" in said(app.info), len(app.dataframe)) == (True, 0)
+    assert "No fact matches" in said(open_page("Dataset", view="facts", search="zzz").info)
     for view in ("relation", "paired"):
         runs = ["papers-fb15k-237-dp-convkb", "papers-fb15k-237-transe"]
         app = open_page("Compare", dataset="fb15k-237", run=runs, view=view, find="zzz")
-        assert "No tested relation has ` zzz `" in text_of(app.info)
+        assert "No tested relation has ` zzz `" in said(app.info)
 
 
 def test_dataset_names_an_inverse_and_has_each_bar_in_its_relations_row(monkeypatch):
@@ -300,14 +300,14 @@ def test_dataset_names_an_inverse_and_has_each_bar_in_its_relations_row(monkeypa
     assert table["inverse"]["parent of"] == "child of"
     (bars,) = charts(open_page("Dataset", dataset="toy", view="mirrors"))[:1]
     assert len({trace.get("xaxis") for trace in bars}) == 3  # bars in one panel would share a row
-    assert "1 fact.**" in text_of(
+    assert "1 fact.**" in said(
         open_page("Dataset", dataset="toy", view="facts", search="b", relation="P1").markdown
     )
 
 
 def test_a_count_of_one_takes_the_singular():
     runs = [f"world-filters-{mix}-seed{seed}" for mix in ("0-8-8", "0-16-0") for seed in range(2)]
-    text = text_of(open_page("Compare", run=runs, view="paired", by="side").markdown)
+    text = said(open_page("Compare", run=runs, view="paired", by="side").markdown)
     assert re.search(r"The first wins \d of 2 groups, the second \d\.", text)
     assert [counted(n, "group") for n in (0, 1, 1200)] == ["0 groups", "1 group", "1,200 groups"]
 
@@ -320,9 +320,9 @@ def test_no_page_answers_from_an_untrained_vector_or_hides_a_poor_runs_caveat():
 
     app = open_page("Query", **link)
     assert set(app.dataframe[0].value["answer"]) == {"a", "b", "c"}
-    assert "ranks ` b `" in text_of(app.markdown)
-    assert "frequency baseline" in text_of(app.caption)
-    assert "cannot rank ` new `" in text_of(open_page("Query", **link, tail="new").markdown)
+    assert "ranks ` b `" in said(app.markdown)
+    assert "frequency baseline" in said(app.caption)
+    assert "cannot rank ` new `" in said(open_page("Query", **link, tail="new").markdown)
     app = open_page("Attention", **link)
     (predictions,) = [text.value for text in app.markdown if "Top predictions" in text.value]
     assert ("` b `" in predictions, "` new `" in predictions) == (True, False)
@@ -332,8 +332,8 @@ def test_train_says_what_a_runs_warm_start_reached_and_query_opens_on_the_run():
     run = train_tiny("convkb", name="mine")
     start = kgc.load_run("world-transe-start")
     reached = f"whose own test MRR is {start.folder.state().mrr:.3f}"
-    assert reached in text_of(open_page("Train", run="mine").caption)
+    assert reached in said(open_page("Train", run="mine").caption)
     assert widget(open_page("Query"), "multiselect", "Runs").options[:2] == [run.name, start.name]
     start.delete()
     train_tiny(name="world-transe-start", seed=5)
-    assert "own test MRR" not in text_of(open_page("Train", run="mine").caption)
+    assert "own test MRR" not in said(open_page("Train", run="mine").caption)

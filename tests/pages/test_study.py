@@ -12,7 +12,7 @@ from kgc_core.runs import sweeps
 from kgc_core.training import presets
 from kgc_core.ui import widgets
 from tests.helpers import own_dataset
-from tests.pages.driving import change, charts, click, open_page, own_runs, text_of, widget
+from tests.pages.driving import change, charts, click, open_page, own_runs, said, widget
 
 
 def queued():
@@ -47,7 +47,7 @@ def test_a_study_has_the_settings_of_its_form_whatever_was_trained_before():
         [usual[key] for key in keys]
     ] * 5
     shown = "dim {dim} and {epochs} epochs, after {warm_epochs} epochs of TransE"
-    assert shown.format_map(usual) in text_of(app.markdown)
+    assert shown.format_map(usual) in said(app.markdown)
     click(app, "Stop them all")
     change(app, "number_input", "epochs", 3)
     click(app, "Queue 5 runs")
@@ -84,10 +84,10 @@ def test_queueing_after_a_stop_resumes_the_same_runs():
 
 
 def test_the_results_name_the_best_mix_and_give_a_verdict():
-    text = text_of(open_page("Filter shapes").markdown)
+    text = said(open_page("Filter shapes").markdown)
     assert "**Taller filters do not clearly help here.**" in text
     assert "**No clear winner.** ` 8 of 2x3 + 8 of 3x3 ` has the best mean MRR, 0.604" in text
-    text = text_of(open_page("Filter shapes", dataset="wn18rr").markdown)
+    text = said(open_page("Filter shapes", dataset="wn18rr").markdown)
     assert "**Taller filters help here.**" in text
     assert "its lead over ` 8 of 2x3 ` may be noise" in text
 
@@ -103,7 +103,7 @@ def test_with_two_seeds_a_star_is_still_clear_in_compare(home, monkeypatch):
     starred = {relation for (_, relation), text in cells if "*" in text}
     paired = kgc.compare(names, "relation", paired=True)
     assert starred == set(paired.query("better not in ['noise', 'too few facts']")["relation"])
-    assert "three seeds" not in text_of(app.markdown)
+    assert "three seeds" not in said(app.markdown)
 
 
 def test_every_csv_has_the_rows_of_its_table(monkeypatch):

@@ -7,7 +7,7 @@ from kgc_core import access
 from kgc_core.jobs.submit import submit_training
 from kgc_core.ui.shell import PAGES
 from tests.helpers import TINY, own_dataset, train_tiny
-from tests.pages.driving import as_visitor, click, open_page, text_of
+from tests.pages.driving import as_visitor, click, open_page, said
 
 
 def everything_sent(app):
@@ -65,7 +65,7 @@ def test_what_is_locked_has_a_way_in_but_not_in_read_only_mode(name, params, mon
     monkeypatch.setenv(access.READ_ONLY, "1")
     app = open_page(name, **params)
     assert "Unlock" not in [button.label for button in app.button]
-    assert "Read-only" in text_of(app.sidebar.caption)
+    assert "Read-only" in said(app.sidebar.caption)
 
 
 def test_without_a_screen_the_dialog_says_where_the_link_is(monkeypatch):
@@ -75,6 +75,6 @@ def test_without_a_screen_the_dialog_says_where_the_link_is(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     app = open_page("Import")
     click(app, "Unlock")
-    assert "printed in the terminal" in text_of(app.markdown)
-    assert "app.key" in text_of(app.markdown)
+    assert "printed in the terminal" in said(app.markdown)
+    assert "app.key" in said(app.markdown)
     assert "Open it in my browser" not in [button.label for button in app.button]
