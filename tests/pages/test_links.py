@@ -53,12 +53,8 @@ def test_nonsense_in_every_parameter_is_named_and_the_example_still_shows(name, 
     app = open_page(name, **view, **dict.fromkeys(PARAMETERS.split(), "-9e99"))
     assert not app.error
     assert charts(app) or len(app.dataframe[0].value) >= 5
-    assert view.get("view") in (
-        "categories",
-        "splits",
-        "mirrors",
-        "published",
-    ) or "out of date" in said(app.warning)
+    if view.get("view") not in ("categories", "splits", "mirrors", "published"):  # which read none
+        assert "out of date" in said(app.warning)
 
 
 @pytest.mark.parametrize("link", sorted(set(LESSON_LINKS)))
@@ -125,7 +121,8 @@ def test_a_damaged_run_is_named_where_it_is_needed(home, file):
     broken = shutil.copytree(files.EXAMPLES / "world-convkb", home / "runs" / f"broken-{file}")
     (broken / file).write_text("{")
     for name in PAGES:
-        assert (app := open_page(name)).dataframe or app.table or name == "Import"
+        app = open_page(name)
+        assert app.dataframe or app.table or name == "Import"
     needing = ["Compare", "Ties"] if file == "counts.parquet" else ["Query", "Embeddings"]
     for name in needing:
         app = open_page(name, run=broken.name)

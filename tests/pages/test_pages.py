@@ -1,3 +1,5 @@
+"""What each page shows, and what its buttons do."""
+
 import json
 import re
 import shutil
@@ -141,7 +143,8 @@ def test_attention_says_when_a_run_lacks_one_kind(switch):
     for view in ("neighbours", "what-if", "order", "global"):
         app = open_page("Attention", run=run.name, view=view)
         lacking = (view == "global") == (switch == "global_attention")
-        assert bool(app.info or app.error) == lacking != bool(charts(app))
+        assert bool(app.info or app.error) == lacking
+        assert bool(charts(app)) != lacking
 
 
 def test_embeddings_show_a_shipped_map_and_offer_one_for_a_new_run():
@@ -180,9 +183,8 @@ def test_sweeps():
 
 
 def test_the_own_entity_variant_is_never_the_default_and_says_what_it_is():
-    plain, variant = (
-        open_page("Compare", run="world-transe", **more) for more in ({}, {"remove-own": "true"})
-    )
+    plain = open_page("Compare", run="world-transe")
+    variant = open_page("Compare", run="world-transe", **{"remove-own": "true"})
     assert not plain.warning
     assert "own entity out of the candidates" in said(variant.warning)
     expected = kgc.load_run("world-transe").evaluate(remove_own=True)
@@ -223,7 +225,9 @@ def test_every_model_works_on_the_pages_that_take_any(model):
 def test_kbgat_in_attention(view):
     app = open_page("Attention", run="world-kbgat", view=view)
     assert not [*app.error, *app.warning]
-    assert bool(charts(app)) != bool(app.info) == (view in ("order", "global"))
+    applies = view not in ("order", "global")
+    assert bool(charts(app)) == applies
+    assert bool(app.info) != applies
 
 
 def test_the_sweeps_page_chooses_nothing_among_the_papers_rows():

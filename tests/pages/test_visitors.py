@@ -11,13 +11,13 @@ from tests.pages.driving import as_visitor, click, open_page, said
 
 
 def everything_sent(app):
-    """All that the browser gets, including options, charts and the bytes of tables."""
+    """Return all that the browser gets, including options, charts and the bytes of tables."""
     protos = [getattr(element, "proto", None) for element in app]
     parts = [proto.SerializeToString() for proto in protos if proto is not None]
     return b"".join(parts).decode(errors="ignore")
 
 
-def ways_in(app):
+def unlock_buttons(app):
     return [button for button in app.main.button if button.label == "Unlock"]
 
 
@@ -59,9 +59,9 @@ def test_nothing_private_reaches_a_visitor_after_the_owner_has_filled_the_caches
     ],
 )
 def test_what_is_locked_has_a_way_in_but_not_in_read_only_mode(name, params, monkeypatch):
-    assert not ways_in(open_page(name, **params))
+    assert not unlock_buttons(open_page(name, **params))
     as_visitor(monkeypatch)
-    assert ways_in(open_page(name, **params))
+    assert unlock_buttons(open_page(name, **params))
     monkeypatch.setenv(access.READ_ONLY, "1")
     app = open_page(name, **params)
     assert "Unlock" not in [button.label for button in app.button]
