@@ -7,10 +7,10 @@ import streamlit as st
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.inference.completions import Query
-from kgc_core.inspection.attention import attends, attention_table
+from kgc_core.inspection.attention import ATTENTION, attention_table
 from kgc_core.inspection.what_if import Neighbourhood
+from kgc_core.models.abilities import Ability
 from kgc_core.runs.trained import load_trained
-from kgc_core.runs.weights import data_seen
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention as charts
 from kgc_core.ui.charts import network
@@ -160,13 +160,33 @@ def has_query_attention(run: Run) -> bool:
     return bool(run.settings.get("query_attention"))
 
 
+def common_relations(data: Dataset, query: Query) -> list[int]:
+    """Return the query's relation, then those with most training facts."""
+    commonest = caches.relation_table(data).nlargest(MAX_RELATIONS, "train").index
+    return list(dict.fromkeys([query.relation or 0, *commonest]))[:MAX_RELATIONS]
+
+
+def order_in_one_run(run: Run, data: Dataset, query: Query) -> None:
+    """Draw how the neighbours' order depends on the relation, or say that no weight does."""
+    neighbourhood = load_neighbourhood(run, query)
+    weights = neighbourhood.by_relation(common_relations(data, query))
+    if weights.nunique(axis=1).le(1).all():
+        st.info(
+            "No. This run gives these neighbours the same weights whatever is asked. KBGAT, for "
+            "one, makes each entity's vector before any question. Choose a ReInceptionE run to "
+            "see the difference."
+        )
+        return
+    st.markdown(
+        "Each line is a neighbour. Where lines cross, the relation asked changes the order."
+    )
+    widgets.chart(charts.order_by_relation(weights, neighbourhood.table[:MAX_RANKED]), "order")
+
+
 def order_by_relation(run: Run, data: Dataset, query: Query, runs: dict[str, Run]) -> None:
     """Draw how the neighbours' order depends on the relation, with and without query attention."""
-    if run.model == "kbgat":
-        st.info(
-            "No. KBGAT makes one vector for each entity before any question is asked, so its "
-            "weights are the same for all. Choose a ReInceptionE run to see the difference."
-        )
+    if "query_attention" not in run.settings:
+        order_in_one_run(run, data, query)
         return
     st.markdown(
         "In the paper's Equation 5 the query only adds a constant before a rising function, so "
@@ -177,8 +197,7 @@ def order_by_relation(run: Run, data: Dataset, query: Query, runs: dict[str, Run
     local = [other for other in runs.values() if other.settings.get("local_attention")]
     others = [other for other in local if has_query_attention(other) != by_query]
     pair = sorted([run, *others[:1]], key=has_query_attention)
-    commonest = caches.relation_table(data).nlargest(MAX_RELATIONS, "train").index
-    relations = list(dict.fromkeys([query.relation or 0, *commonest]))[:MAX_RELATIONS]
+    relations = common_relations(data, query)
     followed = load_neighbourhood(run, query).table[:MAX_RANKED]
     for shown, column in zip(pair, st.columns(2, gap="large"), strict=False):
         with column:
@@ -195,7 +214,7 @@ def order_by_relation(run: Run, data: Dataset, query: Query, runs: dict[str, Run
 
 def global_attention(run: Run, data: Dataset, query: Query) -> None:
     """Draw the weights of all heads and all tails of the query's relation."""
-    if not run.settings.get("global_attention"):
+    if Ability.GLOBAL_ATTENTION not in run.abilities:
         st.info("This run has no global attention: it attends to neighbours only.")
         return
     st.markdown(
@@ -228,12 +247,12 @@ with shell.page(
     "look, then test whether that matters.",
 ):
     dataset = pickers.dataset_name()
-    runs = pickers.finished_runs(dataset, with_weights=True, fits=attends, kind="reinceptione")
+    runs = pickers.finished_runs(dataset, ATTENTION, kind="reinceptione")
     data = pickers.dataset(dataset)
     left, right = st.columns([7, 2])
     with right:
         run = pickers.run(runs, f"{dataset}-reinceptione")
-    data = data_seen(run.folder, data)
+    data = run.record.recipe.view(data)
     with left:
         query = pickers.query(data, ["tail", "head"], resets=["hide"])
     view = url.tabs(VIEWS)

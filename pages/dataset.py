@@ -144,7 +144,7 @@ def symmetry_and_leaks(data: Dataset) -> None:
         narrow = charts.symmetry_and_leaks(shown, name_width=22)
         widgets.responsive_chart(wide, narrow, "symmetry-and-leaks", open_facts)
     if len(leaked):
-        widgets.table(browsing.beside_their_sources(data, leaked), "test-facts-given-away")
+        widgets.table(browsing.giveaways_with_sources(data, leaked), "test-facts-given-away")
 
 
 def facts(data: Dataset) -> None:

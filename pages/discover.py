@@ -17,6 +17,7 @@ from kgc_core.importing.reading import Unclear
 from kgc_core.importing.sources import Upload
 from kgc_core.inference.discovery import MOST_FACTS
 from kgc_core.jobs.submit import submit_training, under_way
+from kgc_core.models.abilities import Ability
 from kgc_core.results.tables import WRITERS, to_zip
 from kgc_core.runs.records import ACTIVE
 from kgc_core.ui import caches, pickers, shell, url, widgets
@@ -244,7 +245,7 @@ with shell.page(
     "Facts that the graph lacks and a model finds plausible: leads to check, not findings.",
 ):
     dataset = pickers.dataset_name()
-    runs = pickers.finished_runs(dataset, with_weights=True)
+    runs = pickers.finished_runs(dataset, [Ability.ANSWERS])
     data = pickers.dataset(dataset)
     run_column, verdict_column, button_column = st.columns([4, 7, 3], vertical_alignment="bottom")
     awaited = st.session_state.get("all-facts")

@@ -11,6 +11,7 @@ from kgc_core.inspection import points, projections
 from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS
 from kgc_core.jobs.submit import map_key, submit_map
+from kgc_core.models.abilities import Ability
 from kgc_core.ui import caches, lasso, pickers, shell, url, widgets
 from kgc_core.ui.charts.embeddings import MAX_SVG_POINTS, vector_map
 from kgc_core.ui.text import escape_markdown
@@ -128,7 +129,7 @@ with shell.page(
     "Draw around some points to list them.",
 ):
     dataset = pickers.dataset_name()
-    runs = pickers.finished_runs(dataset, with_weights=True)
+    runs = pickers.finished_runs(dataset, [Ability.EMBEDDINGS], kind="model with embeddings")
     data = pickers.dataset(dataset)
     controls = st.columns([4, 3, 2, 2, 3, 2], vertical_alignment="bottom")
     with controls[0]:

@@ -122,7 +122,7 @@ with shell.page(
     records = reproductions()
     with st.sidebar:
         labels = {
-            name: "Shipped runs" if record.whose == "shipped" else name
+            name: "Shipped runs" if record.runs_from == "shipped" else name
             for name, record in records.items()
         }
         source = url.choice("Our figures from", "source", labels, help="kgc reproduce adds yours.")

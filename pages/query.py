@@ -9,8 +9,9 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.inference import completions
 from kgc_core.inference.completions import Query
 from kgc_core.inference.paths import training_paths
-from kgc_core.inspection.attention import attends
-from kgc_core.runs.weights import data_seen
+from kgc_core.inspection.attention import ATTENTION
+from kgc_core.models.abilities import Ability
+from kgc_core.runs.trained import Trained
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
 from kgc_core.ui.text import code, escape_markdown
@@ -38,18 +39,19 @@ def run_choice(dataset: str, runs: dict[str, Run]) -> tuple[list[Run], list[str]
     return pickers.several_runs(runs, preferred, MAX_RUNS), linked[MAX_RUNS:]
 
 
-def why_empty(data: Dataset, query: Query, all_answers: pd.DataFrame, plausible_only: bool) -> str:
+def why_empty(
+    trained: Trained, query: Query, all_answers: pd.DataFrame, plausible_only: bool
+) -> str:
     """Return a sentence on why the two filters leave no answer."""
     if not plausible_only:
         return "Every candidate makes a known fact. Switch off *Hide known facts* to see them."
-    if completions.shortlist(data, query, all_answers, False, True).empty:
+    if completions.shortlist(trained, query, all_answers, False, True).empty:
         return "No candidate is plausible here. Switch off *Plausible types only* to see them all."
     return "Every plausible candidate makes a known fact. Switch off one of the two filters."
 
 
 def run_answers(
     run: Run,
-    data: Dataset,
     query: Query,
     scores: Tensor,
     answer: int,
@@ -57,20 +59,24 @@ def run_answers(
     plausible_only: bool,
 ) -> None:
     """Draw one run's rank for the chosen answer, and its list of answers."""
+    trained = run.trained()
+    data = trained.data
     all_answers = completions.answers_table(data, query, scores)
     rank = completions.filtered_rank(data, query, scores, answer)
     label = query.candidates(data).labels[answer]
     known_above = all_answers["known"].loc[:answer].iloc[:-1]
     aside = ", true answers aside" if known_above.any() else ""
-    if completions.in_training(data, query.candidates(data))[answer]:
+    if trained.knows(query.candidates(data))[answer]:
         st.markdown(f"**{code(run.name)}** ranks {code(label)} at **{rank:,g}**{aside}")
     else:
         st.markdown(f"**{code(run.name)}** cannot rank {code(label)}: it is in no training fact")
     if caveat := run.caveat():
         st.caption(f":material/warning: {escape_markdown(caveat)}")
-    listed = completions.shortlist(data, query, all_answers, new_only, plausible_only)[:MAX_LISTED]
+    listed = completions.shortlist(trained, query, all_answers, new_only, plausible_only)[
+        :MAX_LISTED
+    ]
     if listed.empty:
-        st.info(why_empty(data, query, all_answers, plausible_only))
+        st.info(why_empty(trained, query, all_answers, plausible_only))
         return
     clicked = answers.answers_table(data, query, listed, f"answers-{run.name}", clickable=True)
     if clicked is not None:
@@ -103,11 +109,11 @@ def evidence(data: Dataset, query: Query, answer: int) -> None:
 def top_attention(runs: list[Run], data: Dataset, query: Query, answer: int) -> None:
     """Draw the largest attention weights of the first of these runs that has attention."""
     st.subheader("Attention", anchor=False)
-    run = next((run for run in runs if attends(run.record)), None)
+    run = next((run for run in runs if run.abilities & ATTENTION), None)
     if run is None or query.missing == "relation":
         st.markdown("Ask a ReInceptionE or KBGAT run for a head or a tail, to see where it looks.")
         return
-    if run.settings.get("local_attention", True):
+    if Ability.LOCAL_ATTENTION in run.abilities:
         with st.spinner("Encoding the neighbours…"):
             neighbours = caches.neighbourhood(run, query).table
         if len(neighbours):
@@ -121,7 +127,7 @@ with shell.page(
     "Leave out one part of a fact, and see how models fill it in. Click an answer to follow it.",
 ):
     dataset = pickers.dataset_name()
-    runs = pickers.finished_runs(dataset, with_weights=True)
+    runs = pickers.finished_runs(dataset, [Ability.ANSWERS])
     data = pickers.dataset(dataset)
     query = pickers.query(data, ["tail", "head", "relation"])
     filter_column, answer_column, run_column = st.columns([3, 5, 6], vertical_alignment="bottom")
@@ -145,8 +151,7 @@ with shell.page(
     for run, column in zip(chosen, columns, strict=True):
         if run in scores:
             with column:
-                seen = data_seen(run.folder, data)
-                run_answers(run, seen, query, scores[run], answer, new_only, plausible_only)
+                run_answers(run, query, scores[run], answer, new_only, plausible_only)
     st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -76,7 +76,7 @@ def show_grid(sweep: api.Sweep, valid_title: str, metric: str) -> None:
     by_run = sweep.runs()
     about = escape_markdown(sweep.record.spec.get("about", ""))
     st.markdown(f"{about} {progress_line(by_run['status'], 'run')}")
-    if sweep.record.whose != "any":  # a reproduction, whose rows do not compete on validation
+    if sweep.record.runs_from != "any":  # a reproduction, whose rows do not compete on validation
         shell.link("Papers", "See its tables and findings", source=sweep.name)
         shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
         widgets.table(shown, "reproduction-runs", model="Row")

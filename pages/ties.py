@@ -11,6 +11,7 @@ from kgc_core.data.dataset import COLUMNS
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.inference.completions import Query, answers_table
+from kgc_core.models.abilities import Ability
 from kgc_core.papers.published import published_ties
 from kgc_core.results import ties
 from kgc_core.runs.trained import load_trained
@@ -65,7 +66,7 @@ def open_example(point: list[str]) -> None:
 def stored_curves(run: Run) -> pd.DataFrame | None:
     """Return the few curves saved with the run, or None if it can score any query here."""
     source = sources().get(run.dataset)
-    can_score = run.folder.has_weights and source is not None and source.ready
+    can_score = Ability.ANSWERS in run.abilities and source is not None and source.ready
     return None if can_score else run.profiles()
 
 

@@ -9,13 +9,14 @@ from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import submit_training, under_way
-from kgc_core.models.names import describe, model_names
+from kgc_core.methods.estimate import count_parameters
+from kgc_core.methods.presets import no_effect_notes, preset_values, resolve, what_was_chosen
+from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import describe, model_names
 from kgc_core.runs import store
-from kgc_core.runs.experiment import warm_start_ready
+from kgc_core.runs.creation import parents_done
 from kgc_core.runs.records import duration
-from kgc_core.training.estimate import count_parameters
-from kgc_core.training.presets import PRESETS, preset_values, resolve, what_was_chosen
-from kgc_core.training.settings import Recipe, train_command
+from kgc_core.settings import PRESETS, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import monitor
@@ -46,6 +47,8 @@ def run_form(data: Dataset) -> Recipe:
     if locked:
         shell.explain_lock("start runs", "Run this command on your own computer:")
     recipe = resolve(data, model, preset, changes)
+    for note in no_effect_notes(recipe, changes):
+        st.warning(escape_markdown(note))
     if start:
         with shell.show_errors():
             started = submit_training(data, model, preset, changes, name or None).name
@@ -59,13 +62,17 @@ def run_form(data: Dataset) -> Recipe:
 
 def size_and_time(data: Dataset, recipe: Recipe) -> None:
     """Draw the number of parameters, and how long training would take."""
-    size = f"**{count_parameters(data, recipe):,}** parameters."
+    parameters = count_parameters(data, recipe)
+    size = f"**{parameters:,}** parameters." if parameters else ""
     if access.read_only():
         st.markdown(size)
         return
     busy = bool(under_way())
     with st.spinner("Timing a few steps…"):
-        estimate = caches.time_estimate(data, recipe, warm_start_ready(data, recipe), busy)
+        estimate = caches.time_estimate(data, recipe, parents_done(data, recipe), busy)
+    if not estimate.total:  # its method gives no estimate
+        st.markdown(size)
+        return
     warm = (
         f", with {duration(estimate.warm_start)} for the TransE start"
         if estimate.warm_start

@@ -43,7 +43,7 @@ def parsed(text):
 def test_listings(parsed):
     names = [row["name"] for row in parsed("datasets")]
     assert names == ["world", "wn18rr", "fb15k-237", "umls", "codex-s"]
-    assert [row["name"] for row in parsed("models")] == list(MODELS)
+    assert [row["name"] for row in parsed("models")] == [*MODELS, "frequency"]
     runs = {row["name"]: row for row in parsed("runs")}
     expected = {"dataset": "world", "model": "convkb", "preset": "quick", "status": "done"}
     assert runs["world-convkb"].items() >= expected.items()
@@ -137,7 +137,7 @@ def test_explain(parsed, text):
         ("compare world-transe --paired", "need two runs"),
         ("compare world-transe world-complex --metric auc", "no metric called 'auc'"),
         ("app --read-only world-transee", "did you mean 'world-transe'"),
-        ("resume world-transe", "cannot be changed"),
+        ("resume world-transe", "already done"),
     ],
 )
 def test_mistakes_get_one_line_and_leave_nothing(capsys, home, line, message):

@@ -22,6 +22,8 @@ from kgc_core.inference.completions import Query
 from kgc_core.inference.plausibility import OnProgress
 from kgc_core.inspection import convolutions, points, projections
 from kgc_core.inspection.what_if import Neighbourhood
+from kgc_core.methods.estimate import Estimate, estimate
+from kgc_core.methods.recipe import Recipe
 from kgc_core.papers import filters
 from kgc_core.papers.report import SECTIONS
 from kgc_core.papers.reproduction import Reproduction
@@ -29,10 +31,8 @@ from kgc_core.papers.wording import Section
 from kgc_core.results.comparison import Comparison, Result
 from kgc_core.runs import sweeps
 from kgc_core.runs.sweeps import SweepRecord
-from kgc_core.runs.trained import load_trained, weights_version
+from kgc_core.runs.trained import load_trained
 from kgc_core.training.devices import answering_device
-from kgc_core.training.estimate import Estimate, estimate
-from kgc_core.training.settings import Recipe
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -45,7 +45,9 @@ TIMED_WHILE_BUSY = "That is timed beside a running job, so it may be much too lo
 def _cache_key(*arguments: Any, **_: Any) -> Hashable:
     """Return the key for a call. Keyword arguments, such as progress callbacks, are ignored."""
     return tuple(
-        (argument.name, weights_version(argument.folder)) if isinstance(argument, Run) else argument
+        (argument.name, argument.folder.weights_version())
+        if isinstance(argument, Run)
+        else argument
         for argument in arguments
     )
 
@@ -96,7 +98,7 @@ def _reproduction(record_json: str, finished_run_ids: frozenset[str]) -> Reprodu
 
 def reproduction(record: SweepRecord) -> Reproduction:
     """Return the sweep's reproduction, read again when one of its runs finishes or is deleted."""
-    runs = sweeps.runs_by_key(record.whose)
+    runs = sweeps.runs_by_key(record.runs_from)
     existing = [runs[point.key] for point in record.points if point.key in runs]
     finished = frozenset(folder.record().id for folder, state in existing if state.status == "done")
     return _reproduction(record.model_dump_json(), finished)

@@ -1,6 +1,6 @@
 """Choosing a dataset, runs, entities and whole facts. Every choice is kept in the URL."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import streamlit as st
 
@@ -10,7 +10,8 @@ from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError, unknown
 from kgc_core.inference.completions import Query
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import BUILT_IN
+from kgc_core.models.abilities import Ability
 from kgc_core.papers.experiments import SHIPPED
 from kgc_core.runs import store
 from kgc_core.runs.datasets import shared_dataset
@@ -59,6 +60,8 @@ def why_unavailable(name: str) -> str:
             run.counts()  # raises if the run is unfinished or damaged
         if run.dataset != (url.get("dataset") or "world"):
             return f"The run {code(name)} is on {code(run.dataset)}, not on this dataset."
+        if run.folder.has_weights:
+            run.folder.method_and_settings()  # raises if its model's code is not here, or untrusted
     except KgcError as error:
         return escape_markdown(str(error))
     if not run.folder.has_weights:
@@ -70,11 +73,11 @@ def why_unavailable(name: str) -> str:
 
 def finished_runs(
     dataset: str,
-    with_weights: bool = False,
+    needs: Collection[Ability] = (),
     fits: Callable[[Record], bool] = lambda record: True,
     kind: str = "model",
 ) -> dict[str, Run]:
-    """Return the dataset's finished runs that have metrics, or with `with_weights`, weights.
+    """Return the dataset's finished runs that have one of the abilities, or without any, metrics.
 
     If none `fits`, say that no `kind` has been trained, and stop the page.
     """
@@ -83,29 +86,30 @@ def finished_runs(
         for folder, record, state in store.readable_runs()
         if record.dataset == dataset and state.status == "done" and fits(record)
     ]
-    runs = [run for run in done if (run.folder.has_weights if with_weights else run.has_metrics)]
+    runs = [run for run in done if (run.abilities & set(needs) if needs else run.has_metrics)]
     if runs:
         return {run.name: run for run in _in_menu_order(runs)}
-    if done and not with_weights:
+    if done and not needs:
         st.info(f"The runs on {code(dataset)} have no metrics, since no facts were held out.")
         shell.link("Discover", "Find new facts with them")
     else:
-        _suggest_training(dataset, kind, has_results=bool(done))
+        _suggest_training(dataset, kind, done)
     raise shell.StopPage
 
 
-def _suggest_training(dataset: str, kind: str, has_results: bool) -> None:
+def _suggest_training(dataset: str, kind: str, unsuitable: Sequence[Run]) -> None:
     """Say that the page has no run to show, and link to the Train page if that is open."""
-    for name in url.params().get("run", []):
+    not_loadable = [run.name for run in unsuitable if run.folder.has_weights and not run.abilities]
+    for name in url.params().get("run", not_loadable[:1]):
         st.warning(why_unavailable(name))
     message = f"No {kind} has been trained on {code(dataset)} yet."
-    if has_results:
+    if unsuitable and not any(run.folder.has_weights for run in unsuitable):
         message += " The runs that are here have results, but no weights."
     st.info(message)
     if access.locked():
         shell.explain_lock("train models, or see their own runs")
     elif not access.read_only():
-        params = {"model": kind} if kind in MODELS else {}
+        params = {"model": kind} if kind in BUILT_IN else {}
         shell.link("Train", "Train one", **params)
 
 
@@ -114,7 +118,9 @@ def _in_menu_order(runs: Sequence[Run]) -> list[Run]:
     own = [run for run in runs if not run.folder.shipped]
     own.sort(key=lambda run: (f"{run.dataset}-transe-start" not in run.name, run.record.created))
     shipped = [run for run in runs if run.folder.shipped]
-    shipped.sort(key=lambda run: list(MODELS).index(run.model) if is_main_run(run) else len(MODELS))
+    shipped.sort(
+        key=lambda run: list(BUILT_IN).index(run.model) if is_main_run(run) else len(BUILT_IN)
+    )
     return [*reversed(own), *shipped]
 
 

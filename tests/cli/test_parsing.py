@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from kgc_core import api
 from kgc_core.cli import main
 from kgc_core.cli.parsing import parse
 
@@ -115,6 +114,6 @@ def test_ctrl_c_says_how_to_go_on(monkeypatch, capsys):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(api, "finish", interrupt)
+    monkeypatch.setattr("kgc_core.api.training.finish", interrupt)
     assert main(["train", "world", "transe", "--name", "mine"]) == 130
     assert capsys.readouterr().err.endswith("To go on: kgc resume mine\nStopped.\n")

@@ -3,7 +3,8 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.evaluation.metrics import summarise
-from kgc_core.evaluation.report import rank_test_split
+from kgc_core.evaluation.report import rank_test_split, score_profiles
+from kgc_core.models.neural import NeuralPredictor
 from tests.helpers import dataset_of, random_model
 
 
@@ -12,7 +13,8 @@ def test_counts_of_a_graph_small_enough_to_rank_by_hand():
     model = random_model("distmult", data.graphs["train"], dim=1)
     model.relation.weight.data.fill_(1)
     model.entity.weight.data[:, 0] = model.entity.weight.new_tensor([1, 9, 8, 2, 2])
-    counts, profiles = rank_test_split(model, data, 0, lambda share: None)
+    counts = rank_test_split(NeuralPredictor(model), data, 0, lambda share: None)
+    profiles = score_profiles(NeuralPredictor(model), data, 0, counts)
     columns = ["head", "tail", "side", "degree", "candidates", "better", "tied", "frequency_better"]
     assert counts[columns].to_numpy().tolist() == [
         ["a", "d", "tail", 1, 3, 0, 1, 0],  # b and c are filtered, e ties

@@ -127,9 +127,7 @@ def test_an_address_is_not_fetched():
 def test_reloading_changes_no_metric():
     run = own_run()
     data = kgc.load_dataset("own")
-    counts, _ = rank_test_split(
-        weights.load_predictor(run.folder, data, CPU), data, 0, lambda _: None
-    )
+    counts = rank_test_split(weights.load_predictor(run.folder, data, CPU), data, 0, lambda _: None)
     assert counts.equals(run.counts())
     assert own_run().evaluate().equals(run.evaluate())
 

@@ -9,9 +9,9 @@ import pytest
 
 import kgc_core as kgc
 from kgc_core.cli import main
+from kgc_core.methods import registry
 from kgc_core.methods.conformance import predictor_checks, training_checks
 from kgc_core.methods.presets import resolve
-from kgc_core.models import names
 from tests.helpers import MODELS, ROOT, TINY, as_flags
 from tests.models import own_models
 
@@ -24,12 +24,12 @@ Path(__file__).with_name("imported").touch()
 
 @pytest.fixture(autouse=True)
 def no_model_is_trusted(monkeypatch):
-    monkeypatch.setenv(names.VARIABLE, "")
-    monkeypatch.setattr(names, "_LOADED", {})
+    monkeypatch.setenv(registry.VARIABLE, "")
+    monkeypatch.setattr(registry, "_CLASSES", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
     sys.modules.pop("telling", None)
-    names._installed.cache_clear()
+    registry._installed.cache_clear()
 
 
 @pytest.mark.parametrize("model", [*MODELS, own_models.HolE, own_models.Gauss])
@@ -73,8 +73,8 @@ def test_a_run_never_imports_what_it_names_and_still_compares(tmp_path, monkeypa
     (packed,) = kgc.load_run("theirs").export(tmp_path, "run")
     (tmp_path / "imported").unlink()
     del sys.modules["telling"]
-    names._LOADED.clear()
-    monkeypatch.setenv(names.VARIABLE, "")
+    registry._CLASSES.clear()
+    monkeypatch.setenv(registry.VARIABLE, "")
 
     run = kgc.open_run(packed, "received")
     with pytest.warns(UserWarning, match="share"):
@@ -88,7 +88,7 @@ def test_a_run_never_imports_what_it_names_and_still_compares(tmp_path, monkeypa
     assert main(["runs"]) == main(["models"]) == 0
     assert not (tmp_path / "imported").exists()
 
-    monkeypatch.setenv(names.VARIABLE, "telling:Mine")
+    monkeypatch.setenv(registry.VARIABLE, "telling:Mine")
     assert len(run.predict("Spain", "speaks")) == 10
     assert (tmp_path / "imported").exists()
 
@@ -99,7 +99,7 @@ def test_an_entry_point_is_a_model_like_any_other(tmp_path, monkeypatch, capsys)
     points = "HolE = tests.models.own_models:HolE\nbroken = no_such_module:Model"
     (package / "entry_points.txt").write_text(f"[kgc_explorer.models]\n{points}\n")
     monkeypatch.syspath_prepend(tmp_path)
-    names._installed.cache_clear()
+    registry._installed.cache_clear()
     assert main(["models", "--json"]) == 0
     about = {row["name"]: row["about"] for row in json.loads(capsys.readouterr().out)}
     assert about["hole"].startswith("Holographic")

@@ -105,7 +105,7 @@ def test_rows_of_different_recipes_are_given_no_gap(shipped):
 
 def test_a_setting_left_at_its_default_also_makes_another_recipe(shipped):
     assert shipped.same_recipe("fb15k-237", "reinceptione", "inceptione")
-    del shipped.results("fb15k-237", "inceptione")[0].record.settings["linked_negative"]
+    shipped.results("fb15k-237", "inceptione")[0].record.settings["linked_negative"] = 0.0
     assert not shipped.same_recipe("fb15k-237", "reinceptione", "inceptione")
 
 

@@ -117,10 +117,11 @@ def seed_one(start=(), model="convkb", **settings):
     """The shipped ConvKB's second seed, perhaps with another recipe."""
     real = kgc.load_run(SEEDS[1]).result()
     old = real.record
+    (parent,) = old.parents
     changes = {
         "model": model,
         "settings": old.settings | settings,
-        "start": old.start | {"settings": old.start["settings"] | dict(start)},
+        "parents": [parent.model_copy(update={"settings": parent.settings | dict(start)})],
     }
     return real._replace(record=old.model_copy(update=changes))
 
@@ -128,7 +129,7 @@ def seed_one(start=(), model="convkb", **settings):
 @pytest.mark.parametrize(
     ("changes", "alike"),
     [
-        ({"layer_rate": 1.0}, True),  # a default, which the other run does not store
+        ({}, True),
         ({"warm_preset": "quick"}, True),  # another way to ask for the same start
         ({"model": "mf-convkb"}, True),
         ({"layer_rate": 2.0}, False),

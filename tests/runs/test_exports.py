@@ -106,7 +106,7 @@ def counts_with(**columns):
     ("changes", "says"),
     [
         ({"record": {"dataset": "../../up"}}, "cannot name a dataset"),
-        ({"record": {"format": 2}}, "newer version"),
+        ({"record": {"format": 3}}, "newer version"),
         ({"record": {"fingerprint": "0"}}, "other facts"),
         ({"settings": {"dim": 2**24}}, "do not fit its settings"),
         ({"members": {"run/weights.safetensors": b"\x80\x04" + bytes(9000)}}, "damaged"),

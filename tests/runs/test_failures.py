@@ -101,7 +101,7 @@ def test_a_run_without_weights_still_evaluates(copy):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / "run.json").write_text(json.dumps({"format": 2}))
+    (copy / "run.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(kgc.KgcError, match="needs a newer version"):
         kgc.load_run("copy")
 

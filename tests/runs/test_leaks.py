@@ -49,7 +49,7 @@ def train(data, model, monkeypatch, **changes):
         patch.setattr(Trainer, "epochs", watched)
         folder = queued_run(data, model, "quick", settings | changes)
         finish(folder, data, "cpu", progress=False)
-    return each_epoch, weights.load_predictor(folder, data, torch.device("cpu")).state_dict()
+    return each_epoch, weights.load_predictor(folder, data, torch.device("cpu")).state()
 
 
 def assert_no_leak(model, monkeypatch, **changes):

@@ -24,7 +24,11 @@ def test_presets_are_valid_sourced_and_survive_text_and_json(world, model, prese
         for key in ("dim", "epochs", "lr", "batch_size", "loss", "negatives"):
             assert values[key].source != "default"
         typed = {key: as_text(value) for key, value in recipe.settings.items()}
-        assert resolve(data, model, preset, typed) == recipe == Recipe.from_json(recipe.to_json())
+        assert (
+            resolve(data, model, preset, typed)
+            == recipe
+            == Recipe.model_validate_json(recipe.model_dump_json())
+        )
         cold = preset == "paper" and model in ("transh", "transd", "conve")
         assert bool(recipe.parents) == (MODELS[model].starts_warm and not cold)
 
@@ -59,8 +63,9 @@ def test_what_suits_fb15k_237s_split_is_not_used_on_other_graphs(benchmarks):
 
 def test_the_paper_preset_follows_the_dataset(world):
     on_wordnet = resolve(replace(world, name="wn18rr"), "MF-ConvKB", "paper", {})
-    assert (on_wordnet.options.filters, on_wordnet.training.lr) == ((500, 500, 500), 1e-4)
-    assert (on_wordnet.start.options.dim, on_wordnet.start.training.margin) == (50, 5)
+    own, start = on_wordnet.settings, on_wordnet.parents[0].settings
+    assert (own["filters"], own["lr"]) == ([500, 500, 500], 1e-4)
+    assert (start["dim"], start["margin"]) == (50, 5)
     assert resolve(world, "mf-convkb", "paper", {}).parsed.options.filters == (100, 40, 20)
 
 
@@ -70,7 +75,11 @@ def test_the_warm_start_follows_dim_seed_and_length(world):
         .parents[0]
         .parsed
     )
-    assert (start.model, start.options.dim, start.training.seed) == ("transe", 7, 3)
+    assert (start.model_class.__name__.lower(), start.options.dim, start.training.seed) == (
+        "transe",
+        7,
+        3,
+    )
     assert (start.training.epochs, start.training.patience) == (9, 0)
     assert resolve(world, "convkb", "quick", {"warm_epochs": 0}).parents == []
 

@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 
-from kgc_core.models import MODELS
+from kgc_core.methods.registry import BUILT_IN
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its black.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -22,7 +22,7 @@ MAIN_MODELS = (
 _OTHER_COLOURS = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793F", "#CC6677"]
 _OTHER_COLOURS += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
 _COLOURS = dict(zip(MAIN_MODELS, PALETTE, strict=True))
-_COLOURS |= zip((model for model in MODELS if model not in MAIN_MODELS), cycle(_OTHER_COLOURS))
+_COLOURS |= zip((model for model in BUILT_IN if model not in MAIN_MODELS), cycle(_OTHER_COLOURS))
 FAINT = "rgba(127,127,127,0.35)"
 
 # Heat maps are pale enough for black text throughout.

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
-from kgc_core.inference.completions import Query, in_training, known_in
+from kgc_core.inference.completions import Query, known_in
+from kgc_core.runs.trained import in_training
 from kgc_core.ui import caches, widgets
 from kgc_core.ui.text import code
 
@@ -46,7 +47,7 @@ def default_answer(data: Dataset, query: Query, values: Tensor) -> int:
     """Return the best-scored test answer; else a validation one, a training one, or any."""
     split = known_in(data, query)
     preference = [split == name for name in ("train", "valid", "test")]
-    trained = in_training(data, query.candidates(data))
+    trained = in_training(data, query.candidates(data).kind)
     # The last key sorts first: trained candidates, then by split, then by score.
     return int(np.lexsort((values.cpu().numpy(), *preference, trained))[-1])
 

@@ -7,6 +7,7 @@ import streamlit as st
 from kgc_core.api import Run
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.inspection import convolutions
+from kgc_core.models.abilities import Ability
 from kgc_core.results.recipes import FAMILY
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, url, widgets
@@ -17,7 +18,9 @@ from kgc_core.words import counted
 
 def _run_and_triple(dataset: str, models: tuple[str, ...]) -> tuple[Run, list[int]]:
     """Draw a choice of run and of triple, and return both, the triple as indices."""
-    runs = pickers.finished_runs(dataset, True, lambda record: record.model in models, models[-1])
+    runs = pickers.finished_runs(
+        dataset, [Ability.ANSWERS], lambda record: record.model in models, models[-1]
+    )
     data = pickers.dataset(dataset)
     left, middle, right = st.columns([2, 4, 2], vertical_alignment="bottom")
     with left:

@@ -4,17 +4,17 @@ from contextlib import suppress
 
 import streamlit as st
 
-from kgc_core import access, api
+from kgc_core import access, api, files
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.submit import submit_resume
 from kgc_core.methods.presets import preset_values
 from kgc_core.methods.registry import model_names
+from kgc_core.models.abilities import Ability
 from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
-from kgc_core.runs.records import ACTIVE, Record, State, duration, run_key
+from kgc_core.runs.records import ACTIVE, Record, State, duration
 from kgc_core.settings import PRESETS
-from kgc_core.training.settings import unstored
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.charts.training import curves
 from kgc_core.ui.text import code, escape_markdown
@@ -37,9 +37,9 @@ def _status(run: api.Run, state: State) -> None:
         )
     elif state.status == "done":
         queries = f"{'a sample of' if state.sampled else 'all'} {state.queries:,} queries"
+        weights = f", with the weights of epoch {state.best_epoch}" if state.best_epoch else ""
         st.success(
-            f"Done in {duration(state.seconds)}. Test MRR **{state.mrr:.3f}** on {queries}, "
-            f"with the weights of epoch {state.best_epoch}."
+            f"Done in {duration(state.seconds)}. Test MRR **{state.mrr:.3f}** on {queries}{weights}."
         )
         with shell.show_errors():
             verdict = caches.verdict(run)
@@ -67,7 +67,7 @@ def _copy_settings(record: Record, data: Dataset) -> None:
     """Fill the Train page's form with a run's model, preset and settings."""
     preset = record.preset if record.preset in PRESETS else PRESETS[0]
     presets = preset_values(preset, record.model, data, record.settings.get("minutes", 0))
-    changes = changed(unstored(record.model) | record.settings, presets)
+    changes = changed(record.settings, presets)
     url.update({"model": record.model, "preset": preset, **changes}, resets=ALL_SETTINGS)
     st.rerun()
 
@@ -77,10 +77,10 @@ def _result_links(folder: RunFolder, state: State, data: Dataset) -> None:
     if state.mrr is not None:
         runs = [folder.name]
         shipped = f"{data.name}-{folder.record().model}"
-        if data.name == "world" and shipped != folder.name:
+        if shipped != folder.name and (files.EXAMPLES / shipped).is_dir():
             runs.append(shipped)
         shell.link("Compare", "Compare it", run=runs)
-    if folder.has_weights:
+    if Ability.ANSWERS in api.Run(folder).abilities:
         shell.link("Discover", "Find new facts", run=folder.name)
 
 
@@ -110,11 +110,11 @@ def _buttons(folder: RunFolder, state: State, data: Dataset) -> None:
 
 def _warm_start(run: api.Run, state: State) -> api.Run | None:
     """Return the run that this one starts from, unless it is gone or another has its name."""
-    if not (state.warm_start and run.record.start):
+    if not (state.warm_start and run.record.parents):
         return None
     with suppress(KgcError):
         start = api.load_run(state.warm_start)
-        if start.record.key == run_key(run.record.fingerprint, **run.record.start):
+        if start.record.key == run.record.parents[-1].key(run.record.fingerprint):
             return start
     return None
 
@@ -127,7 +127,9 @@ def _curves(run: api.Run, state: State) -> None:
     if shown_state.history:
         epochs = shown.settings.get("epochs", 1)
         chart(curves(shown.history, epochs, shown_state.best_epoch), "curves")
-    if not shown_state.history:
+    if not shown_state.history and "epochs" not in run.settings:
+        st.caption("This model has no epochs, so there are no curves.")
+    elif not shown_state.history:
         st.caption("Curves begin after the first epoch, which may follow a TransE warm start.")
     elif shown is not run:
         st.caption(f"These are the curves of its TransE warm start, {code(shown.name)}.")

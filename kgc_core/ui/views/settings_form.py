@@ -6,18 +6,18 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from kgc_core.models import MODELS
-from kgc_core.training.presets import Sourced
-from kgc_core.training.settings import as_text, fields_of
+from kgc_core.methods.presets import settings_by_group
+from kgc_core.methods.registry import BUILT_IN, fields_of
+from kgc_core.settings import PresetValue, as_text
 from kgc_core.ui import url
 from kgc_core.ui.text import escape_markdown
 
 PROMINENT = ("epochs", "dim", "seed", "filters", "minutes")
-ALL_SETTINGS = {name for model in MODELS for name in fields_of(model)}
+ALL_SETTINGS = {name for model in BUILT_IN for name in fields_of(model)}
 _MAX_SAFE_INTEGER = 2**53 - 1  # in JavaScript; the setting's own limits are checked later
 
 
-def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
+def _widget(name: str, field: FieldInfo, preset: PresetValue) -> Any:
     """Draw the widget that suits a setting's type, and return its value."""
     about = escape_markdown(f"{field.description} Source: {preset.source.removesuffix('.')}.")
     label = escape_markdown(name)
@@ -30,13 +30,13 @@ def _widget(name: str, field: FieldInfo, preset: Sourced) -> Any:
     return url.text(label, name, as_text(preset.value), help=about)
 
 
-def changed(values: Mapping[str, Any], presets: Mapping[str, Sourced]) -> dict[str, str]:
+def changed(values: Mapping[str, Any], presets: Mapping[str, PresetValue]) -> dict[str, str]:
     """Return the settings that differ from the preset, as they would be typed after `--set`."""
     typed = {name: as_text(value).strip() for name, value in values.items() if name in presets}
     return {name: text for name, text in typed.items() if text != as_text(presets[name].value)}
 
 
-def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
+def settings_form(model: str, presets: Mapping[str, PresetValue]) -> dict[str, str]:
     """Draw a widget for each setting in `presets`, and return what the user changed."""
     fields = {name: field for name, field in fields_of(model).items() if name in presets}
     values = {}
@@ -49,7 +49,11 @@ def settings_form(model: str, presets: Mapping[str, Sourced]) -> dict[str, str]:
                     values[name] = _widget(name, fields[name], presets[name])
 
     prominent = [name for name in PROMINENT if name in fields]
-    draw(prominent, len(prominent))
+    draw(prominent, max(1, len(prominent)))
     with st.expander("All settings"):
-        draw([name for name in fields if name not in PROMINENT], 2)
+        for title, names in settings_by_group(model).items():
+            remaining = [name for name in names if name in fields and name not in PROMINENT]
+            if remaining:
+                st.markdown(f"**{escape_markdown(title)}**")
+                draw(remaining, 2)
     return changed(values, presets)

@@ -14,13 +14,14 @@ from kgc_core.jobs.submit import under_way
 from kgc_core.jobs.sweeps.grid import plan
 from kgc_core.jobs.sweeps.spec import Grid
 from kgc_core.jobs.sweeps.task import PlannedRun
+from kgc_core.methods.presets import preset_values, resolve
+from kgc_core.methods.recipe import Recipe
 from kgc_core.papers import filters, study
 from kgc_core.papers.filters import Filters
-from kgc_core.runs.experiment import warm_start_ready
+from kgc_core.runs.creation import parents_done
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import ACTIVE, duration
-from kgc_core.training.presets import PRESETS, Sourced, preset_values, resolve
-from kgc_core.training.settings import Recipe
+from kgc_core.settings import PRESETS, PresetValue
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code
 from kgc_core.ui.views.settings_form import ALL_SETTINGS, changed, settings_form
@@ -40,7 +41,7 @@ def settings_summary(settings: Mapping[str, Any]) -> str:
     return f"dim {settings['dim']} and {counted(settings['epochs'], 'epoch')}, {start}"
 
 
-def _shared_presets(data: Dataset, preset: str, minutes: float) -> dict[str, Sourced]:
+def _shared_presets(data: Dataset, preset: str, minutes: float) -> dict[str, PresetValue]:
     """Return the preset's values for the settings that a study does not vary."""
     values = preset_values(preset, "mf-convkb", data, minutes)
     return {key: value for key, value in values.items() if key not in study.VARIED}
@@ -107,8 +108,8 @@ def _plan_table(runs: Sequence[PlannedRun], statuses: Mapping[str, str], dim: in
 def _estimated_seconds(data: Dataset, recipes: Sequence[Recipe], busy: bool) -> float:
     """Return about how long these runs take. Those of one seed share their warm start."""
     estimate = caches.time_estimate(data, recipes[-1], False, busy)
-    by_seed = {recipe.training.seed: recipe for recipe in recipes}
-    warm_starts = sum(not warm_start_ready(data, recipe) for recipe in by_seed.values())
+    by_seed = {recipe.settings["seed"]: recipe for recipe in recipes}
+    warm_starts = sum(not parents_done(data, recipe) for recipe in by_seed.values())
     per_run = WORKER_START_SECONDS + estimate.total - estimate.warm_start
     return len(recipes) * per_run + warm_starts * estimate.warm_start
 
