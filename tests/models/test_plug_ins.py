@@ -125,7 +125,7 @@ def test_a_sweeps_workers_may_import_what_the_user_typed(tmp_path):
         ("nowhere:Model", "cannot be imported"),
         ("json:loads", "is no model"),
         ("my model.py:X", "module:Class"),
-        ("tests.models.own_models:Idle", "1 of the 9 checks failed"),
+        ("tests.models.own_models:Idle", "1 of the 10 checks failed"),
     ],
 )
 def test_a_wrong_model_gets_a_sentence(name, words, capsys):

@@ -38,9 +38,8 @@ def _status(run: api.Run, state: State) -> None:
     elif state.status == "done":
         queries = f"{'a sample of' if state.sampled else 'all'} {state.queries:,} queries"
         weights = f", with the weights of epoch {state.best_epoch}" if state.best_epoch else ""
-        st.success(
-            f"Done in {duration(state.seconds)}. Test MRR **{state.mrr:.3f}** on {queries}{weights}."
-        )
+        result = f"Test MRR **{state.mrr:.3f}** on {queries}{weights}."
+        st.success(f"Done in {duration(state.seconds)}. {result}")
         with shell.show_errors():
             verdict = caches.verdict(run)
             if not verdict.better:
