@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from kgc_core.errors import KgcError
     from kgc_core.papers.reproduce import reproduce
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "Dataset",
     "KgcError",

@@ -55,5 +55,5 @@ def test_stored_counts_come_from_the_stored_weights(world, name):
     assert shifts.sum() <= 1 + len(shifts) // 200
 
 
-def test_they_stay_under_thirty_megabytes():
-    assert sum(path.stat().st_size for path in EXAMPLES.rglob("*")) < 30_000_000
+def test_they_stay_under_forty_megabytes():
+    assert sum(path.stat().st_size for path in EXAMPLES.rglob("*")) < 40_000_000

@@ -20,7 +20,8 @@ def _check_test_split(folder: RunFolder, trained: Trained) -> None:
     name, test = trained.data.name, trained.data.graphs["test"].triples
     if not len(test):
         raise KgcError(f"{name} has no test facts, so there is nothing to evaluate on.")
-    if seen := int(trained.was_fitted_on(test).sum()):
+    # Train set the weights, and valid chose among them.
+    if seen := int(trained.was_fitted_on(test, ["train", "valid"]).sum()):
         raise KgcError(
             f"The run {folder.name!r} was trained or validated on {seen:,} of the "
             f"{counted(len(test), 'test fact')} of {name}, so its metrics there would be inflated. "

@@ -1,5 +1,6 @@
 """A run's predictor together with the dataset that it answers about, in a bounded cache."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Condition
@@ -79,8 +80,10 @@ class Trained:
         relations = torch.from_numpy(self.knows(self.data.relations)).repeat(2)
         return entities[triples[:, 0]] & relations[triples[:, 1]] & entities[triples[:, 2]]
 
-    def was_fitted_on(self, triples: torch.Tensor) -> torch.Tensor:
-        """Return (N,): whether facts (N, 3) that `data` holds out had a part in the fit."""
+    def was_fitted_on(
+        self, triples: torch.Tensor, splits: Sequence[str] = ("train",)
+    ) -> torch.Tensor:
+        """Return (N,): whether facts (N, 3) that `data` holds out were in the run's own splits."""
         return torch.zeros(len(triples), dtype=torch.bool)
 
     def tensor(self, indices: list[int]) -> torch.Tensor:

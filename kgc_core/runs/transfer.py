@@ -5,6 +5,7 @@ by entity or by relation, those facts are first put in the run's own indices, wi
 it has no trained vector for, and its answers are put back.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Condition
 
@@ -105,18 +106,14 @@ class Transferred(Trained):
     def knows(self, vocabulary: Vocabulary) -> np.ndarray:
         return self.known[vocabulary.kind].copy()
 
-    def was_fitted_on(self, triples: Tensor) -> Tensor:
-        """Return (N,): whether facts (N, 3) are in the run's own train or valid split.
-
-        The one set the weights, and the other chose among them.
-        """
+    def was_fitted_on(self, triples: Tensor, splits: Sequence[str] = ("train",)) -> Tensor:
         own = self.fitted_on
         entities = torch.tensor(indices_in(self.data.entities.ids, own.entities.ids))
         relations = torch.tensor(indices_in(self.data.relations.ids, own.relations.ids))
         translated = _translate(triples, entities, relations)
         head, relation, tail = translated.T
         seen = torch.zeros(len(triples), dtype=torch.bool)
-        for graph in (own.graphs["train"], own.graphs["valid"]):
+        for graph in (own.graphs[split] for split in splits):
             if len(graph.triples):
                 seen |= graph.answers.contains(graph.query_key(head, relation), tail)
         return seen & (translated >= 0).all(1)
