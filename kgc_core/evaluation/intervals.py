@@ -1,41 +1,52 @@
-"""How much a mean over test queries would move with other test facts, or other seeds."""
+"""Confidence intervals for mean metrics: over test facts, and over seeds."""
 
 import numpy as np
 import scipy
 
 RESAMPLES = 1000
-FEWEST_FACTS = 10
-_DRAWS_AT_ONCE = 2**20
+MIN_FACTS = 10
+_DRAWS_PER_BATCH = 2**20
+
+
+def _resample(generator: np.random.Generator, resamples: int, size: int) -> np.ndarray:
+    """Return (resamples, size): how often each item is drawn in each bootstrap resample."""
+    draws = generator.integers(size, size=(resamples, size))
+    # With an offset for each row, one bincount serves all rows.
+    draws += size * np.arange(resamples)[:, None]
+    counts = np.bincount(draws.ravel(), minlength=resamples * size)
+    return counts.reshape(resamples, size).astype(float)
 
 
 def interval(values: np.ndarray, fact: np.ndarray) -> np.ndarray:
-    """(2, M): the 95% percentile bootstrap interval of each column's mean, for values (N, M).
+    """Return the 95% percentile bootstrap interval (2, M) of the column means of values (N, M).
 
     Queries with the same `fact` (N,) are drawn together, since a fact's head and tail queries are
     not independent. Too few facts say nothing of their own spread, and give NaN.
     """
-    _, place, sizes = np.unique(fact, return_inverse=True, return_counts=True)
-    facts = len(sizes)
-    if facts < FEWEST_FACTS:
+    _, fact_index, queries_per_fact = np.unique(fact, return_inverse=True, return_counts=True)
+    num_facts = len(queries_per_fact)
+    if num_facts < MIN_FACTS:
         return np.full((2, values.shape[1]), np.nan)
-    sums = np.stack([np.bincount(place, column) for column in values.T], 1)
-    generator, means = np.random.default_rng(0), []
-    at_once = max(1, _DRAWS_AT_ONCE // facts)
-    for start in range(0, RESAMPLES, at_once):
-        rows = min(at_once, RESAMPLES - start)
-        draws = generator.integers(facts, size=(rows, facts)) + facts * np.arange(rows)[:, None]
-        times = np.bincount(draws.ravel(), minlength=rows * facts).reshape(rows, -1).astype(float)
-        means.append(times @ sums / (times @ sizes.astype(float))[:, None])
+    sums_per_fact = np.stack([np.bincount(fact_index, column) for column in values.T], 1)
+    generator = np.random.default_rng(0)
+    batch_size = max(1, _DRAWS_PER_BATCH // num_facts)
+    means = []
+    for start in range(0, RESAMPLES, batch_size):
+        times_drawn = _resample(generator, min(batch_size, RESAMPLES - start), num_facts)
+        num_queries = times_drawn @ queries_per_fact.astype(float)
+        means.append(times_drawn @ sums_per_fact / num_queries[:, None])
     return np.quantile(np.concatenate(means), [0.025, 0.975], axis=0)
 
 
 def seed_margin(first: np.ndarray, second: np.ndarray) -> float:
-    """Half the width of Student's 95% interval for the gap between two sets' means, given one
-    figure for each seed. With one seed on either side, nothing is known and it is zero.
+    """Return half the width of Student's 95% interval for the difference of two means over seeds.
+
+    Each array has one figure for each seed. If both have a single seed, nothing is known of the
+    variance, and the margin is zero.
     """
-    freedom = len(first) + len(second) - 2
-    if not freedom:
+    degrees_of_freedom = len(first) + len(second) - 2
+    if not degrees_of_freedom:
         return 0.0
-    variance = (len(first) * first.var() + len(second) * second.var()) / freedom
-    error = np.sqrt(variance * (1 / len(first) + 1 / len(second)))
-    return float(scipy.special.stdtrit(freedom, 0.975) * error)
+    pooled_variance = (len(first) * first.var() + len(second) * second.var()) / degrees_of_freedom
+    standard_error = np.sqrt(pooled_variance * (1 / len(first) + 1 / len(second)))
+    return float(scipy.special.stdtrit(degrees_of_freedom, 0.975) * standard_error)

@@ -9,12 +9,25 @@ from kgc_core.errors import lookup
 
 #: The columns of a run's counts, which docs/runs.md explains.
 COUNT_COLUMNS = (
-    *("head", "relation", "tail", "relation_name", "side", "category", "degree", "answer_degree"),
-    *("candidates", "better", "tied", "own", "frequency_better", "frequency_tied"),
+    "head",
+    "relation",
+    "tail",
+    "relation_name",
+    "side",
+    "category",
+    "degree",
+    "answer_degree",
+    "candidates",
+    "better",
+    "tied",
+    "own",
+    "frequency_better",
+    "frequency_tied",
 )
 TIE_RULES = ("random", "top", "bottom")
 GROUPINGS = ("relation", "category", "side", "degree", "answer_degree")
 METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10")
+#: Each band's label, and its highest degree.
 DEGREE_BANDS = {
     "0": 0,
     "1-2": 2,
@@ -32,21 +45,25 @@ By = str | Sequence[str] | None
 
 
 def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
-    """Each query's metrics, as exact expectations over the ranks that the tie rule allows.
+    """Return each query's metrics, as exact expectations over the ranks that the tie rule allows.
 
     The rank is uniform on better + 1 ... better + tied + 1 under `random` (Sun et al. 2020),
     the first of those under `top` and the last under `bottom`.
     """
     ties = lookup("tie rule", ties, TIE_RULES)
-    better, tied = (counts[column].to_numpy(np.int64) for column in ("better", "tied"))
+    better = counts["better"].to_numpy(np.int64)
+    tied = counts["tied"].to_numpy(np.int64)
+    # The rank is uniform on above + 1 ... above + num_ranks.
     above = better + tied if ties == "bottom" else better
-    places = tied + 1 if ties == "random" else np.ones_like(tied)
-    harmonic = np.append(0, np.cumsum(1 / np.arange(1, (above + places).max(initial=1) + 1)))
+    num_ranks = tied + 1 if ties == "random" else np.ones_like(tied)
+    worst_rank = above + num_ranks
+    # harmonic[n] = 1 + 1/2 + ... + 1/n
+    harmonic = np.append(0, np.cumsum(1 / np.arange(1, worst_rank.max(initial=1) + 1)))
     return pd.DataFrame(
         {
-            "mrr": (harmonic[above + places] - harmonic[above]) / places,
-            "mr": above + (places + 1) / 2,
-            **{f"hits@{k}": np.clip((k - above) / places, 0, 1) for k in (1, 3, 10)},
+            "mrr": (harmonic[worst_rank] - harmonic[above]) / num_ranks,
+            "mr": above + (num_ranks + 1) / 2,
+            **{f"hits@{k}": np.clip((k - above) / num_ranks, 0, 1) for k in (1, 3, 10)},
             "tie_rate": tied > 0,
             "mean_ties": tied,
         },
@@ -55,30 +72,36 @@ def per_query(counts: pd.DataFrame, ties: str = "random") -> pd.DataFrame:
 
 
 def without_own(counts: pd.DataFrame) -> pd.DataFrame:
-    """The counts had the query's own entity been no candidate, as in Xie's code.
+    """Return the counts had the query's own entity been no candidate, as in Xie's code.
 
     That is not the standard filter, and can only help. Where that entity is the answer, it stays.
     """
-    own = counts["own"]
+    own_is_better = counts["own"] == 2
+    own_is_tied = counts["own"] == 1
     return counts.assign(
-        better=counts["better"] - (own == 2), tied=counts["tied"] - (own == 1), own=0
+        better=counts["better"] - own_is_better, tied=counts["tied"] - own_is_tied, own=0
     )
 
 
 def group_labels(counts: pd.DataFrame, by: By) -> pd.DataFrame:
-    """Each query's group: a column for each grouping, and relations' names if they have any."""
+    """Return each query's group: a column for each grouping, and any names of relations."""
     names = [by] if isinstance(by, str) else by or []
     columns = list(dict.fromkeys(lookup("grouping", name, GROUPINGS) for name in names))
     if "relation" in columns and (counts["relation"] != counts["relation_name"]).any():
         columns.insert(columns.index("relation") + 1, "relation_name")
-    edges, bands = [-1, *DEGREE_BANDS.values()], list(DEGREE_BANDS)
-    banded = {c: pd.cut(counts[c], edges, labels=bands) for c in columns if "degree" in c}
+    bin_edges = [-1, *DEGREE_BANDS.values()]
+    banded = {
+        column: pd.cut(counts[column], bin_edges, labels=list(DEGREE_BANDS))
+        for column in columns
+        if column in ("degree", "answer_degree")
+    }
     return counts[columns].assign(**banded)
 
 
 def summarise(counts: pd.DataFrame, by: By = None, ties: str = "random") -> pd.DataFrame:
-    """Mean metrics and the number of queries: one row, or one for each group that has queries."""
-    values, labels = per_query(counts, ties), group_labels(counts, by)
+    """Return mean metrics and the number of queries: one row, or one for each non-empty group."""
+    values = per_query(counts, ties)
+    labels = group_labels(counts, by)
     if labels.columns.empty:
         return values.mean().to_frame().T.assign(queries=len(values))
     groups = values.groupby([labels[column] for column in labels])

@@ -1,8 +1,7 @@
-"""The filtered ranker. It counts the candidates above and level with each answer, nothing more."""
+"""The filtered ranker. It counts the candidates that beat each answer, and that tie with it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from itertools import pairwise
 from threading import RLock
 from typing import Any
@@ -18,7 +17,7 @@ from kgc_core.kernels.checks import counting_works
 from kgc_core.models.predictor import Predictor, Scorer
 
 # The precision switch is one for the whole process, and the app has a thread for each tab.
-_PRECISION = RLock()
+_PRECISION_LOCK = RLock()
 
 
 class NotFiniteError(KgcError):
@@ -38,13 +37,13 @@ def without_autocast() -> Iterator[None]:
 def full_precision() -> Iterator[None]:
     """Compute without gradients and in full float32, whatever the caller has set.
 
-    The short products of TF32 and of autocast would make ties.
+    The lower precision of TF32 and of autocast would make ties.
     """
-    known: Any = torch.backends
-    backends = known.cuda.matmul, known.cudnn.conv, known.mkldnn.matmul, known.mkldnn.conv
+    untyped: Any = torch.backends  # torch's type stubs lack these attributes
+    backends = untyped.cuda.matmul, untyped.cudnn.conv, untyped.mkldnn.matmul, untyped.mkldnn.conv
     with ExitStack() as stack:
         if torch.cuda.is_available():
-            stack.enter_context(_PRECISION)
+            stack.enter_context(_PRECISION_LOCK)
         stack.enter_context(torch.no_grad())
         stack.enter_context(without_autocast())
         for backend in backends:
@@ -64,10 +63,10 @@ def checked_scorer(predictor: Predictor, entities: Tensor) -> Scorer:
     def score(entity: Tensor, relation: Tensor) -> Tensor:
         with full_precision():
             scores = unchecked(entity, relation)
-        wanted = len(entity), predictor.graph.num_entities
-        if scores.shape != wanted:
+        expected_shape = len(entity), predictor.graph.num_entities
+        if scores.shape != expected_shape:
             raise KgcError(
-                f"The model gives scores of shape {tuple(scores.shape)}, not {wanted}: "
+                f"The model gives scores of shape {tuple(scores.shape)}, not {expected_shape}: "
                 "a row for each query, and a column for each entity."
             )
         if not scores.sum(1).isfinite().all():
@@ -80,33 +79,39 @@ def checked_scorer(predictor: Predictor, entities: Tensor) -> Scorer:
 
 
 def _better_and_tied(scores: Tensor, row: Tensor, target: Tensor) -> Tensor:
-    """(N, 2): how many of scores[row] lie above each target (N,), and how many equal it."""
+    """Return (N, 2): how many of scores[row] lie above each target (N,), and how many equal it."""
     counts = row.new_empty(len(row), 2)
     if scores.is_cpu and counting_works():
-        import_module("kgc_core.kernels.counting").better_and_tied(scores, row, target, counts)
+        from kgc_core.kernels import counting  # noqa: PLC0415  (it loads numba)
+
+        counting.better_and_tied(scores, row, target, counts)
         return counts
     for start in range(0, len(row), len(scores)):
         chunk = slice(start, start + len(scores))
-        rivals, level = scores[row[chunk]], target[chunk, None]
-        counts[chunk, 0] = (rivals > level).sum(1, dtype=torch.int32)
-        counts[chunk, 1] = (rivals == level).sum(1, dtype=torch.int32)
+        candidate_scores = scores[row[chunk]]
+        counts[chunk, 0] = (candidate_scores > target[chunk, None]).sum(1, dtype=torch.int32)
+        counts[chunk, 1] = (candidate_scores == target[chunk, None]).sum(1, dtype=torch.int32)
     return counts
 
 
-def _count(scores: Tensor, keys: Tensor, row: Tensor, answer: Tensor, known: Graph) -> Tensor:
-    """The columns (N, 4) of `rank`, for answers (N,) to the queries keys[row].
+def _filtered_counts(
+    scores: Tensor, keys: Tensor, row: Tensor, answer: Tensor, known: Graph
+) -> Tensor:
+    """Return the columns (N, 4) of `rank`, for answers (N,) to the queries keys[row].
 
     The scores (B, E) of the queries with these keys (B,) are overwritten.
     """
-    entity, target = keys[row] % known.num_entities, scores[row, answer]
+    answer_score = scores[row, answer]
     scores[known.answers.members(keys)] = torch.nan  # neither better nor tied
-    better, tied = _better_and_tied(scores, row, target).T
-    left_in = (scores[row, answer] == target).long()  # an answer that `known` does not have
-    own = scores[row, entity].masked_fill(entity == answer, torch.nan)
-    candidates = known.num_entities + 1 - known.answers.sizes(keys)[row] - left_in
-    return torch.stack(
-        [candidates, better, tied - left_in, 2 * (own > target) + (own == target)], 1
-    )
+    better, tied = _better_and_tied(scores, row, answer_score).T
+    # An answer that `known` lacks was not filtered out, and has tied with itself.
+    unfiltered = (scores[row, answer] == answer_score).long()
+    candidates = known.num_entities + 1 - known.answers.sizes(keys)[row] - unfiltered
+
+    entity = keys[row] % known.num_entities
+    own_score = scores[row, entity].masked_fill(entity == answer, torch.nan)
+    own = torch.where(own_score > answer_score, 2, (own_score == answer_score).long())
+    return torch.stack([candidates, better, tied - unfiltered, own], 1)
 
 
 def rank(
@@ -116,23 +121,27 @@ def rank(
     at_once: int | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
-    """Counts for edges (N, 3), with the other answers in the `known` graph filtered out.
+    """Return counts for edges (N, 3), with the other answers in the `known` graph filtered out.
 
     `candidates` is how many entities are left, the answer included. `better` and `tied` count
     the others. `own` is 2 if the query's own entity is among the better, 1 if among the tied.
-    A query is scored once, however many of the edges answer it.
+    A query is scored once, however many of the edges answer it, in batches of `at_once` queries.
     """
-    at_once = at_once or memory.chunk_size(queries.device, known.num_entities)
+    batch_size = at_once or memory.chunk_size(queries.device, known.num_entities)
     keys, order = known.query_key(queries[:, 0], queries[:, 1]).sort(stable=True)
-    distinct, row = keys.unique_consecutive(return_inverse=True)
-    starts = range(0, len(distinct), at_once)
-    bounds = torch.searchsorted(row, row.new_tensor([*starts, len(distinct)])).tolist()
+    distinct, query_index = keys.unique_consecutive(return_inverse=True)
+    starts = range(0, len(distinct), batch_size)
+    # Where each batch of distinct queries begins and ends among the sorted edges.
+    bounds = torch.searchsorted(query_index, query_index.new_tensor([*starts, len(distinct)]))
     counts = queries.new_empty(len(queries), 4)
-    for start, (first, last) in zip(starts, pairwise(bounds), strict=True):
-        asked, edges = distinct[start : start + at_once], order[first:last]
-        scores = score(asked % known.num_entities, asked // known.num_entities)
-        counts[edges] = _count(scores, asked, row[first:last] - start, queries[edges, 2], known)
-        on_progress((start + len(asked)) / len(distinct))
+    for start, (first, last) in zip(starts, pairwise(bounds.tolist()), strict=True):
+        batch_keys = distinct[start : start + batch_size]
+        scores = score(batch_keys % known.num_entities, batch_keys // known.num_entities)
+        edge_index = order[first:last]
+        row = query_index[first:last] - start
+        answer = queries[edge_index, 2]
+        counts[edge_index] = _filtered_counts(scores, batch_keys, row, answer, known)
+        on_progress((start + len(batch_keys)) / len(distinct))
     return pd.DataFrame(counts.cpu().numpy(), columns=["candidates", "better", "tied", "own"])
 
 
@@ -142,16 +151,19 @@ def rank_predictor(
     known: Graph,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
-    """Return `rank` with a predictor's scores."""
+    """Return the counts of `rank` under a predictor's scores."""
     score = checked_scorer(predictor, queries[:, 0])
     return rank(score, queries, known, predictor.ranking_batch_size(), on_progress)
 
 
 def sample_queries(split: Graph, size: int) -> Tensor:
-    """About `size` queries (0 for all): both sides of the same facts, whatever the run's seed."""
-    facts = len(split.triples)
-    if size == 0 or size >= 2 * facts:
+    """Return about `size` of a split's edges (N, 3), or all of them if `size` is 0.
+
+    They are the tail queries and then the head queries of the same facts, whatever the run's seed.
+    """
+    num_facts = len(split.triples)
+    if size == 0 or size >= 2 * num_facts:
         return split.edges
-    order = torch.randperm(facts, generator=torch.Generator().manual_seed(0))
+    order = torch.randperm(num_facts, generator=torch.Generator().manual_seed(0))
     chosen = order[: (size + 1) // 2].sort().values
-    return split.edges[torch.cat([chosen, chosen + facts]).to(split.triples.device)]
+    return split.edges[torch.cat([chosen, chosen + num_facts]).to(split.triples.device)]

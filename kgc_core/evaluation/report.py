@@ -20,15 +20,15 @@ PROFILE_POINTS = 400
 def _describe(data: Dataset, queries: Tensor) -> pd.DataFrame:
     """Return for queries (N, 3) their facts, sides, relation categories and degrees."""
     entity, directed, answer = queries.numpy().T
-    wants_head, relation = np.divmod(directed, len(data.relations))
+    is_head_query, relation = np.divmod(directed, len(data.relations))
     degree = data.graphs["train"].degree.numpy()
     return pd.DataFrame(
         {
-            "head": data.entities.ids[np.where(wants_head, answer, entity)],
+            "head": data.entities.ids[np.where(is_head_query, answer, entity)],
             "relation": data.relations.ids[relation],
-            "tail": data.entities.ids[np.where(wants_head, entity, answer)],
+            "tail": data.entities.ids[np.where(is_head_query, entity, answer)],
             "relation_name": data.relations.labels[relation],
-            "side": np.where(wants_head, "head", "tail"),
+            "side": np.where(is_head_query, "head", "tail"),
             "category": categories(data)[relation],
             "degree": degree[entity],
             "answer_degree": degree[answer],
@@ -47,7 +47,8 @@ def rank_test_split(
     predictor: Predictor, data: Dataset, sample: int, on_progress: Callable[[float], None]
 ) -> pd.DataFrame:
     """Return a row of counts for each test query, or for about `sample` of them."""
-    queries, device = sample_queries(data.graphs["test"], sample), predictor.device
+    queries = sample_queries(data.graphs["test"], sample)
+    device = predictor.device
     known = data.graphs["all"].to(device)
     ranked = rank_predictor(predictor, queries.to(device), known, on_progress)
     return counts_table(data, queries, ranked)
@@ -58,21 +59,21 @@ def score_profiles(
 ) -> pd.DataFrame:
     """Return the sorted, unfiltered scores of a few test queries, the most tied first.
 
-    `query` is the row in `counts`, and `place` a score's rank, of which there is an even spread.
+    `query` is the row in `counts`, and `place` a score's rank. Only evenly spaced ranks are kept.
     """
-    spread = np.linspace(0, len(counts) - 1, PROFILE_QUERIES).astype(int).tolist()
-    rows = list(dict.fromkeys([int(counts["tied"].argmax()), *spread]))
-    entity, relation, answer = (
-        sample_queries(data.graphs["test"], sample)[rows].to(predictor.device).T
-    )
+    most_tied = int(counts["tied"].argmax())
+    evenly_spaced = np.linspace(0, len(counts) - 1, PROFILE_QUERIES).astype(int).tolist()
+    rows = list(dict.fromkeys([most_tied, *evenly_spaced]))
+    queries = sample_queries(data.graphs["test"], sample)[rows]
+    entity, relation, answer = queries.to(predictor.device).T
     scores = checked_scorer(predictor, entity)(entity, relation).cpu()
     answer_scores = scores[torch.arange(len(rows)), answer.cpu()]
-    columns = np.unique(np.linspace(0, scores.shape[1] - 1, PROFILE_POINTS).astype(int))
+    positions = np.unique(np.linspace(0, scores.shape[1] - 1, PROFILE_POINTS).astype(int))
     return pd.DataFrame(
         {
-            "query": np.repeat(rows, len(columns)),
-            "place": np.tile(columns + 1, len(rows)),
-            "score": scores.sort(1, descending=True).values[:, columns].flatten().numpy(),
-            "answer_score": answer_scores.numpy().repeat(len(columns)),
+            "query": np.repeat(rows, len(positions)),
+            "place": np.tile(positions + 1, len(rows)),
+            "score": scores.sort(1, descending=True).values[:, positions].flatten().numpy(),
+            "answer_score": answer_scores.numpy().repeat(len(positions)),
         }
     )

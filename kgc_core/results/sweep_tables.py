@@ -1,8 +1,9 @@
-"""A sweep's runs as means over seeds. What is chosen is chosen on valid alone."""
+"""A sweep's runs as means over seeds. The best configuration is chosen on valid alone."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kgc_core.evaluation.metrics import METRICS
@@ -14,15 +15,26 @@ CONFIGURATION = ["dataset", "model", "settings"]
 
 
 def label(settings: Mapping[str, Any]) -> str:
-    """As it would be typed after --set."""
+    """Return the settings as they would be typed after --set."""
     return " ".join(f"{key}={as_text(value)}" for key, value in settings.items())
 
 
+def _is_chosen(table: pd.DataFrame) -> np.ndarray:
+    """Return whether each configuration is the best of its dataset and model.
+
+    Where the filters are varied, ConvKB and MF-ConvKB count as one model.
+    """
+    varies_filters = table["model"].isin(FAMILY) & table["settings"].str.contains("filters=")
+    merged = table.assign(model=table["model"].mask(varies_filters, FAMILY[-1]))
+    best_first = merged.sort_values(["seeds", "valid"], ascending=False, kind="stable")
+    best = best_first.dropna(subset="valid").drop_duplicates(["dataset", "model"])
+    return table.index.isin(best.index)
+
+
 def over_seeds(by_run: pd.DataFrame) -> pd.DataFrame:
-    """A row for each configuration, with means and standard deviations over its finished seeds.
+    """Return each configuration's means and standard deviations over its finished seeds.
 
     For each dataset and model, the best on valid is `chosen`, of those with the most seeds done.
-    Where the filters are varied, ConvKB's mixes compete with MF-ConvKB's.
     """
     figures = ["valid", *METRICS]
     done = by_run["status"] == "done"
@@ -32,39 +44,46 @@ def over_seeds(by_run: pd.DataFrame) -> pd.DataFrame:
     for name in figures:
         columns |= {name: groups[name].mean(), f"{name}_sd": groups[name].std()}
     table = pd.DataFrame(columns | {"sampled": groups["sampled"].any()}).reset_index()
-    best_first = table.sort_values(["seeds", "valid"], ascending=False, kind="stable")
-    is_mix = table["model"].isin(FAMILY) & table["settings"].str.contains("filters=")
-    rivals = best_first.assign(model=table["model"].mask(is_mix, FAMILY[-1]))
-    best = rivals.dropna(subset="valid").drop_duplicates(["dataset", "model"])
-    return table.assign(chosen=table.index.isin(best.index))
+    return table.assign(chosen=_is_chosen(table))
+
+
+def _mean_and_sd(table: pd.DataFrame, metric: str) -> list[str]:
+    """Return "mean ± standard deviation" for each row, without whichever is missing."""
+    number_format = ",.1f" if metric == "mr" else ".3f"
+    texts = []
+    for mean, sd in zip(table[metric], table[f"{metric}_sd"], strict=True):
+        numbers = [format(number, number_format) for number in (mean, sd) if pd.notna(number)]
+        texts.append(" ± ".join(numbers))
+    return texts
 
 
 def with_spread(
     table: pd.DataFrame, valid: str, tested: Sequence[str] = ("mrr", "hits@10")
 ) -> pd.DataFrame:
-    """`over_seeds` for reading, with each figure as "mean ± standard deviation"."""
+    """Return the table of `over_seeds` with each figure as "mean ± standard deviation".
 
-    def text(name: str) -> list[str]:
-        digits = ",.1f" if name == "mr" else ".3f"
-        pairs = zip(table[name], table[f"{name}_sd"], strict=True)
-        return [" ± ".join(format(x, digits) for x in pair if pd.notna(x)) for pair in pairs]
-
+    `valid` names the validation metric, and `tested` the test metrics to show.
+    """
     seeds = [
-        f"{n} of {of}" if n < of else f"{n}"
-        for n, of in zip(table["seeds"], table["planned"], strict=True)
+        f"{done} of {planned}" if done < planned else f"{done}"
+        for done, planned in zip(table["seeds"], table["planned"], strict=True)
     ]
-    figures = {f"valid {valid}": text("valid")} | {f"test {name}": text(name) for name in tested}
+    figures = {f"valid {valid}": _mean_and_sd(table, "valid")}
+    for metric in tested:
+        figures[f"test {metric}"] = _mean_and_sd(table, metric)
     return table[CONFIGURATION].assign(seeds=seeds, **figures, chosen=table["chosen"])
 
 
 def values_tried(points: Sequence[Point]) -> pd.DataFrame:
-    """A column for each varied setting: of numbers if they all are, else of text."""
+    """Return a column for each varied setting: of numbers if they all are, else of text."""
     table = pd.DataFrame([point.settings for point in points])
     texts = [key for key in table if table[key].dtype.kind not in "if"]
     return table.assign(**{str(key): table[key].map(as_text) for key in texts})
 
 
 def as_typed(search: Mapping[str, Any], trial: Point) -> str:
-    """The command that trains a search's trial again."""
-    settings = search["set"] | trial.settings | ({"seed": trial.seed} if trial.seed else {})
+    """Return the command that trains a search's trial again."""
+    settings = search["set"] | trial.settings
+    if trial.seed:
+        settings["seed"] = trial.seed
     return train_command(trial.dataset, trial.model, search["preset"], settings)

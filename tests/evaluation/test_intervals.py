@@ -21,7 +21,8 @@ def test_it_agrees_with_scipy_when_facts_have_one_or_two_queries():
 
 
 def test_a_facts_two_queries_are_drawn_together():
-    values, facts = np.random.default_rng(0).random((200, 1)), np.arange(200)
+    values = np.random.default_rng(0).random((200, 1))
+    facts = np.arange(200)
     twice = interval(np.tile(values, (2, 1)), np.tile(facts, 2))
     assert twice == pytest.approx(interval(values, facts))
     opposed = interval(np.concatenate([values, 1 - values]), np.tile(facts, 2))
@@ -35,5 +36,5 @@ def test_it_covers_the_true_mean_about_95_times_in_100():
     assert 0.91 < np.mean((low < truth) & (truth < high)) < 0.98
 
 
-def test_few_facts_get_none():
+def test_too_few_facts_get_no_interval():
     assert np.isnan(interval(np.ones((18, 3)), np.arange(18) // 2)).all()

@@ -17,7 +17,7 @@ from tests.helpers import plainly, random_graph, random_model, rank_model, score
 
 
 def random_scores(graph, levels, seed=0):
-    """(entity, directed relation, candidate), with few levels for many ties."""
+    """Return scores by entity, directed relation and candidate. Few levels make many ties."""
     shape = (graph.num_entities, 2 * graph.num_relations, graph.num_entities)
     return torch.randint(levels, shape, generator=torch.Generator().manual_seed(seed)).float()
 
@@ -36,7 +36,8 @@ def metrics_of(ranks):
 )
 def test_against_brute_force(seed, levels, at_once, path):
     graph = random_graph(14, 2, 50, seed)
-    scores, facts = random_scores(graph, levels, seed), set(map(tuple, graph.triples.tolist()))
+    scores = random_scores(graph, levels, seed)
+    facts = set(map(tuple, graph.triples.tolist()))
     with path():
         counts = rank(lambda e, r: scores[e, r], graph.edges, graph, at_once)
     results = {
@@ -44,20 +45,20 @@ def test_against_brute_force(seed, levels, at_once, path):
     }
     for i, (entity, directed, answer) in enumerate(graph.edges.tolist()):
         row = scores[entity, directed].tolist()
-        rivals = [
+        negatives = [
             c
             for c in range(14)
             if ((entity, directed, c) if directed < 2 else (c, directed - 2, entity)) not in facts
         ]
-        listed = sorted([row[answer], *(row[c] for c in rivals)], reverse=True)
-        places = [place for place, score in enumerate(listed, 1) if score == row[answer]]
-        for ties, ranks in (("random", places), ("top", places[:1]), ("bottom", places[-1:])):
+        listed = sorted([row[answer], *(row[c] for c in negatives)], reverse=True)
+        possible = [position for position, score in enumerate(listed, 1) if score == row[answer]]
+        for ties, ranks in (("random", possible), ("top", possible[:1]), ("bottom", possible[-1:])):
             expected = metrics_of(ranks) | {
-                "tie_rate": len(places) > 1,
-                "mean_ties": len(places) - 1,
+                "tie_rate": len(possible) > 1,
+                "mean_ties": len(possible) - 1,
             }
             assert results[ties][i] == pytest.approx(expected)
-        own = 1 + np.sign(row[entity] - row[answer]) if entity in rivals else 0
+        own = 1 + np.sign(row[entity] - row[answer]) if entity in negatives else 0
         assert (counts["candidates"][i], counts["own"][i]) == (len(listed), own)
 
 
@@ -98,7 +99,8 @@ def test_against_pykeens_evaluator(levels, tmp_path, monkeypatch):
 
 
 def test_a_constant_scorer_scores_as_chance(world):
-    known, queries = world.graphs["all"], sample_queries(world.graphs["test"], 300)
+    known = world.graphs["all"]
+    queries = sample_queries(world.graphs["test"], 300)
     counts = rank(lambda e, r: torch.zeros(len(e), known.num_entities), queries, known)
     chance = pd.DataFrame(metrics_of(range(1, n + 1)) for n in counts["candidates"]).mean()
     ours = summarise(counts).iloc[0]
@@ -127,7 +129,8 @@ def test_a_score_that_is_not_finite_is_an_error(value):
 
 
 def test_scoring_turns_tf32_off():
-    model, seen = random_model("distmult"), []
+    model = random_model("distmult")
+    seen = []
     torch.backends.cudnn.conv.fp32_precision = "tf32"  # as torch has it by default
     model.register_forward_hook(lambda *_: seen.append(torch.backends.cudnn.conv.fp32_precision))
     query = torch.tensor([0])
@@ -150,13 +153,15 @@ def test_samples_hold_both_sides_and_smaller_ones_lie_within_larger(world):
 
 
 def test_an_answer_that_is_no_known_fact_does_not_tie_with_itself():
-    known, scores = Graph(torch.tensor([[0, 0, 1]]), 5, 1), torch.tensor([[3.0, 9, 2, 2, 1]])
+    known = Graph(torch.tensor([[0, 0, 1]]), 5, 1)
+    scores = torch.tensor([[3.0, 9, 2, 2, 1]])
     counts = rank(lambda e, r: scores.clone(), torch.tensor([[0, 0, 2], [0, 0, 0]]), known)
     assert counts.to_numpy().tolist() == [[4, 1, 1, 2], [4, 0, 0, 0]]
 
 
 def test_a_program_that_allows_bfloat16_gets_the_same_scores():
-    model, query = random_model("distmult", random_graph(900), dim=64), torch.zeros(64, dtype=int)
+    model = random_model("distmult", random_graph(900), dim=64)
+    query = torch.zeros(64, dtype=int)
     expected = scorer_for(model, query)(query, query)
     torch.backends.mkldnn.matmul.fp32_precision = "bf16"
     try:
@@ -166,12 +171,13 @@ def test_a_program_that_allows_bfloat16_gets_the_same_scores():
 
 
 def test_removing_the_own_entity_is_ranking_without_it():
-    graph, generator = random_graph(9, 2, 50), torch.Generator().manual_seed(0)
+    graph = random_graph(9, 2, 50)
+    generator = torch.Generator().manual_seed(0)
     table = torch.randint(4, (9, 4, 9), generator=generator).float()
     counts = without_own(rank(lambda e, r: table[e, r], graph.edges, graph))
     edges = graph.edges.tolist()
     assert any(entity == answer for entity, _, answer in edges)
     for (entity, relation, answer), line in zip(edges, counts.itertuples(), strict=True):
-        rivals = [c for c in range(9) if c != entity and [entity, relation, c] not in edges]
-        gaps = table[entity, relation, rivals] - table[entity, relation, answer]
+        negatives = [c for c in range(9) if c != entity and [entity, relation, c] not in edges]
+        gaps = table[entity, relation, negatives] - table[entity, relation, answer]
         assert (line.better, line.tied) == ((gaps > 0).sum(), (gaps == 0).sum())

@@ -30,9 +30,9 @@ def test_counts_of_a_graph_small_enough_to_rank_by_hand():
 @pytest.mark.parametrize("by", ["relation", "category", "side", ["category", "side"]])
 def test_groups_add_up_to_the_whole(by):
     run = kgc.load_run("world-transe")
-    groups, whole = run.evaluate(by), run.evaluate().iloc[0]
+    groups = run.evaluate(by)
+    whole = run.evaluate().iloc[0]
     assert groups["queries"].sum() == whole["queries"]
-    assert (groups["mrr"] * groups["queries"]).sum() / whole["queries"] == pytest.approx(
-        whole["mrr"]
-    )
+    weighted_mrr = (groups["mrr"] * groups["queries"]).sum() / whole["queries"]
+    assert weighted_mrr == pytest.approx(whole["mrr"])
     assert not pd.isna(groups).any(axis=None)
