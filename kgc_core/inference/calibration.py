@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from kgc_core.evaluation.ranking import sample_queries
-from kgc_core.inference.plausibility import OnProgress, affordable_queries, fact_scores
+from kgc_core.inference.negatives import corrupt
+from kgc_core.inference.plausibility import fact_scores, query_budget
+from kgc_core.inference.progress import OnProgress
 from kgc_core.runs.trained import Trained
 
-MOST_FACTS, FEWEST_FACTS = 2000, 20
+MIN_FACTS, MAX_FACTS = 20, 2000
 BINS = 10
-_DRAWS = 20
-_SWAPPED = (
+_CORRUPTION_IN_WORDS = (
     "a true one with its head or tail swapped for an entity that training has in that place "
     "of the relation"
 )
@@ -23,7 +24,11 @@ _SWAPPED = (
 
 @dataclass(frozen=True)
 class Calibration:
-    """p(true) = sigmoid(slope * score + intercept). `note` says what it assumes, or why none."""
+    """The map p(true) = sigmoid(slope * score + intercept).
+
+    `note` tells the user what it assumes. If none could be fitted, every probability is NaN, and
+    `note` says why.
+    """
 
     note: str
     slope: float = np.nan
@@ -31,97 +36,92 @@ class Calibration:
 
     @property
     def exists(self) -> bool:
+        """Whether a slope and an intercept were fitted."""
         return not np.isnan(self.slope)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """Return probabilities (N,) for fact scores (N,)."""
         return np.asarray(scipy.special.expit(self.slope * scores.astype(float) + self.intercept))
 
 
 def held_out_facts(trained: Trained, split: str) -> Tensor:
-    """Return (N, 3): a fixed sample of a split's facts, of those that are fit to test the run."""
-    most = min(MOST_FACTS, max(affordable_queries(trained) // 4, 100))
-    edges = sample_queries(trained.data.graphs[split], 2 * most)
-    triples = edges[: len(edges) // 2]
+    """Return a fixed sample (N, 3) of a split's facts that the run can score and has not seen."""
+    sample_size = min(MAX_FACTS, max(query_budget(trained) // 4, 100))
+    edges = sample_queries(trained.data.graphs[split], 2 * sample_size)
+    triples = edges[: len(edges) // 2]  # the second half are the same facts as head queries
     train = trained.data.graphs["train"].triples
-    in_train = torch.isin(triples[:, 1], train[trained.knows_facts(train), 1])
-    return triples[in_train & trained.knows_facts(triples) & ~trained.was_fitted_on(triples)]
+    relation_in_train = torch.isin(triples[:, 1], train[trained.knows_facts(train), 1])
+    usable = relation_in_train & trained.knows_facts(triples) & ~trained.was_fitted_on(triples)
+    return triples[usable]
 
 
-def swapped(trained: Trained, triples: Tensor) -> Tensor:
-    """(M, 3), M <= N: for each triple a false one, with one end drawn from the entities that stand
-    there in training. Where all those give known facts, from any entity that training has.
+def _balanced_weights(positives: int, negatives: int) -> np.ndarray:
+    """Return a weight for each positive, then each negative, so that each class sums to 1/2."""
+    return np.repeat([0.5 / positives, 0.5 / negatives], [positives, negatives])
+
+
+def platt(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float]:
+    """Return the slope and intercept of Platt scaling, for the scores of true and false facts.
+
+    The two classes have equal weight, and the targets are Platt's smoothed ones.
     """
-    train, known = trained.data.graphs["train"], trained.data.graphs["all"]
-    generator, count = np.random.default_rng(0), len(triples)
-    ends = train.edges[trained.knows_facts(train.edges)][:, [1, 2]].unique(dim=0).numpy()
-    entity, relation, _ = train.with_reverse_edges(triples).T.contiguous()
-    first, last = (
-        np.searchsorted(ends[:, 0], relation.numpy(), side) for side in ("left", "right")
-    )
-    fitting = generator.integers(first[:, None], last[:, None], (2 * count, _DRAWS))
-    anywhere = generator.integers(len(ends), size=(2 * count, _DRAWS))
-    draws = torch.from_numpy(ends[np.hstack([fitting, anywhere]), 1])
-    new = ~known.answers.contains(known.query_key(entity, relation)[:, None], draws)
-    new &= draws != entity[:, None]
-    place = torch.where(new.any(1), new.int().argmax(1), 2 * _DRAWS)
-    late = (place // _DRAWS).view(2, count) + torch.from_numpy(generator.random((2, count))) / 2
-    swaps_head = late.argmin(0)
-    rows = torch.arange(count) + count * swaps_head
-    false = triples.clone()
-    false[torch.arange(count), 2 - 2 * swaps_head] = draws[rows, place[rows] % (2 * _DRAWS)]
-    return false[place[rows] < 2 * _DRAWS]
+    scores = np.concatenate([positive, negative]).astype(float)
+    positive_target = (len(positive) + 1) / (len(positive) + 2)
+    negative_target = 1 / (len(negative) + 2)
+    target = np.repeat([positive_target, negative_target], [len(positive), len(negative)])
+    weight = _balanced_weights(len(positive), len(negative))
+    mean = scores.mean()
+    std = scores.std() or 1
+    inputs = np.stack([(scores - mean) / std, np.ones_like(scores)], 1)
 
-
-def platt(true: np.ndarray, false: np.ndarray) -> tuple[float, float]:
-    """Slope and intercept, with both classes of equal weight and Platt's softened targets."""
-    sizes = [len(true), len(false)]
-    scores = np.concatenate([true, false]).astype(float)
-    target = np.repeat([(sizes[0] + 1) / (sizes[0] + 2), 1 / (sizes[1] + 2)], sizes)
-    weight = np.repeat(0.5 / np.array(sizes), sizes)
-    centre, spread = scores.mean(), scores.std() or 1
-    inputs = np.stack([(scores - centre) / spread, np.ones_like(scores)], 1)
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        logit = inputs @ line
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logit = inputs @ parameters
+        cross_entropy = weight @ (np.logaddexp(0, logit) - target * logit)
         gradient = inputs.T @ (weight * (scipy.special.expit(logit) - target))
-        return weight @ (np.logaddexp(0, logit) - target * logit), gradient
+        return cross_entropy, gradient
 
     bounds = [(0, None), (None, None)]  # a higher score never means a lower probability
-    slope, intercept = scipy.optimize.minimize(loss, np.zeros(2), jac=True, bounds=bounds).x
-    return float(slope / spread), float(intercept - slope * centre / spread)
+    fitted = scipy.optimize.minimize(loss_and_gradient, np.zeros(2), jac=True, bounds=bounds)
+    slope, intercept = fitted.x
+    return float(slope / std), float(intercept - slope * mean / std)
 
 
-def scores_of_both(
-    trained: Trained, true: Tensor, false: Tensor, on_progress: OnProgress
+def score_both_classes(
+    trained: Trained, positives: Tensor, negatives: Tensor, on_progress: OnProgress
 ) -> tuple[np.ndarray, np.ndarray]:
-    triples = torch.cat([true, false]).to(trained.predictor.device)
+    """Return the fact scores (N,) of positives (N, 3), and those (M,) of negatives (M, 3)."""
+    triples = torch.cat([positives, negatives]).to(trained.predictor.device)
     scores = fact_scores(trained, triples, on_progress).cpu().numpy()
-    return scores[: len(true)], scores[len(true) :]
+    return scores[: len(positives)], scores[len(positives) :]
 
 
 def calibrate(trained: Trained, negatives: Tensor | None, on_progress: OnProgress) -> Calibration:
-    """Against the user's false facts (M, 3), or else against swapped ones."""
+    """Fit a calibration to valid facts and these negatives (M, 3), or else their corruptions."""
     if trained.recipe.settings["all_facts"] and not trained.data.holds_out:
         return Calibration("No probabilities: the run trained on all facts, so none is held out.")
-    true = held_out_facts(trained, "valid")
-    false = swapped(trained, true) if negatives is None and len(true) else negatives
-    if false is None or min(len(true), len(false)) < FEWEST_FACTS:
-        need = f"{FEWEST_FACTS} valid facts and as many false ones"
-        return Calibration(f"No probabilities: calibrating them takes at least {need}.")
-    kind = _SWAPPED if negatives is None else f"like the {len(false):,} that you gave"
+    positives = held_out_facts(trained, "valid")
+    if negatives is None:
+        negatives = corrupt(trained, positives)
+        negatives_in_words = _CORRUPTION_IN_WORDS
+    else:
+        negatives_in_words = f"like the {len(negatives):,} that you gave"
+    if min(len(positives), len(negatives)) < MIN_FACTS:
+        needed = f"{MIN_FACTS} valid facts and as many false ones"
+        return Calibration(f"No probabilities: calibrating them takes at least {needed}.")
     note = (
-        f"Probabilities are calibrated on {len(true):,} valid facts. They assume that half of the "
-        f"facts asked about are true, and that a false one is {kind}."
+        f"Probabilities are calibrated on {len(positives):,} valid facts. They assume that half of "
+        f"the facts asked about are true, and that a false one is {negatives_in_words}."
     )
-    return Calibration(note, *platt(*scores_of_both(trained, true, false, on_progress)))
+    slope, intercept = platt(*score_both_classes(trained, positives, negatives, on_progress))
+    return Calibration(note, slope, intercept)
 
 
 @dataclass(frozen=True)
 class Reliability:
-    """How probabilities fared on test facts and false ones, each half given equal weight.
+    """How well probabilities hold on test facts and false ones, the two classes weighted equally.
 
-    `error` is the expected calibration error over `curve`: for each tenth of probability, its
-    `facts`, their mean `probability`, and the `share_true`.
+    `curve` is the reliability diagram: for each bin of probability, its number of `facts`, their
+    mean `probability`, and the `share_true`. `error` is the expected calibration error over it.
     """
 
     accuracy: float
@@ -133,20 +133,26 @@ class Reliability:
     note: str
 
 
-def reliability(true: np.ndarray, false: np.ndarray, note: str = "") -> Reliability:
-    """From the probabilities that true facts and false ones were given."""
-    sizes = [len(true), len(false)]
-    p, truth = np.concatenate([true, false]), np.repeat([1, 0], sizes)
-    weight, tenth = np.repeat(0.5 / np.array(sizes), sizes), np.minimum(p * BINS, BINS - 1) // 1
-    terms = {"facts": 1, "weight": weight, "probability": weight * p, "share_true": weight * truth}
-    sums = pd.DataFrame(terms).groupby(tenth).sum()
+def reliability(positive: np.ndarray, negative: np.ndarray, note: str = "") -> Reliability:
+    """Return the reliability of the probabilities that true facts and false ones were given."""
+    probability = np.concatenate([positive, negative])
+    label = np.repeat([1, 0], [len(positive), len(negative)])
+    weight = _balanced_weights(len(positive), len(negative))
+    bin_index = np.minimum(probability * BINS, BINS - 1) // 1
+    terms = {
+        "facts": 1,
+        "weight": weight,
+        "probability": weight * probability,
+        "share_true": weight * label,
+    }
+    sums = pd.DataFrame(terms).groupby(bin_index).sum()
     means = sums[["probability", "share_true"]].div(sums["weight"], axis=0)
     return Reliability(
-        float(weight @ ((p >= 0.5) == truth)),
-        float((sums["probability"] - sums["share_true"]).abs().sum()),
-        float(weight @ (p - truth) ** 2),
-        len(true),
-        len(false),
-        sums[["facts"]].join(means).reset_index(drop=True),
-        note,
+        accuracy=float(weight @ ((probability >= 0.5) == label)),
+        error=float((sums["probability"] - sums["share_true"]).abs().sum()),
+        brier=float(weight @ (probability - label) ** 2),
+        true_facts=len(positive),
+        false_facts=len(negative),
+        curve=sums[["facts"]].join(means).reset_index(drop=True),
+        note=note,
     )

@@ -1,7 +1,7 @@
 """The most plausible facts that are in no split, found in bounded memory.
 
-Queries are asked, and their best new answers kept in a pool of fixed size. Each of those is then
-asked the other way round, which completes its fact score. That is the mean of the two answers'
+Queries are scored, and their best new answers kept in a pool of fixed size. Each pooled edge is
+then scored in reverse, which completes its fact score. That is the mean of the two directions'
 scores, so a fact that missed the pool from both sides scores no more than the pool's lowest.
 """
 
@@ -13,149 +13,121 @@ import torch
 from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
+from kgc_core.inference.candidates import CandidateFilter
 from kgc_core.inference.domains import DomainFilter
-from kgc_core.inference.paths import training_paths
-from kgc_core.inference.plausibility import OnProgress, answer_scores, edge_scores, part_of
+from kgc_core.inference.paths import evidence
+from kgc_core.inference.plausibility import answer_scores, edge_scores
+from kgc_core.inference.progress import OnProgress, progress_between
 from kgc_core.inference.scoring import splits_holding
 from kgc_core.runs.trained import Trained
 
 POOL, LARGE_POOL = 200_000, 2_000_000
 MOST_FACTS = 10_000
-_SINGLE, _FACTS_TO_TELL = 1.02, 20
 
 
 @dataclass(frozen=True)
-class Found:
-    """The best new triples (N, 3) and their scores (N,), best first.
-
-    `held_out` valid and test facts scored as high. `asked` of `possible` queries were asked.
-    `complete`: none was left out to save time. `exact`: nor can a better fact have been missed.
-    `conflicts` are the relations of which conflicting facts were left out.
-    """
+class SearchResult:
+    """The best new triples (N, 3) and their scores (N,), best first."""
 
     triples: Tensor
     scores: Tensor
-    held_out: int
-    asked: int
-    possible: int
+    #: How many valid and test facts scored as high as these.
+    held_out_recovered: int
+    queries_asked: int
+    queries_possible: int
+    #: Whether no query, in either direction, was skipped to save time.
     complete: bool
+    #: Whether it is complete, and the pool was large enough that no better fact was missed.
     exact: bool
-    conflicts: list[int]
+    #: The functional relations of which second answers were left out.
+    conflicting_relations: list[int]
 
 
-def _best(values: Tensor, count: int) -> Tensor:
+def _top_indices(values: Tensor, count: int) -> Tensor:
+    """Return the indices of the `count` largest values, largest first, and ties in their order."""
     return values.argsort(descending=True, stable=True)[:count]
 
 
-def _queries(
-    places: DomainFilter, relations: Tensor, entity: int | None, most: int
+def _select_queries(
+    domains: DomainFilter, relation: int | None, entity: int | None, max_queries: int
 ) -> tuple[Tensor, int]:
-    """Return the keys of the most promising queries, and how many there are in all."""
-    train, keys, promise, possible = places.train, torch.zeros(0).long(), torch.zeros(0), 0
-    for block in places.blocks(relations):
-        fits, values = places.fitting(block), places.promise(block)
+    """Return the sorted keys of the queries that likely lack most answers, and the count of all.
+
+    A `relation` or an `entity` limits them to queries about it.
+    """
+    train = domains.train
+    if relation is None:
+        directed = torch.arange(2 * train.num_relations)
+    else:
+        directed = torch.tensor([relation, relation + train.num_relations])
+    keys = torch.zeros(0, dtype=torch.long)
+    priorities = torch.zeros(0)
+    possible = 0
+    for block in domains.blocks(directed):
+        eligible = domains.in_domain(block)
         if entity is not None:
-            fits &= torch.arange(train.num_entities) == entity
-        possible += int(fits.sum())
-        if len(keys) == most:
-            fits &= values > promise[-1]
-        row, start = fits.nonzero().T
-        keys = torch.cat([keys, train.query_key(start, block[row])])
-        promise = torch.cat([promise, values[row, start]])
-        kept = _best(promise, most)
-        keys, promise = keys[kept], promise[kept]
+            eligible &= torch.arange(train.num_entities) == entity
+        possible += int(eligible.sum())
+        missing = domains.expected_missing_answers(block)
+        if len(keys) == max_queries:
+            eligible &= missing > priorities[-1]
+        row, subject = eligible.nonzero().T
+        keys = torch.cat([keys, train.query_key(subject, block[row])])
+        priorities = torch.cat([priorities, missing[row, subject]])
+        best = _top_indices(priorities, max_queries)
+        keys, priorities = keys[best], priorities[best]
     return keys.sort().values, possible
 
 
-class _Candidates:
-    """Says which answers may be proposed, and notes the relations in which some conflict."""
-
-    def __init__(self, trained: Trained, keep_conflicts: bool) -> None:
-        data = trained.data
-        self.places = DomainFilter(
-            data, trained.knows(data.entities), trained.knows(data.relations)
-        )
-        self.train, self.known = data.graphs["train"], data.graphs["all"]
-        self.conflicts: set[int] = set()
-        enough = self.known.relation_sizes.repeat(2) >= _FACTS_TO_TELL
-        self._single = (self.known.answers_per_query < _SINGLE) & enough
-        if keep_conflicts:
-            self._single.fill_(False)
-
-    def _conflicting(self, keys: Tensor) -> Tensor:
-        """Return (B, E): whether a new fact would be a second answer, from either of its ends,
-        where its relation has, all but always, one.
-        """
-        known = self.known
-        relation = keys // known.num_entities
-        backward, row = known.inverse(relation).unique(return_inverse=True)
-        (single,) = self._single[backward].nonzero().T
-        taken = torch.zeros(len(backward), known.num_entities, dtype=torch.bool)
-        index, entity = known.heads.members(backward[single])
-        taken[single[index], entity] = True
-        answered = self._single[relation] & (known.answers.sizes(keys) > 0)
-        conflicting = taken[row] | answered[:, None]
-        conflicting[known.answers.members(keys)] = False
-        return conflicting
-
-    def allowed(self, keys: Tensor) -> Tensor:
-        """Return (B, E) for query keys (B,). Held-out facts are allowed, to be counted."""
-        train = self.train
-        entity, directed = keys % train.num_entities, keys // train.num_entities
-        relation = directed % train.num_relations
-        allowed = self.places.fitting(train.inverse(directed))
-        allowed[train.answers.members(keys)] = False
-        allowed[torch.arange(len(keys)), entity] &= train.has_loops[relation]
-        if self._single[torch.cat([directed, train.inverse(directed)])].any():
-            barred = allowed & self._conflicting(keys)
-            self.conflicts.update(relation[barred.any(1)].tolist())
-            allowed &= ~barred
-        return allowed
-
-
-def _pool(
+def _fill_pool(
     trained: Trained,
-    candidates: _Candidates,
+    candidates: CandidateFilter,
     keys: Tensor,
-    size: int,
+    pool_size: int,
     on_progress: OnProgress,
 ) -> tuple[Tensor, Tensor]:
-    """Return the best `size` edges (P, 3) that may answer the queries, and their scores (P,)."""
-    entities, device = candidates.train.num_entities, trained.predictor.device
-    codes, values, floor = torch.zeros(0).long(), torch.zeros(0), -torch.inf
-    for start, scores in answer_scores(trained, keys.to(device), on_progress):
-        forth, chunk = scores.cpu(), keys[start : start + len(scores)]
-        row, answer = ((forth > floor) & candidates.allowed(chunk)).nonzero().T
-        codes = torch.cat([codes, chunk[row] * entities + answer])
-        values = torch.cat([values, forth[row, answer]])
-        if len(values) > 2 * size:
-            kept = _best(values, size)
-            codes, values = codes[kept], values[kept]
-            floor = float(values[-1])
-    kept = _best(values, size)
-    key, answer = codes[kept] // entities, codes[kept] % entities
-    return torch.stack([key % entities, key // entities, answer], 1), values[kept]
+    """Return the best allowed edges (P, 3) for query keys (N,), and their scores, best first."""
+    num_entities = len(trained.data.entities)
+    codes = torch.zeros(0, dtype=torch.long)  # query key * num_entities + answer
+    scores = torch.zeros(0)
+    threshold = -torch.inf
+    for start, batch in answer_scores(trained, keys.to(trained.predictor.device), on_progress):
+        batch_scores = batch.cpu()
+        batch_keys = keys[start : start + len(batch)]
+        row, answer = ((batch_scores > threshold) & candidates.allowed(batch_keys)).nonzero().T
+        codes = torch.cat([codes, batch_keys[row] * num_entities + answer])
+        scores = torch.cat([scores, batch_scores[row, answer]])
+        if len(scores) > 2 * pool_size:
+            best = _top_indices(scores, pool_size)
+            codes, scores = codes[best], scores[best]
+            threshold = float(scores[-1])
+    best = _top_indices(scores, pool_size)
+    key, answer = codes[best] // num_entities, codes[best] % num_entities
+    return torch.stack([key % num_entities, key // num_entities, answer], 1), scores[best]
 
 
-def _facts(
-    trained: Trained, edges: Tensor, forth: Tensor, most: int, on_progress: OnProgress
+def _score_in_reverse(
+    trained: Trained, edges: Tensor, pool_scores: Tensor, max_queries: int, on_progress: OnProgress
 ) -> tuple[Tensor, Tensor, bool]:
-    """Return the pool's distinct triples and their fact scores, best first, and whether `most`
-    queries the other way round were enough for all of it.
+    """Return the pool's distinct triples (N, 3) and their fact scores (N,), best first.
+
+    The third value is whether `max_queries` reverse queries were enough for the whole pool.
     """
     train = trained.data.graphs["train"]
-    back = train.reverse_edges(edges)
-    query = pd.factorize(train.query_key(back[:, 0], back[:, 1]).numpy())[0]
-    checked = torch.from_numpy(query < most)  # the pool is sorted, so these serve its best
-    edges, back = edges[checked], back[checked]
-    scores = edge_scores(trained, back.to(trained.predictor.device), on_progress).cpu()
-    scores = (forth[checked] + scores) / 2
+    reverse = train.reverse_edges(edges)
+    # Queries are numbered as they first appear, so the budget goes to the pool's best edges.
+    query_number, _ = pd.factorize(train.query_key(reverse[:, 0], reverse[:, 1]).numpy())
+    in_budget = torch.from_numpy(query_number < max_queries)
+    edges, reverse = edges[in_budget], reverse[in_budget]
+    reverse_scores = edge_scores(trained, reverse.to(trained.predictor.device), on_progress).cpu()
+    scores = (pool_scores[in_budget] + reverse_scores) / 2
 
-    triples = torch.where(edges[:, 1:2] < train.num_relations, edges, back)
+    is_tail_query = edges[:, 1] < train.num_relations
+    triples = torch.where(is_tail_query[:, None], edges, reverse)
     codes = train.query_key(triples[:, 0], triples[:, 1]) * train.num_entities + triples[:, 2]
-    first = torch.from_numpy(np.unique(codes.numpy(), return_index=True)[1])
-    order = first[_best(scores[first], len(first))]
-    return triples[order], scores[order], bool(checked.all())
+    distinct = torch.from_numpy(np.unique(codes.numpy(), return_index=True)[1])
+    order = distinct[_top_indices(scores[distinct], len(distinct))]
+    return triples[order], scores[order], bool(in_budget.all())
 
 
 def search(
@@ -163,56 +135,61 @@ def search(
     relation: int | None,
     entity: int | None,
     top: int,
-    conflicts: bool,
-    most: int,
+    keep_conflicts: bool,
+    max_queries: int,
     on_progress: OnProgress,
-) -> Found:
+) -> SearchResult:
     """Return the `top` new facts of the graph, or of one relation or entity or both.
 
-    At most `most` queries are asked each way round. If that is all of them, and the pool proves
+    At most `max_queries` are asked in each direction. If that is all of them, and the pool proves
     too small to be sure of the top, they are asked again with a large one.
     """
-    candidates, count = _Candidates(trained, conflicts), len(trained.data.relations)
-    relations = torch.arange(2 * count) if relation is None else torch.tensor([0, count]) + relation
-    keys, possible = _queries(candidates.places, relations, entity, most)
-    for size, start, end in ((POOL, 0.0, 0.8), (LARGE_POOL, 0.8, 1.0)):
-        progress = part_of(on_progress, start, end)
-        edges, forth = _pool(trained, candidates, keys, size, part_of(progress, 0, 0.5))
-        triples, scores, checked = _facts(trained, edges, forth, most, part_of(progress, 0.5, 1))
-        held_out = splits_holding(trained.data, triples) != ""
-        new = np.flatnonzero(~held_out)[:top]
-        complete = len(keys) == possible and checked
+    candidates = CandidateFilter(trained, keep_conflicts)
+    keys, possible = _select_queries(candidates.domains, relation, entity, max_queries)
+    attempts = (
+        (POOL, progress_between(on_progress, 0, 0.8)),
+        (LARGE_POOL, progress_between(on_progress, 0.8, 1)),
+    )
+    for pool_size, progress in attempts:
+        edges, pool_scores = _fill_pool(
+            trained, candidates, keys, pool_size, progress_between(progress, 0, 0.5)
+        )
+        triples, scores, whole_pool_scored = _score_in_reverse(
+            trained, edges, pool_scores, max_queries, progress_between(progress, 0.5, 1)
+        )
+        is_held_out = splits_holding(trained.data, triples) != ""
+        new_rows = np.flatnonzero(~is_held_out)[:top]
+        complete = len(keys) == possible and whole_pool_scored
+        pool_had_room = len(edges) < pool_size
         # One entity's facts are asked from one side only, so the pool's lowest is no bound on them.
-        bounded = entity is None and len(new) == top and bool(scores[new[-1]] >= forth[-1])
-        exact = complete and (len(edges) < size or bounded)
+        top_is_certain = (
+            entity is None
+            and len(new_rows) == top
+            and bool(scores[new_rows[-1]] >= pool_scores[-1])
+        )
+        exact = complete and (pool_had_room or top_is_certain)
         if exact or not complete:
             break
-    unseen = held_out & ~trained.was_fitted_on(triples).numpy()
-    as_high = int(unseen[: new[-1] if len(new) else None].sum())
-    left_out = sorted(candidates.conflicts)
-    return Found(triples[new], scores[new], as_high, len(keys), possible, complete, exact, left_out)
+
+    is_recovered = is_held_out & ~trained.was_fitted_on(triples).numpy()
+    if len(new_rows):
+        is_recovered = is_recovered[: new_rows[-1]]
+    return SearchResult(
+        triples=triples[new_rows],
+        scores=scores[new_rows],
+        held_out_recovered=int(is_recovered.sum()),
+        queries_asked=len(keys),
+        queries_possible=possible,
+        complete=complete,
+        exact=exact,
+        conflicting_relations=sorted(candidates.conflicting_relations),
+    )
 
 
-def evidence(data: Dataset, head: int, relation: int, tail: int) -> str:
-    """Up to two chains of training facts from head to tail, or else how common the tail is."""
-    chains = []
-    for _, steps in training_paths(data, head, tail, limit=2).groupby("path"):
-        arrows = [
-            f" — {name} → {target}" if forward else f" ← {name} — {target}"
-            for name, target, forward in steps[["relation", "target", "forward"]].to_numpy()
-        ]
-        chains.append(data.entities.labels[head] + "".join(arrows))
-    if chains:
-        return "; ".join(chains)
-    train = data.graphs["train"]
-    key = train.query_key(torch.tensor([tail]), train.inverse(torch.tensor([relation])))
-    others = int(train.answers.sizes(key))
-    return f"No short chain. Training facts with this relation and tail: {others:,}."
-
-
-def facts_table(data: Dataset, found: Found) -> pd.DataFrame:
+def facts_table(data: Dataset, result: SearchResult) -> pd.DataFrame:
     """Return a row for each fact found: ids, names, score and evidence."""
-    head, relation, tail = found.triples.numpy().T
+    head, relation, tail = result.triples.numpy().T
+    evidence_texts = [evidence(data, *triple) for triple in result.triples.tolist()]
     return pd.DataFrame(
         {
             "head": data.entities.ids[head],
@@ -221,7 +198,7 @@ def facts_table(data: Dataset, found: Found) -> pd.DataFrame:
             "head_name": data.entities.names[head],
             "relation_name": data.relations.names[relation],
             "tail_name": data.entities.names[tail],
-            "score": found.scores.double().numpy(),
-            "evidence": pd.array([evidence(data, *t) for t in found.triples.tolist()], "str"),
+            "score": result.scores.double().numpy(),
+            "evidence": pd.array(evidence_texts, "str"),
         }
     )

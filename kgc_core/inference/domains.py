@@ -1,4 +1,7 @@
-"""Which entities could stand at the start of a directed relation, judged from train alone."""
+"""The domain of each directed relation, estimated from train alone.
+
+The domain of an inverse relation is the range of the relation itself.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,64 +18,86 @@ BLOCK_CELLS = 2**21
 
 
 class DomainFilter:
-    """An entity with a type fits where that type stands in training.
+    """Decides which entities may be the subject of a directed relation.
 
-    One without fits if it has a relation that is akin: of the rarer one's entities, at least
-    one in twenty has both. So a person may get a first employer, but a skill may not.
+    A typed entity may if an entity of its type is such a subject in training. An untyped one may
+    if it is the subject of an overlapping relation: more than MIN_OVERLAP of the rarer relation's
+    subjects have both. So a person may get a first employer, but a skill may not.
     """
 
     def __init__(self, data: Dataset, entities: np.ndarray, relations: np.ndarray) -> None:
-        """`entities` (E,) and `relations` (R,) mark those that may be offered at all."""
-        self._entities, self._directed = entities, np.tile(relations, 2)
-        self.train = train = data.graphs["train"]
-        entity, relation, _ = train.edges.numpy().T
-        shape = 2 * len(data.relations), len(data.entities)
-        ones = np.ones(len(entity), np.float32)
-        self._answers = scipy.sparse.csr_array((ones, (relation, entity)), shape)
-        self._has = self._answers.sign()
-        self._has_by_entity = self._has.T.tocsr()
-        self._holders, self._roles = self._has.sum(1), self._has.sum(0)
-        self._typed = np.array([e in data.entity_types for e in data.entities.ids.tolist()])
-        self._kind = data.type_codes
-        self._kinds = scipy.sparse.csr_array((np.ones(shape[1]), (np.arange(shape[1]), self._kind)))
+        """Index the training graph. Masks (E,) and (R,) mark what may be offered at all."""
+        self.train = data.graphs["train"]
+        self._entity_mask = entities
+        self._relation_mask = np.tile(relations, 2)
+
+        num_entities = len(data.entities)
+        entity, relation, _ = self.train.edges.numpy().T
+        self._answer_counts = scipy.sparse.csr_array(
+            (np.ones(len(entity), np.float32), (relation, entity)),
+            shape=(2 * len(data.relations), num_entities),
+        )
+        self._is_subject = self._answer_counts.sign()  # (2R, E)
+        self._is_subject_transposed = self._is_subject.T.tocsr()
+        self._subjects_per_relation = self._is_subject.sum(1)
+        self._relations_per_entity = self._is_subject.sum(0)
+
+        self._is_typed = np.array([id_ in data.entity_types for id_ in data.entities.ids.tolist()])
+        self._type_codes = data.type_codes
+        self._one_hot_types = scipy.sparse.csr_array(
+            (np.ones(num_entities), (np.arange(num_entities), self._type_codes))
+        )
         # Queries come sorted by relation, so batch after batch asks for the same ones.
-        self._fitting = lru_cache(2)(self._fitting_block)
+        self._cached_domains = lru_cache(2)(self._domains)
 
     def blocks(self, relations: Tensor) -> Iterator[Tensor]:
-        """Yield the relations in groups that are small enough to be judged at once."""
-        yield from relations.split(max(1, BLOCK_CELLS // max(self._has.shape)))
+        """Yield the relations in groups whose dense matrices have about BLOCK_CELLS at most."""
+        yield from relations.split(max(1, BLOCK_CELLS // max(self._is_subject.shape)))
 
-    def _shared(self, relations: np.ndarray) -> "scipy.sparse.coo_array":
-        """Return (B, 2R): how many entities each of these relations shares with each other one."""
-        return (self._has[relations] @ self._has_by_entity).tocoo()
+    def _shared_subjects(self, relations: np.ndarray) -> "scipy.sparse.coo_array":
+        """Return (B, 2R): how many subjects each of the relations (B,) shares with every other."""
+        return (self._is_subject[relations] @ self._is_subject_transposed).tocoo()
 
-    def _fitting_block(self, block: tuple[int, ...]) -> Tensor:
+    def _domains_by_overlap(self, relations: np.ndarray) -> np.ndarray:
+        """Return (B, E): whether each entity is the subject of an overlapping relation."""
+        overlaps = self._shared_subjects(relations)
+        sizes = self._subjects_per_relation
+        smaller_size = np.minimum(sizes[relations[overlaps.row]], sizes[overlaps.col])
+        overlaps.data = (overlaps.data > MIN_OVERLAP * smaller_size).astype(np.float32)
+        overlaps.eliminate_zeros()
+        return (overlaps @ self._is_subject).toarray() > 0
+
+    def _domains_by_type(self, relations: np.ndarray) -> np.ndarray:
+        """Return (B, E): whether each entity is in training, and of the type of some subject."""
+        subject_types = (self._is_subject[relations] @ self._one_hot_types).astype(bool).toarray()
+        return subject_types[:, self._type_codes] & (self._relations_per_entity > 0)
+
+    def _domains(self, block: tuple[int, ...]) -> Tensor:
+        """Return `in_domain` for one of `blocks`."""
         relations = np.array(block)
-        akin = self._shared(relations)
-        rarer = np.minimum(self._holders[relations[akin.row]], self._holders[akin.col])
-        akin.data = (akin.data > MIN_OVERLAP * rarer).astype(np.float32)
-        akin.eliminate_zeros()
-        by_relation = (akin @ self._has).toarray() > 0
-        kinds = (self._has[relations] @ self._kinds).astype(bool).toarray()
-        by_type = kinds[:, self._kind] & (self._roles > 0)
-        fits = np.where(self._typed, by_type, by_relation)
-        return torch.from_numpy(fits & self._entities & self._directed[relations, None])
+        domains = np.where(
+            self._is_typed, self._domains_by_type(relations), self._domains_by_overlap(relations)
+        )
+        return torch.from_numpy(domains & self._entity_mask & self._relation_mask[relations, None])
 
-    def fitting(self, relations: Tensor) -> Tensor:
-        """Return (B, E) for directed relations (B,): whether each entity fits."""
+    def in_domain(self, relations: Tensor) -> Tensor:
+        """Return (B, E): whether each entity is in the domain of each directed relation (B,)."""
         distinct, row = relations.unique(return_inverse=True)
-        blocks = [self._fitting(tuple(block.tolist())) for block in self.blocks(distinct)]
-        return torch.cat(blocks)[row]
+        domains = [self._cached_domains(tuple(block.tolist())) for block in self.blocks(distinct)]
+        return torch.cat(domains)[row]
 
-    def promise(self, relations: Tensor) -> Tensor:
-        """Return (B, E) for one of `blocks`: a guess at how many answers each query lacks.
+    def expected_missing_answers(self, relations: Tensor) -> Tensor:
+        """Return (B, E) for one of `blocks`: an estimate of how many answers each query lacks.
 
-        One with answers lacks more if its relation has many; one with none, if entities with the
-        same relations usually have this one.
+        A query with answers lacks more if its relation has many answers per query. For one with
+        none, it is P(an entity has this relation | it has r), averaged over its own relations r.
         """
-        answers = self._answers[relations.numpy()].toarray()
-        shares = self._shared(relations.numpy())
-        shares.data = shares.data / self._holders[shares.col]
-        usual = (shares @ self._has).toarray() / self._roles.clip(1)
-        more = 1 - 1 / self.train.answers_per_query[relations].clamp(min=1).numpy()
-        return torch.from_numpy(np.where(answers > 0, answers * more[:, None], usual)).float()
+        answer_counts = self._answer_counts[relations.numpy()].toarray()
+        answers_per_query = self.train.answers_per_query[relations].clamp(min=1).numpy()
+        if_answered = answer_counts * (1 - 1 / answers_per_query)[:, None]
+
+        conditional = self._shared_subjects(relations.numpy())
+        conditional.data = conditional.data / self._subjects_per_relation[conditional.col]
+        totals = (conditional @ self._is_subject).toarray()
+        if_unanswered = totals / self._relations_per_entity.clip(1)
+        return torch.from_numpy(np.where(answer_counts > 0, if_answered, if_unanswered)).float()

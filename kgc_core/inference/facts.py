@@ -19,20 +19,21 @@ from kgc_core.inference.completions import (
     require_known,
     shortlist,
 )
-from kgc_core.inference.plausibility import OnProgress, affordable_queries, part_of
+from kgc_core.inference.negatives import corrupt
+from kgc_core.inference.plausibility import query_budget
+from kgc_core.inference.progress import OnProgress, ignore_progress, progress_between
 from kgc_core.runs.trained import Trained
 from kgc_core.words import counted
 
-# The calibration against swapped facts, which is kept for as long as its predictor is.
-_USUAL_CALIBRATIONS: WeakKeyDictionary[Trained, Calibration] = WeakKeyDictionary()
+# The calibration against corrupted facts, which is cached for as long as its predictor is.
+_DEFAULT_CALIBRATIONS: WeakKeyDictionary[Trained, Calibration] = WeakKeyDictionary()
 
 
-def _ignore_progress(share: float) -> None:
-    pass
+def _read_negatives(trained: Trained, source: Any) -> Tensor:
+    """Return the distinct triples (N, 3) that can be scored in a user's list of false facts.
 
-
-def _false_facts(trained: Trained, source: Any) -> Tensor:
-    """The distinct rows of a list that can be scored. A known fact among them is a mistake."""
+    Refuse a list that has a known fact.
+    """
     try:
         listed, triples = scoring.read_list(trained, source, ImportOptions())
     except Unclear as error:
@@ -50,13 +51,13 @@ def _false_facts(trained: Trained, source: Any) -> Tensor:
     return triples.unique(dim=0)
 
 
-def calibrated(trained: Trained, negatives: Any, on_progress: OnProgress) -> Calibration:
-    """Return the calibration against the user's false facts, or else against swapped ones."""
+def calibration_for(trained: Trained, negatives: Any, on_progress: OnProgress) -> Calibration:
+    """Return the calibration against the user's false facts, or else against corruptions."""
     if negatives is not None:
-        return calibration.calibrate(trained, _false_facts(trained, negatives), on_progress)
-    if trained not in _USUAL_CALIBRATIONS:
-        _USUAL_CALIBRATIONS[trained] = calibration.calibrate(trained, None, on_progress)
-    return _USUAL_CALIBRATIONS[trained]
+        return calibration.calibrate(trained, _read_negatives(trained, negatives), on_progress)
+    if trained not in _DEFAULT_CALIBRATIONS:
+        _DEFAULT_CALIBRATIONS[trained] = calibration.calibrate(trained, None, on_progress)
+    return _DEFAULT_CALIBRATIONS[trained]
 
 
 def predict(
@@ -69,11 +70,11 @@ def predict(
     """Return candidates for the one of head, relation and tail that is None, best first."""
     if top is not None and not (isinstance(top, Integral) and top >= 1):
         raise KgcError(f"The number of answers must be 1 or more, and whole, not {top!r}.")
-    data, query = trained.data, Query.parse(trained.data, *parts)
+    data = trained.data
+    query = Query.parse(data, *parts)
     answers = answers_table(data, query, query_scores(trained, query))
-    table = shortlist(trained, query, answers, new_only, plausible_only)[:top].reset_index(
-        drop=True
-    )
+    offered = shortlist(trained, query, answers, new_only, plausible_only)
+    table = offered[:top].reset_index(drop=True)
     table.attrs["notes"] = []
     untrained = int((~trained.knows(query.candidates(data))).sum())
     if untrained:
@@ -82,28 +83,29 @@ def predict(
     return table
 
 
-def _search_notes(data: Dataset, found: discovery.Found) -> list[str]:
+def _search_notes(data: Dataset, result: discovery.SearchResult) -> list[str]:
     """Return sentences on how far the search went, and on what it left out."""
-    if found.exact:
-        notes = [f"Asked all {found.possible:,} queries that could give such facts."]
-    elif found.complete:
+    if result.exact:
+        notes = [f"Asked all {result.queries_possible:,} queries that could give such facts."]
+    elif result.complete:
         notes = [
-            f"Asked all {found.possible:,} queries, but checked only their best "
+            f"Asked all {result.queries_possible:,} queries, but checked only their best "
             f"{discovery.LARGE_POOL:,} answers, so a better fact may be missing. A search of one "
             "relation or entity goes further."
         ]
     else:
         notes = [
-            f"Asked {found.asked:,} of {found.possible:,} possible queries, the most promising "
-            "ones, and checked their best answers. More queries search further."
+            f"Asked {result.queries_asked:,} of {result.queries_possible:,} possible queries, the "
+            "most promising ones, and checked their best answers. More queries search further."
         ]
     if data.holds_out:
+        recovered = counted(result.held_out_recovered, "held-out fact")
         notes.append(
-            f"The model also put {counted(found.held_out, 'held-out fact')} this high: true, "
-            "unseen in training, and left off the list."
+            f"The model also put {recovered} this high: true, unseen in training, and left off "
+            "the list."
         )
-    if found.conflicts:
-        relations = listing(list(data.relations.labels[found.conflicts]), 3)
+    if result.conflicting_relations:
+        relations = listing(list(data.relations.labels[result.conflicting_relations]), 3)
         notes.append(
             "Left out facts that would add a second answer where a relation always has one: "
             f"{relations}."
@@ -134,21 +136,30 @@ def discover(
     conflicts: bool,
     queries: int | None = None,
     negatives: Any = None,
-    on_progress: OnProgress = _ignore_progress,
+    on_progress: OnProgress = ignore_progress,
 ) -> pd.DataFrame:
     """Return the best new facts, with notes on the search in `attrs`."""
-    scope = check_search(trained, relation, entity, top, queries)
-    require_known(trained, trained.data.relations, scope[0])
-    require_known(trained, trained.data.entities, scope[1])
-    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.1))
-    most = queries or affordable_queries(trained)
-    found = discovery.search(trained, *scope, top, conflicts, most, part_of(on_progress, 0.1, 1))
-    table = discovery.facts_table(trained.data, found)
-    table.insert(table.shape[1] - 1, "probability", probability(table["score"].to_numpy()))
-    note = probability.note
-    if probability.exists:
+    data = trained.data
+    relation_index, entity_index = check_search(trained, relation, entity, top, queries)
+    require_known(trained, data.relations, relation_index)
+    require_known(trained, data.entities, entity_index)
+    calibrator = calibration_for(trained, negatives, progress_between(on_progress, 0, 0.1))
+    result = discovery.search(
+        trained,
+        relation_index,
+        entity_index,
+        top,
+        keep_conflicts=conflicts,
+        max_queries=queries or query_budget(trained),
+        on_progress=progress_between(on_progress, 0.1, 1),
+    )
+    table = discovery.facts_table(data, result)
+    after_score = list(table.columns).index("score") + 1
+    table.insert(after_score, "probability", calibrator(table["score"].to_numpy()))
+    note = calibrator.note
+    if calibrator.exists:
         note += " Far fewer of the facts that a graph lacks are true, so these are upper bounds."
-    table.attrs["notes"] = [*_search_notes(trained.data, found), note]
+    table.attrs["notes"] = [*_search_notes(data, result), note]
     return table
 
 
@@ -156,14 +167,17 @@ def score(
     trained: Trained,
     source: Any,
     negatives: Any = None,
-    on_progress: OnProgress = _ignore_progress,
+    on_progress: OnProgress = ignore_progress,
     **options: Any,
 ) -> pd.DataFrame:
+    """Return every row of a list of facts with its score, or the reason why it has none."""
     listed, triples = scoring.read_list(trained, source, ImportOptions.of(options))
-    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.2))
-    table = scoring.score_list(trained, listed, triples, probability, part_of(on_progress, 0.2, 1))
+    calibrator = calibration_for(trained, negatives, progress_between(on_progress, 0, 0.2))
+    table = scoring.score_list(
+        trained, listed, triples, calibrator, progress_between(on_progress, 0.2, 1)
+    )
     scored = f"Scored {len(triples):,} of {counted(len(table), 'row')}."
-    table.attrs["notes"] = [scored, probability.note]
+    table.attrs["notes"] = [scored, calibrator.note]
     return table
 
 
@@ -171,17 +185,23 @@ def reliability(
     trained: Trained,
     test_negatives: Any,
     negatives: Any = None,
-    on_progress: OnProgress = _ignore_progress,
+    on_progress: OnProgress = ignore_progress,
 ) -> Reliability:
-    probability = calibrated(trained, negatives, part_of(on_progress, 0, 0.5))
-    if not probability.exists:
-        raise KgcError(probability.note)
-    true = calibration.held_out_facts(trained, "test")
-    if test_negatives is not None:
-        false = _false_facts(trained, test_negatives)
+    """Return how well the probabilities hold on test facts and false ones.
+
+    The false ones are `test_negatives`, or else corruptions. `negatives` are for the calibration.
+    """
+    calibrator = calibration_for(trained, negatives, progress_between(on_progress, 0, 0.5))
+    if not calibrator.exists:
+        raise KgcError(calibrator.note)
+    true_facts = calibration.held_out_facts(trained, "test")
+    if test_negatives is None:
+        false_facts = corrupt(trained, true_facts)
     else:
-        false = calibration.swapped(trained, true) if len(true) else true
-    if not (len(true) and len(false)):
+        false_facts = _read_negatives(trained, test_negatives)
+    if not len(true_facts) or not len(false_facts):
         raise KgcError(f"{trained.data.name} has no test facts to check the probabilities on.")
-    scores = calibration.scores_of_both(trained, true, false, part_of(on_progress, 0.5, 1))
-    return calibration.reliability(probability(scores[0]), probability(scores[1]), probability.note)
+    positive, negative = calibration.score_both_classes(
+        trained, true_facts, false_facts, progress_between(on_progress, 0.5, 1)
+    )
+    return calibration.reliability(calibrator(positive), calibrator(negative), calibrator.note)

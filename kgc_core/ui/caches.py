@@ -19,7 +19,7 @@ from kgc_core.data import browsing, statistics
 from kgc_core.data.dataset import Dataset
 from kgc_core.inference import completions
 from kgc_core.inference.completions import Query
-from kgc_core.inference.plausibility import OnProgress
+from kgc_core.inference.progress import OnProgress
 from kgc_core.inspection import convolutions, points, projections
 from kgc_core.inspection.what_if import Neighbourhood
 from kgc_core.methods.estimate import Estimate, estimate

@@ -18,15 +18,17 @@ def test_predictions_give_the_ranks_behind_the_metrics(model):
     for row in run.counts().sample(12, random_state=0).to_dict("records"):
         query = {part: row[part] for part in ("head", "relation", "tail") if part != row["side"]}
         answers = run.predict(**query, top=None).set_index("entity")
-        answer, rivals = answers.loc[row[row["side"]]], answers[~answers["known"]]["score"]
-        assert (answer["split"], len(rivals) + 1) == ("test", row["candidates"])
+        answer = answers.loc[row[row["side"]]]
+        negatives = answers[~answers["known"]]["score"]
+        assert (answer["split"], len(negatives) + 1) == ("test", row["candidates"])
         rounding = 1e-4
-        assert (rivals > answer["score"] + rounding).sum() <= row["better"]
-        assert (rivals >= answer["score"] - rounding).sum() >= row["better"] + row["tied"]
+        assert (negatives > answer["score"] + rounding).sum() <= row["better"]
+        assert (negatives >= answer["score"] - rounding).sum() >= row["better"] + row["tied"]
 
 
 def test_top_k_is_the_start_of_the_full_order_and_known_facts_can_be_hidden(world):
-    run, query = kgc.load_run("world-complex"), {"relation": "city_in_country", "tail": "Brazil"}
+    run = kgc.load_run("world-complex")
+    query = {"relation": "city_in_country", "tail": "Brazil"}
     everything = run.predict(**query, top=None)
     assert everything["score"].is_monotonic_decreasing
     assert run.predict(**query, top=15).equals(everything[:15])
@@ -68,7 +70,7 @@ def test_bad_queries(query, message):
         kgc.load_run("world-transe").predict(**query)
 
 
-def test_plausible_answers_have_a_type_that_training_has_there(world):
+def test_plausible_answers_have_a_type_in_the_relations_range(world):
     run = kgc.load_run("world-transe")
     answers = run.predict(head="Lisbon", relation="pays_in", top=None, plausible_only=True)
     currencies = {entity for entity, kind in world.entity_types.items() if kind == "currency"}
@@ -76,10 +78,11 @@ def test_plausible_answers_have_a_type_that_training_has_there(world):
     relations = run.predict(head="Portugal", tail="Lisbon", top=None, plausible_only=True)
     assert list(relations["relation"]) == ["has_capital"]
     near = run.predict(head="Lisbon", relation="near", top=None, plausible_only=True)
-    assert ("Porto" in set(near["entity"]), "Lisbon" in set(near["entity"])) == (True, False)
+    assert "Porto" in set(near["entity"])
+    assert "Lisbon" not in set(near["entity"])
 
 
-def test_without_types_they_are_those_seen_there_in_training():
+def test_without_types_the_domain_and_range_are_the_entities_seen_in_training():
     data = dataset_of(["a r b", "c r d", "b s a"], test=["a r e"])
     assert list(data.entities.ids[plausible(data, Query(0, 0, None))]) == ["b", "d"]
     assert list(data.entities.ids[plausible(data, Query(None, 0, 1))]) == ["a", "c"]
@@ -88,11 +91,8 @@ def test_without_types_they_are_those_seen_there_in_training():
 def test_a_chosen_answers_rank_leaves_out_other_true_ones_and_halves_ties():
     data = dataset_of(["a r b"], ["a r c"], ["a r d", "e r f"])
     scores = torch.tensor([5.0, 9, 9, 1, 1, 0])
-    assert [filtered_rank(data, Query(0, 0, None), scores, answer) for answer in (1, 3, 5)] == [
-        1,
-        2.5,
-        3,
-    ]
+    ranks = [filtered_rank(data, Query(0, 0, None), scores, answer) for answer in (1, 3, 5)]
+    assert ranks == [1, 2.5, 3]
 
 
 @pytest.mark.parametrize("model", ["transe", "reinceptione"])
@@ -107,7 +107,7 @@ def test_a_city_is_no_new_neighbour_of_its_own(model):
 
 
 def toy_run(model="distmult", **settings):
-    """Only `likes` has loops. Only test has the entity `new` and the relation `hates`."""
+    """Return a run in which only `likes` has self-loops, and only test has `new` and `hates`."""
     train = ["a likes a", "a likes b", "b likes c", "a near b", "b near c", "c near a"]
     data = dataset_of(train, test=["a near new", "b hates c"])
     return kgc.train(data, model, dim=4, epochs=1, progress=False, **settings)
@@ -152,6 +152,7 @@ def test_answers_of_a_run_below_the_baseline_come_with_its_caveat(capsys):
         assert run.caveat() in getattr(run, command)(head="a", relation="near").attrs["notes"]
         assert main([command, run.name, "--head", "a", "--relation", "near", "--json"]) == 0
         out, err = capsys.readouterr()
-        assert (len(json.loads(out)) > 0, run.caveat() in err) == (True, True)
+        assert len(json.loads(out)) > 0
+        assert run.caveat() in err
     good = kgc.load_run("world-complex").predict(head="Lisbon", relation="near")
     assert good.attrs["notes"] == []

@@ -23,10 +23,10 @@ def test_paths_are_chains_of_training_facts_and_the_first_is_a_shortest(train):
         assert stops == ["a", *path["target"]]
         assert len(set(stops)) == len(stops)
         for step in path.itertuples():
-            assert (
-                " ".join([step.source, step.relation, step.target][:: 1 if step.forward else -1])
-                in train
-            )
+            if step.forward:
+                assert f"{step.source} {step.relation} {step.target}" in train
+            else:
+                assert f"{step.target} {step.relation} {step.source}" in train
 
 
 def test_a_path_through_a_hub_comes_after_one_that_avoids_it():

@@ -9,6 +9,7 @@ import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.importing.sources import Upload
 from kgc_core.inference import calibration
+from kgc_core.inference.negatives import corrupt
 from kgc_core.inference.scoring import splits_holding
 from kgc_core.results.tables import to_csv
 from kgc_core.runs.trained import load_trained
@@ -23,7 +24,8 @@ def test_every_row_comes_back_in_order_with_a_score_or_a_reason():
     table = kgc.load_run("world-complex").score(Upload("list", text.encode()))
     assert (list(table["line"]), "".join(table["your_score"])) == (list(range(2, 9)), "abcdefg")
     assert list(table["reason"][1:4]) == [
-        *("the head is not in the dataset", "the relation is not in the dataset"),
+        "the head is not in the dataset",
+        "the relation is not in the dataset",
         "no head, no relation or no tail",
     ]
     figures = table[["score", "rank", "head_rank", "probability"]]
@@ -34,14 +36,14 @@ def test_every_row_comes_back_in_order_with_a_score_or_a_reason():
 
 def test_ranks_are_those_of_the_metrics_and_of_predict():
     run = own_run()
-    ranks, scored = run.ranks(), run.score(own_dataset().test)
+    ranks = run.ranks()
+    scored = run.score(own_dataset().test)
     for side, column in (("tail", "rank"), ("head", "head_rank")):
         both = ranks[ranks["side"] == side].merge(scored, on=COLUMNS, suffixes=("_stored", ""))
         assert list(both["rank_stored"]) == list(both[column])
     new = run.predict(head="e1", relation="r0", new_only=True)
-    assert list(run.score([("e1", "r0", tail) for tail in new["entity"]])["rank"]) == list(
-        range(1, 11)
-    )
+    scored = run.score([("e1", "r0", tail) for tail in new["entity"]])
+    assert list(scored["rank"]) == list(range(1, 11))
 
 
 def test_names_untrained_entities_and_our_own_csv():
@@ -51,7 +53,9 @@ def test_names_untrained_entities_and_our_own_csv():
     kgc.import_dataset({"train": train, "test": test}, "toy", names=names)
     run = kgc.train("toy", "distmult", dim=4, epochs=2, progress=False)
     assert list(run.score([("Ay", "r", "c"), ("Twin", "r", "c"), ("b", "r", "new")])["reason"]) == [
-        *("", "several bear the head's name, so give its id", "the tail is in no training fact")
+        "",
+        "several bear the head's name, so give its id",
+        "the tail is in no training fact",
     ]
     found = run.discover()
     again = run.score(Upload("found.csv", to_csv(found).encode()))
@@ -60,9 +64,10 @@ def test_names_untrained_entities_and_our_own_csv():
 
 
 def test_platt_scaling_agrees_with_scikit_learn():
-    draw = np.random.default_rng(0)
-    true, false = draw.normal(-2, 2, 6000), draw.normal(-6, 2, 3000)
-    scores, truth = np.concatenate([true, false]), np.repeat([1, 0], [6000, 3000])
+    generator = np.random.default_rng(0)
+    true, false = generator.normal(-2, 2, 6000), generator.normal(-6, 2, 3000)
+    scores = np.concatenate([true, false])
+    truth = np.repeat([1, 0], [6000, 3000])
     peer = LogisticRegression(C=1e9, class_weight="balanced").fit(scores[:, None], truth)
     assert calibration.platt(true, false) == pytest.approx(
         (peer.coef_[0, 0], peer.intercept_[0]), rel=0.02
@@ -81,10 +86,10 @@ def test_reliability_by_hand_and_beside_scikit_learn():
     )
 
 
-def test_made_up_false_facts_are_unknown_and_of_a_fitting_type(world):
+def test_corruptions_are_unknown_facts_within_the_domain_and_range(world):
     trained = load_trained(kgc.load_run("world-complex").folder)
     true = calibration.held_out_facts(trained, "valid")
-    false = calibration.swapped(trained, true)
+    false = corrupt(trained, true)
     assert set(splits_holding(world, true)) == {"valid"}
     assert set(splits_holding(world, false)) == {""}
     assert ((true != false).sum(1) == 1).all()
@@ -94,7 +99,8 @@ def test_made_up_false_facts_are_unknown_and_of_a_fitting_type(world):
 def test_probabilities_hold_on_test_and_follow_the_negatives_given(world):
     run = kgc.load_run("world-complex")
     found = run.reliability()
-    assert (found.accuracy > 0.9, found.error < 0.04) == (True, True)
+    assert found.accuracy > 0.9
+    assert found.error < 0.04
     absurd = [(city, "pays_in", city) for city in world.train["head"].unique()[:200]]
     fact = [("Lisbon", "near", "Madrid")]
     easy = run.score(fact, negatives=absurd)
