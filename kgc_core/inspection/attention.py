@@ -15,25 +15,28 @@ ATTENTION = {Ability.LOCAL_ATTENTION, Ability.GLOBAL_ATTENTION}
 
 
 def describe_items(data: Dataset, query: Query, items: np.ndarray) -> pd.DataFrame:
-    """What an attention is offered: edges (P, 3) that arrive at the entity, or entities (P,)."""
+    """Return ids and names for what is attended to: incoming edges (P, 3), or entities (P,)."""
     if items.ndim == 2:
-        inverse, via = np.divmod(items[:, 1], len(data.relations))
-        items, direction = items[:, 0], np.where(inverse, "out", "in")
+        entity = items[:, 0]
+        is_inverse, relation = np.divmod(items[:, 1], len(data.relations))
+        direction = np.where(is_inverse, "out", "in")
     else:
-        via, direction = np.full(len(items), query.relation), np.full(len(items), "")
+        entity = items
+        relation = np.full(len(items), query.relation)
+        direction = np.full(len(items), "")
     return pd.DataFrame(
         {
-            "entity": data.entities.ids[items],
-            "name": data.entities.names[items],
-            "relation": data.relations.ids[via],
-            "relation_name": data.relations.names[via],
+            "entity": data.entities.ids[entity],
+            "name": data.entities.names[entity],
+            "relation": data.relations.ids[relation],
+            "relation_name": data.relations.names[relation],
             "direction": direction,
         }
     )
 
 
 def attention_table(trained: Trained, query: Query, local: bool = True) -> pd.DataFrame:
-    """A row for each thing attended to, heaviest first; each `attention`'s weights sum to one.
+    """Return a row for each item attended to, heaviest first. Each `attention` sums to one.
 
     For "neighbours", the training fact is (entity, relation, the query's entity) if `direction`
     is "in", and the reverse if it is "out". "heads" and "tails" are those of the query's relation,
@@ -46,11 +49,11 @@ def attention_table(trained: Trained, query: Query, local: bool = True) -> pd.Da
             "use a reinceptione or kbgat run, such as world-reinceptione."
         )
     with full_precision():
-        seen = trained.predictor.attention(entity, relation, local)
-    if query.missing == "head" and "heads" in seen:
-        seen["heads"], seen["tails"] = seen["tails"], seen["heads"]
+        attentions = trained.predictor.attention(entity, relation, local)
+    if query.missing == "head" and "heads" in attentions:
+        attentions["heads"], attentions["tails"] = attentions["tails"], attentions["heads"]
     tables = []
-    for kind, (items, visible, weights) in seen.items():
+    for kind, (items, visible, weights) in attentions.items():
         table = describe_items(trained.data, query, items[visible[0]].cpu().numpy())
         table.insert(0, "attention", kind)
         table["weight"] = weights[0, visible[0]].cpu().numpy()

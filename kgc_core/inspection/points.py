@@ -1,4 +1,4 @@
-"""What is known about each point of a map: its name, kind, degree, cluster and error."""
+"""What is known about each point of a map: its name, type, degree, cluster and error."""
 
 import warnings
 
@@ -15,52 +15,54 @@ CLUSTERS = 8
 
 
 def describe_points(data: Dataset, of: str, count: int) -> pd.DataFrame:
-    """`id`, `name`, `type` and `degree` for `count` vectors, in the order of `directions`.
+    """Return `id`, `name`, `type` and `degree` for `count` vectors, ordered as in `directions`.
 
     A relation's type is its category, and its degree is its number of training facts.
     """
     if of == "entities":
         return entity_table(data).rename(columns={"entity": "id"})
-    facts = np.bincount(data.graphs["train"].triples[:, 1].numpy(), minlength=len(data.relations))
     forward = pd.DataFrame(
         {
             "id": data.relations.ids,
             "name": data.relations.labels,
             "type": categories(data),
-            "degree": facts,
+            "degree": data.graphs["train"].relation_sizes.numpy(),
         }
     )
     inverse = forward.assign(
         id=forward["id"] + " (inverse)",
         name=forward["name"] + " (inverse)",
-        type=forward["type"].str[::-1],
+        type=forward["type"].str[::-1],  # 1-N becomes N-1
     )
     return pd.concat([forward, inverse], ignore_index=True)[:count]
 
 
 def clusters(vectors: Tensor) -> np.ndarray:
-    """(N,): k-means in the full space, numbered from 1, the largest first."""
+    """Return the k-means cluster (N,) of vectors (N, k), numbered from 1 by falling size."""
     count = min(CLUSTERS, max(1, len(vectors) // 3))
     with warnings.catch_warnings(action="ignore"):  # about a cluster that stays empty
         _, labels = scipy.cluster.vq.kmeans2(vectors.numpy(), count, iter=20, minit="++", rng=0)
-    return 1 + np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    largest_first = np.argsort(-np.bincount(labels), kind="stable")
+    size_rank = 1 + np.argsort(largest_first)
+    return size_rank[labels]
 
 
 def errors(points: pd.DataFrame, of: str, counts: pd.DataFrame) -> pd.Series:
-    """1 - MRR over the test queries about each point, and NaN where there are none.
+    """Return 1 - MRR over the test queries about each point, and NaN where there are none.
 
     An entity counts as head and as tail. An inverse relation takes over the head queries.
     """
     error = 1 - per_query(counts)["mrr"]
     if of == "entities":
-        error, about = pd.concat([error, error]), pd.concat([counts["head"], counts["tail"]])
+        error = pd.concat([error, error])
+        point_ids = pd.concat([counts["head"], counts["tail"]])
     else:
         inverse = counts["relation"] + " (inverse)"
-        about = inverse.where((counts["side"] == "head") & inverse.isin(points["id"]))
-        about = about.fillna(counts["relation"])
-    return points["id"].map(error.groupby(about.to_numpy()).mean())
+        uses_inverse = (counts["side"] == "head") & inverse.isin(points["id"])
+        point_ids = inverse.where(uses_inverse, counts["relation"])
+    return points["id"].map(error.groupby(point_ids.to_numpy()).mean())
 
 
 def nearest(vectors: Tensor, point: int, count: int) -> pd.Series:
-    """Cosine similarity in the full space, by index, for the points most like this one."""
+    """Return by index the cosine similarity of the unit vectors (N, k) nearest to one of them."""
     return pd.Series((vectors @ vectors[point]).numpy()).drop(point).nlargest(count)

@@ -1,4 +1,4 @@
-"""Vectors in two or three dimensions: PCA at once, UMAP computed once and kept."""
+"""Embeddings projected to two or three dimensions: by PCA on demand, or by UMAP with a cache."""
 
 import warnings
 from contextlib import suppress
@@ -18,11 +18,11 @@ from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.trained import Trained, load_trained
 from kgc_core.settings import SettingsGroup
 
-FEWEST_FOR_UMAP = 6
+MIN_UMAP_POINTS = 6
 
 
 class MapSettings(SettingsGroup):
-    """PCA needs only the first two."""
+    """What a map shows, and UMAP's parameters. PCA uses only `of` and `axes`."""
 
     of: str = Field(default="entities", pattern="^(entities|relations)$")
     axes: int = Field(default=2, ge=2, le=3)
@@ -32,12 +32,12 @@ class MapSettings(SettingsGroup):
 
     @property
     def name(self) -> str:
-        """Without dots, to serve in file names and as a job's key."""
+        """The settings as a text without dots, for file names and job keys."""
         return "-".join(map(str, self.model_dump().values())).replace(".", "_")
 
 
 def directions(trained: Trained, of: str) -> Tensor:
-    """(N, k): the vectors at unit length, so that all distances here are cosine distances.
+    """Return the embeddings (N, k) at unit length, so that all distances are cosine distances.
 
     A complex vector is its real parts, then its imaginary ones. Relations are followed by their
     inverses, if the model has vectors for those.
@@ -50,25 +50,35 @@ def _coordinates(points: np.ndarray) -> pd.DataFrame:
 
 
 def pca_map(vectors: Tensor, axes: int) -> pd.DataFrame:
-    """x, y and perhaps z for each vector. `attrs["variance"]` is the share that they keep."""
-    centred = F.pad(vectors - vectors.mean(0), (0, axes))  # spare columns serve a tiny dim
+    """Return x, y and perhaps z for vectors (N, k), and the explained `variance` in `attrs`."""
+    # The columns of zeros give enough components even if k is less than `axes`.
+    centred = F.pad(vectors - vectors.mean(0), (0, axes))
     variances, basis = torch.linalg.eigh(centred.T @ centred)
     table = _coordinates((centred @ basis[:, -axes:].flip(1)).numpy())
     table.attrs["variance"] = float((variances[-axes:].sum() / variances.sum()).nan_to_num(1))
     return table
 
 
+def _nearest_neighbours(vectors: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the indices and cosine distances, each (N, count), of each vector's nearest ones."""
+    nearest = [(batch @ vectors.T).topk(count) for batch in vectors.split(1024)]
+    indices = torch.cat([batch.indices for batch in nearest])
+    similarities = torch.cat([batch.values for batch in nearest])
+    return indices.int().numpy(), (1 - similarities).clamp(min=0).numpy()
+
+
 def umap_map(vectors: Tensor, settings: MapSettings) -> pd.DataFrame:
-    """Like `pca_map`, with the settings in `attrs`. It is slow, and belongs in a job."""
-    if len(vectors) < FEWEST_FOR_UMAP:
-        raise KgcError(f"UMAP needs at least {FEWEST_FOR_UMAP} {settings.of}: use PCA.")
+    """Return UMAP's coordinates for unit vectors (N, k), with the settings in `attrs`.
+
+    It is slow, and belongs in a job.
+    """
+    if len(vectors) < MIN_UMAP_POINTS:
+        raise KgcError(f"UMAP needs at least {MIN_UMAP_POINTS} {settings.of}: use PCA.")
     choose_numba_threading()
     from umap.umap_ import UMAP  # noqa: PLC0415  (its first import compiles for a minute)
 
     count = min(settings.neighbours, len(vectors) // 2)
-    nearest = [(chunk @ vectors.T).topk(count) for chunk in vectors.split(1024)]
-    indices = torch.cat([part.indices for part in nearest]).int().numpy()
-    distances = (1 - torch.cat([part.values for part in nearest])).clamp(min=0).numpy()
+    indices, distances = _nearest_neighbours(vectors, count)
     with warnings.catch_warnings(action="ignore"):  # about transform(), which is never used
         layout = UMAP(
             n_neighbors=count,
@@ -86,6 +96,7 @@ def umap_map(vectors: Tensor, settings: MapSettings) -> pd.DataFrame:
 
 
 def shipped_map_path(folder: RunFolder, settings: MapSettings) -> Path:
+    """Return the file in which a run that comes with the package keeps this map."""
     return folder.path / "maps" / f"{settings.name}.parquet"
 
 
@@ -94,15 +105,18 @@ def _cached_map_path(folder: RunFolder, settings: MapSettings) -> Path:
 
 
 def saved_umap(folder: RunFolder, settings: MapSettings) -> pd.DataFrame | None:
-    """The run's UMAP map with these settings, if it has been made."""
-    shipped = [shipped_map_path(folder, settings)] * folder.shipped
-    for path in (*shipped, _cached_map_path(folder, settings)):
+    """Return the run's UMAP map with these settings, or None if it has not been made."""
+    paths = [_cached_map_path(folder, settings)]
+    if folder.shipped:
+        paths.insert(0, shipped_map_path(folder, settings))
+    for path in paths:
         with suppress(OSError, ValueError):
             return pd.read_parquet(path).astype(np.float32)
     return None
 
 
 def save_umap(folder: RunFolder, settings: MapSettings) -> None:
+    """Compute the run's UMAP map with these settings, and write it to the cache."""
     path = _cached_map_path(folder, settings)
     table = umap_map(directions(load_trained(folder), settings.of), settings)
     path.parent.mkdir(parents=True, exist_ok=True)

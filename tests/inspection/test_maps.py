@@ -31,7 +31,8 @@ def test_pca_agrees_with_scikit_learn(axes):
 def test_complex_neighbours_are_by_the_hermitian_product():
     trained = load_trained(kgc.load_run("world-complex").folder)
     real, imaginary = np.split(array(trained.model.entity.weight), 2, axis=1)
-    z = (z := real + 1j * imaginary) / np.linalg.norm(z, axis=1, keepdims=True)
+    z = real + 1j * imaginary
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
     found = points.nearest(projections.directions(trained, "entities"), 7, 5)
     assert list(found.index) == list(np.argsort(-(z @ z[7].conj()).real)[1:6])
 
@@ -57,7 +58,8 @@ def test_errors_by_hand():
 
 
 def test_a_queued_umap_job_saves_a_seeded_map_with_its_settings():
-    run, settings = train_tiny(), MapSettings(axes=3, neighbours=8, min_dist=0.1, seed=4)
+    run = train_tiny()
+    settings = MapSettings(axes=3, neighbours=8, min_dist=0.1, seed=4)
     assert projections.saved_umap(run.folder, settings) is None
     submit_map(run.folder, settings)
     key = map_key(run.folder, settings)
@@ -68,10 +70,10 @@ def test_a_queued_umap_job_saves_a_seeded_map_with_its_settings():
     assert projections.saved_umap(run.folder, MapSettings()) is None
     vectors = projections.directions(load_trained(run.folder), "entities")
     assert saved.equals(projections.umap_map(vectors, settings))
-    space, octant = saved.to_numpy(), (array(vectors)[:, :3] > 0) @ [1, 2, 4]
-    assert (
-        KNeighborsClassifier().fit(space[::2], octant[::2]).score(space[1::2], octant[1::2]) > 0.7
-    )
+    coordinates = saved.to_numpy()
+    octant = (array(vectors)[:, :3] > 0) @ [1, 2, 4]
+    classifier = KNeighborsClassifier().fit(coordinates[::2], octant[::2])
+    assert classifier.score(coordinates[1::2], octant[1::2]) > 0.7
     run.delete()
     assert projections.saved_umap(train_tiny(name=run.name, seed=1).folder, settings) is None
 

@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kgc_core.inspection.convolutions import Bank
+from kgc_core.inspection.convolutions import FilterBank
 from kgc_core.ui.charts.style import BLUE, DIVERGING, GREY, ORANGE, RED, SEQUENTIAL, styled
 
 _PARTS = ["h", "r", "t"]
@@ -38,17 +38,20 @@ def _outline(width: int, row: int, height: int, **kwargs: Any) -> dict[str, Any]
     return {"type": "scatter", **corners, **_FRAME, **kwargs}
 
 
-def _moving_traces(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list[dict[str, Any]]:
+def _moving_traces(
+    matrix: np.ndarray, bank: FilterBank, index: int, row: int
+) -> list[dict[str, Any]]:
     """Return the traces that change as the filter moves, with its window at this row."""
     weights = bank.filters[index]
     window = matrix[row : row + len(weights)]
     total = (window * weights).sum()
     bias = bank.biases[index]
+    score_weight = bank.score_weights[row, index]
     lines = [
         f"Sum of products <b>{total:.3f}</b>",
         f"+ bias {bias:.3f} = <b>{total + bias:.3f}</b>",
         f"ReLU: feature <b>{bank.features[row, index]:.3f}</b>",
-        f"× worth {bank.worth[row, index]:.3f} = <b>{bank.shares[row, index]:+z.3f}</b> of score",  # noqa: RUF001
+        f"× worth {score_weight:.3f} = <b>{bank.shares[row, index]:+z.3f}</b> of score",  # noqa: RUF001
     ]
     numbers: dict[str, Any] = {
         "texttemplate": "%{z:.3f}",
@@ -80,7 +83,7 @@ def _moving_traces(matrix: np.ndarray, bank: Bank, index: int, row: int) -> list
     ]
 
 
-def sliding_filter(matrix: np.ndarray, bank: Bank, index: int, row: int) -> go.Figure:
+def sliding_filter(matrix: np.ndarray, bank: FilterBank, index: int, row: int) -> go.Figure:
     """Return the (dim, 3) matrix and a filter's feature map, with the arithmetic at one row.
 
     The figure's Play button moves that row down the matrix.
@@ -168,7 +171,7 @@ def shares(parts: pd.Series, score: float) -> go.Figure:
     return styled(go.Figure(steps), 230, yaxis_title="Share of the score")
 
 
-def feature_maps(banks: Sequence[Bank], as_shares: bool) -> go.Figure:
+def feature_maps(banks: Sequence[FilterBank], as_shares: bool) -> go.Figure:
     """Return a heat map for each filter shape, with a column for each filter."""
     maps = [bank.shares if as_shares else bank.features for bank in banks]
     widths = [max(2, values.shape[1]) for values in maps]
