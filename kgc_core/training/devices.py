@@ -14,6 +14,7 @@ import torch.nn.functional as F
 
 from kgc_core.errors import KgcError, first_cause, unknown
 from kgc_core.kernels.checks import noise
+from kgc_core.words import counted
 
 VARIABLE = "KGC_DEVICE"
 CPU = torch.device("cpu")
@@ -22,7 +23,7 @@ PASSED_OVER: dict[str, str] = {}
 SEE_DOCTOR = "For advice, run: kgc doctor"
 
 # torch's generator is one for the whole process, and the app has a thread for each tab.
-_GENERATOR = RLock()
+_GENERATOR_LOCK = RLock()
 
 
 def cuda_devices() -> list[str]:
@@ -41,7 +42,8 @@ def available_devices() -> list[str]:
 
 def _trial(device: torch.device) -> torch.Tensor:
     """Return a result that takes torch's own kernels, a convolution and a matrix product."""
-    image, filters = noise(2, 3, 8, 8).to(device), noise(4, 3, 3, 3).to(device)
+    image = noise(2, 3, 8, 8).to(device)
+    filters = noise(4, 3, 3, 3).to(device)
     features = F.conv2d(image, filters).relu().flatten(1)
     return (features @ features.T).cpu().float()
 
@@ -119,32 +121,33 @@ def device_to_resume_on(last_used: str) -> torch.device:
 def answering_device() -> torch.device:
     """Return the device for queries and forecasts, which may come from several threads at once.
 
-    Two threads on MPS abort the process, so the CPU stands in for it.
+    Two threads on MPS abort the process, so the CPU is used instead.
     """
     device = choose_device()
     return CPU if device.type == "mps" else device
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Return whether the hardware has it. Where it is imitated, it is far slower than float32."""
+    """Return whether the hardware has bfloat16. Emulated, it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def hardware(device: torch.device) -> str:
-    """What a run's seconds were measured on."""
+    """Return a description of the device, to go with a run's timings."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     if device.type == "mps":
         return "Apple GPU"
-    threads = torch.get_num_threads()
-    vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{threads} CPU thread{'s' * (threads > 1)} ({platform.machine()}, {vectors})"
+    threads = counted(torch.get_num_threads(), "CPU thread")
+    instruction_set = torch.backends.cpu.get_cpu_capability()
+    return f"{threads} ({platform.machine()}, {instruction_set})"
 
 
 @contextmanager
 def cpu_threads(count: int) -> Iterator[None]:
+    """Let torch use this many threads within the block."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
@@ -167,7 +170,7 @@ def seeded(device: torch.device, seed: int, stream: int) -> Iterator[None]:
     `torch.manual_seed` would also seed every other device, for good.
     """
     value = int(np.random.SeedSequence([seed, stream]).generate_state(1)[0])
-    with _GENERATOR, forked_generators(device):
+    with _GENERATOR_LOCK, forked_generators(device):
         torch.default_generator.manual_seed(value)
         if device.type == "cuda":
             with torch.cuda.device(device):

@@ -45,6 +45,7 @@ def nvidia_cards() -> list[Card]:
 
 
 def _software() -> str:
+    """Return a line with the versions of this package, Python and torch."""
     build = f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
     return (
         f"KGC Explorer {kgc_core.__version__}, Python {platform.python_version()}, "
@@ -52,7 +53,8 @@ def _software() -> str:
     )
 
 
-def _found(cards: list[Card]) -> list[str]:
+def _device_lines(cards: list[Card]) -> list[str]:
+    """Return a line for each device that torch or the driver sees."""
     found = [devices.hardware(devices.CPU)]
     for name in devices.cuda_devices():
         fault = devices.trial_fault(name)
@@ -68,20 +70,18 @@ def _found(cards: list[Card]) -> list[str]:
     return [f"Found: {device}." for device in found]
 
 
-def _fast_paths(device: torch.device) -> list[str]:
+def _try_fast_paths(device: torch.device) -> list[str]:
     """Try the CUDA graph and the Triton kernel, and return what a run's log would say of them."""
     if not kernels.fast_paths_enabled():
         return ["KGC_PLAIN is set, so the CUDA graph and the Triton kernel are off."]
     lines: list[str] = []
     ring = torch.tensor([[entity, 0, (entity + 1) % 40] for entity in range(40)])
     try:
-        model = TransE(Graph(ring, 40, 1).to(device), parse_group(DistanceOptions, {"dim": 8})).to(
-            device
-        )
-        trainer = Trainer(
-            model, parse_group(Training, {"batch_size": 8, "epochs": 1}), lines.append
-        )
-        list(trainer.epochs(tuple, lambda done: None))
+        options = parse_group(DistanceOptions, {"dim": 8})
+        model = TransE(Graph(ring, 40, 1).to(device), options).to(device)
+        settings = parse_group(Training, {"batch_size": 8, "epochs": 1})
+        trainer = Trainer(model, settings, log=lines.append)
+        list(trainer.epochs(validate=lambda: (), on_progress=lambda epochs_done: None))
         if has_triton(device):
             return [*lines, "ConvKB ranks with the Triton kernel, which agreed with the formula."]
     except RuntimeError:
@@ -98,7 +98,8 @@ def _advice_for(card: Card) -> str:
     fits_13 = card.driver >= CUDA_13_DRIVER and card.capability >= CUDA_13_CAPABILITY
     built_for = torch.version.cuda or ""
     if not built_for or (built_for.startswith("13") and not fits_13):
-        version, build = torch.__version__.partition("+")[0], "13.0" if fits_13 else "12.6"
+        version = torch.__version__.partition("+")[0]
+        build = "13.0" if fits_13 else "12.6"
         return f"Uninstall torch, and install its {version} for CUDA {build}: {INSTALL_PAGE}"
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None and not devices.cuda_devices():
@@ -120,7 +121,7 @@ def _advice(cards: list[Card]) -> str:
 def diagnosis() -> list[str]:
     """Return a few lines on this machine's devices. A bad KGC_DEVICE is a finding, not an error."""
     cards = nvidia_cards()
-    lines = [_software(), *_found(cards)]
+    lines = [_software(), *_device_lines(cards)]
     try:
         device = devices.choose_device()
     except KgcError as error:
@@ -130,7 +131,7 @@ def diagnosis() -> list[str]:
     reason = f", as {devices.VARIABLE} is {named}" if named else ""
     lines.append(f"Will use: {device}{reason}.")
     if device.type == "cuda":
-        return lines + _fast_paths(device)
+        return lines + _try_fast_paths(device)
     if device.type == "mps":
         return [*lines, "Queries and time estimates stay on the CPU."]
     return [*lines, f"To get a GPU: {_advice(cards)}"]

@@ -1,4 +1,4 @@
-"""One step of training, as torch has it."""
+"""The plain training step: loss, backward pass and a step of torch's optimiser."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -13,31 +13,38 @@ from kgc_core.training.losses import batch_loss
 from kgc_core.training.settings import Training
 
 
-def _groups(model: NeuralModel, layer_rate: float) -> list[dict[str, Any]]:
-    """Parameters, each group with its `share` of the learning rate. The first has the tables."""
+def _parameter_groups(model: NeuralModel, layer_rate: float) -> list[dict[str, Any]]:
+    """Return the parameter groups, embedding tables first, each with its `share` of the rate."""
     if layer_rate == 1:
         return [{"params": list(model.parameters()), "share": 1}]
-    tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
-    layers = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
+    tables = [module.weight for module in model.modules() if isinstance(module, nn.Embedding)]
+    table_ids = {id(table) for table in tables}
+    layers = [weight for weight in model.parameters() if id(weight) not in table_ids]
     return [{"params": tables, "share": 1}, {"params": layers, "share": layer_rate}]
 
 
 def _optimizer(model: NeuralModel, settings: Training) -> torch.optim.Optimizer:
-    groups, triples = _groups(model, settings.layer_rate), model.graph.triples
+    """Return the chosen optimiser, fused where the device allows and that is faster."""
+    groups = _parameter_groups(model, settings.layer_rate)
+    triples = model.graph.triples
     if settings.optimizer == "adam":
         return torch.optim.Adam(groups, settings.lr, fused=True)
     if settings.optimizer == "adagrad":
-        return torch.optim.Adagrad(groups, settings.lr, fused=triples.is_cpu or None)
+        return torch.optim.Adagrad(groups, settings.lr, fused=True if triples.is_cpu else None)
     return torch.optim.SGD(groups, settings.lr, fused=triples.is_cuda)
 
 
 class Step:
-    """Nothing in it waits for the device, and its shapes follow from the batch's alone."""
+    """Trains a model on one batch at each call.
+
+    Nothing in it waits for the device, and its shapes follow from the batch's alone.
+    """
 
     def __init__(self, model: NeuralModel, settings: Training) -> None:
-        self.model, self.settings = model, settings
+        self.model = model
+        self.settings = settings
         self.optimizer = _optimizer(model, settings)
-        self.bounded = model.in_unit_ball()
+        self.bounded_tables = model.in_unit_ball()
         self.bfloat16 = settings.bfloat16 and has_bfloat16(model.device)
 
     def __call__(self, batch: Tensor, rate: float) -> Tensor:
@@ -47,6 +54,7 @@ class Step:
         return self.learn(batch)
 
     def learn(self, batch: Tensor) -> Tensor:
+        """Take a step at the learning rate that the optimiser has now, and return the loss."""
         loss = self.backward(batch)
         self.update()
         return loss
@@ -66,10 +74,10 @@ class Step:
         return torch.autocast(self.model.device.type, torch.bfloat16, cache_enabled=False)
 
     def update(self) -> None:
-        """Move the weights along their gradients."""
+        """Step the optimiser, then scale bounded tables' rows back into the unit ball."""
         self.optimizer.step()
-        for table in self.bounded:
+        for table in self.bounded_tables:
             table.weight.data /= table.weight.data.norm(dim=1, keepdim=True).clamp(min=1)
 
     def settle(self) -> None:
-        """Called at the end of an epoch."""
+        """Apply any deferred updates, so that the weights can be read. This class defers none."""

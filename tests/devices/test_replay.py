@@ -30,13 +30,15 @@ def _graphs(monkeypatch):
     monkeypatch.setenv("KGC_MODELS", "")
     monkeypatch.setattr(replay, "BROKEN_DEVICES", set())
     monkeypatch.setattr(replay.gc, "collect", Mock())
-    rate = loop.Trainer._rate  # a graph reads it as float32, so plain steps get that too
-    monkeypatch.setattr(loop.Trainer, "_rate", lambda *a: torch.tensor(rate(*a)).item())
+    rate = loop.Trainer._learning_rate  # a graph reads it as float32, so plain steps get that too
+    monkeypatch.setattr(loop.Trainer, "_learning_rate", lambda *a: torch.tensor(rate(*a)).item())
 
 
 def log_of_replayed_training(model):
     """Train with and without replays, see that the results are the same, and return the log."""
-    recipe, log, trainers = parsed(chosen_by_user(model), SMALL), [], []
+    recipe = parsed(chosen_by_user(model), SMALL)
+    log = []
+    trainers = []
     for replayed in (True, False):
         with seeded(CPU, 0, 0):
             trainer = loop.Trainer(recipe.build(random_graph(30, 2, 45)), recipe.training)

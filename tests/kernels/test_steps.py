@@ -12,7 +12,7 @@ from kgc_core.methods.conformance.training_checks import never_waits_for_the_dev
 from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import chosen_by_user
 from kgc_core.models.base import Model
-from kgc_core.training import rowwise
+from kgc_core.training import loop, rowwise
 from kgc_core.training.devices import has_bfloat16, seeded
 from kgc_core.training.loop import Trainer
 from kgc_core.training.replay import ReplayedStep
@@ -26,14 +26,14 @@ SMALL = {"dim": 8, "negatives": 2, "batch_size": 8, "epochs": 2, "schedule": "co
 
 
 def trainer_for(model, device=CPU, **settings):
-    """Most entities go unread for dozens of steps."""
+    """Return a trainer on a graph where most entities go unread for dozens of steps."""
     recipe = parsed(model, SMALL | settings)
     with seeded(device, 0, 0):
         return Trainer(recipe.build(random_graph(900, 2, 300).to(device)), recipe.training)
 
 
 def moved(trainer):
-    """How far training takes the entities."""
+    """Train, and return how far that moved the entities."""
     before = trainer.model.entity.weight.detach().clone()
     list(trainer.epochs(tuple, lambda done: None))
     return trainer.model.entity.weight.detach() - before
@@ -57,6 +57,64 @@ def test_updating_rows_gives_what_updating_the_table_does(optimizer, sampling):
     assert fast.state().keys() == plain.state().keys()  # so either can resume the other
     for name, tensor in plain.state().items():
         assert (fast.state()[name] - tensor).norm() <= 2e-3 * tensor.norm()
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "names"),
+    [("adam", {"step", "exp_avg", "exp_avg_sq"}), ("adagrad", {"step", "sum"}), ("sgd", set())],
+)
+def test_torch_keeps_the_optimizer_state_that_row_updates_write(optimizer, names):
+    """torch does not promise this layout. If it changes, `RowUpdates` has to follow."""
+    with plainly():
+        trainer = trainer_for("distmult", optimizer=optimizer)
+    trainer.step(trainer.model.graph.edges[:8], 0.1)
+    assert set(trainer.optimizer.state[trainer.model.entity.weight]) == names
+    torch.testing.assert_close(*rowwise.trial(), rtol=1e-4, atol=1e-4)
+
+
+def rename_first_moment(state):
+    state["momentum"] = state.pop("exp_avg")
+
+
+def rescale_first_moment(state):
+    state["exp_avg"] /= 2
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """Make the self-check of row updates run anew, and forget its verdict afterwards."""
+    monkeypatch.setattr(loop._row_updates_work, "verdicts", {})
+    monkeypatch.setattr("kgc_core.kernels.checks.FAILURES", [])
+
+
+def test_rows_are_left_to_torch_if_a_table_ignores_its_instances_forward(monkeypatch, unchecked):
+    monkeypatch.setattr(torch.nn.Embedding, "__call__", torch.nn.Embedding.forward)
+    assert type(trainer_for("distmult").step) is Step
+
+
+@pytest.mark.parametrize("change", [rename_first_moment, rescale_first_moment])
+def test_rows_are_left_to_torch_if_its_adam_keeps_another_state(monkeypatch, unchecked, change):
+    usual_step = torch.optim.Adam.step
+
+    def changed_step(optimizer):
+        usual_step(optimizer)
+        for state in optimizer.state.values():
+            change(state)
+
+    monkeypatch.setattr(torch.optim.Adam, "step", changed_step)
+    assert type(trainer_for("distmult").step) is Step
+
+
+def test_a_table_is_an_ordinary_one_between_steps_and_keeps_its_own_hooks():
+    trainer = trainer_for("distmult")
+    table = trainer.model.entity
+    lengths = []
+    table.register_forward_hook(lambda module, inputs, output: lengths.append(len(output)))
+    trainer.step(trainer.model.graph.edges[:8], 0.1)
+    assert set(lengths) == {8}
+    assert table.weight.grad is None
+    table(torch.tensor([0])).sum().backward()
+    assert table.weight.grad is not None
 
 
 def test_layers_learn_at_their_share_of_the_rate():
@@ -148,9 +206,8 @@ def test_rows_that_lag_too_long_are_brought_up_to_date(monkeypatch):
 @pytest.mark.parametrize(("optimizer", "lr", "within"), [("sgd", 9, 2e-3), ("adam", 0.01, 0.05)])
 def test_transe_stays_in_the_ball_and_on_its_path(optimizer, lr, within):
     settings = {"optimizer": optimizer, "lr": lr, "norm": 2, "loss": "softplus"}
-    lengths = assert_same_path("transe", within=within, **settings)[0].model.entity.weight.norm(
-        dim=1
-    )
+    fast, _ = assert_same_path("transe", within=within, **settings)
+    lengths = fast.model.entity.weight.norm(dim=1)
     assert lengths.max().item() == pytest.approx(1, abs=1e-6)
 
 

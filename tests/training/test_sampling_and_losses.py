@@ -9,25 +9,25 @@ from kgc_core.training.sampling import epoch_edges, sample_negatives
 from kgc_core.training.settings import Training
 from tests.helpers import all_scores, random_graph, random_model
 
-ANSWER, NEGATIVE, WEIGHTS = (
-    torch.tensor([[2.0]]),
-    torch.tensor([[1.5, 9, -3]]),
-    torch.tensor([[2.0, 0, 1]]),
-)
+POSITIVE = torch.tensor([[2.0]])
+NEGATIVE = torch.tensor([[1.5, 9, -3]])
+WEIGHTS = torch.tensor([[2.0, 0, 1]])
 
 
 def test_losses_by_hand():
-    assert losses.margin_loss(ANSWER, NEGATIVE, WEIGHTS, 1).item() == pytest.approx(2 * 0.5 / 3)
+    assert losses.margin_loss(POSITIVE, NEGATIVE, WEIGHTS, 1).item() == pytest.approx(2 * 0.5 / 3)
     negatives = (2 * log(1 + exp(1.5)) + log(1 + exp(-3))) / 3
     softplus = (log(1 + exp(-2)) + negatives) / 2
-    assert losses.softplus_loss(ANSWER, NEGATIVE, WEIGHTS).item() == pytest.approx(softplus)
+    assert losses.softplus_loss(POSITIVE, NEGATIVE, WEIGHTS).item() == pytest.approx(softplus)
     softmax = -log(exp(2) / (exp(2) + 2 * exp(1.5) + exp(-3)))
-    assert losses.softmax_loss(ANSWER, NEGATIVE, WEIGHTS).item() == pytest.approx(softmax)
+    assert losses.softmax_loss(POSITIVE, NEGATIVE, WEIGHTS).item() == pytest.approx(softmax)
 
 
 def test_softmax_over_all_entities_with_scale_and_own_entity():
     model = random_model("complex", dim=3)
-    scores, edges, expected = all_scores(model), model.graph.edges.tolist(), []
+    scores = all_scores(model)
+    edges = model.graph.edges.tolist()
+    expected = []
     for entity, relation, answer in edges:
         terms = [exp(5 * score) for score in scores[entity, relation]]
         extra = 0 if [entity, relation, entity] in edges else 7 * terms[entity]
@@ -47,7 +47,7 @@ def test_bernoulli_replaces_the_head_in_proportion_to_tails_per_head():
     assert asks_for_head[4000:].mean().item() == pytest.approx(1 / 10, abs=0.02)
 
 
-def test_exactly_the_training_answers_are_void_as_negatives():
+def test_exactly_the_training_answers_weigh_nothing_as_negatives():
     graph = random_graph(6, 2, 40)
     negatives, weights = sample_negatives(graph, graph.edges, 20, own=0.5)
     edges = graph.edges.tolist()
@@ -64,16 +64,18 @@ def test_adversarial_and_squared_losses_by_hand():
 
     hard, easy = 2 * exp(0.5 * 1.5), exp(0.5 * -3)
     negatives = (hard * softplus(4 + 1.5) + easy * softplus(4 - 3)) / (hard + easy)
-    loss = losses.adversarial_loss(ANSWER, NEGATIVE, WEIGHTS, 4, 0.5).item()
+    loss = losses.adversarial_loss(POSITIVE, NEGATIVE, WEIGHTS, 4, 0.5).item()
     assert loss == pytest.approx((softplus(-4 - 2) + negatives) / 2)
-    assert losses.adversarial_loss(ANSWER, NEGATIVE, 0 * WEIGHTS, 4, 0.5).isfinite()
+    assert losses.adversarial_loss(POSITIVE, NEGATIVE, 0 * WEIGHTS, 4, 0.5).isfinite()
     squares = softplus(-2) ** 2 + (2 * softplus(1.5) ** 2 + softplus(-3) ** 2) / 3
-    assert losses.softplus_loss(ANSWER, NEGATIVE, WEIGHTS, 2).item() == pytest.approx(squares / 2)
+    assert losses.softplus_loss(POSITIVE, NEGATIVE, WEIGHTS, 2).item() == pytest.approx(squares / 2)
 
 
 def test_the_binary_loss_counts_each_distinct_query_once():
     model = random_model("complex", dim=3)
-    scores, edges, each = all_scores(model), model.graph.edges.tolist(), []
+    scores = all_scores(model)
+    edges = model.graph.edges.tolist()
+    each = []
     for entity, relation in {(e, r) for e, r, _ in edges}:
         for candidate, score in enumerate(scores[entity, relation]):
             target = 0.8 * ([entity, relation, candidate] in edges) + 0.2 / 12
@@ -109,8 +111,8 @@ def test_near_negatives_are_one_or_two_steps_away_and_spare_likely_facts():
     assert set(negatives[weights > 0].tolist()) == {1, 2}
 
 
-@pytest.mark.parametrize(("facts", "rival"), [([[0, 1, 2]], 2), ([[0, 0, 2]], None)])
-def test_a_linked_entity_counts_as_more_negatives_unless_it_is_an_answer(facts, rival):
+@pytest.mark.parametrize(("facts", "linked"), [([[0, 1, 2]], 2), ([[0, 0, 2]], None)])
+def test_a_linked_entity_counts_as_more_negatives_unless_it_is_an_answer(facts, linked):
     torch.manual_seed(0)
     graph = Graph(torch.tensor([[0, 0, 1], *facts]), 4, 2)
     model, batch = random_model("complex", graph, dim=3), torch.tensor([[0, 0, 1]] * 500)
@@ -118,14 +120,16 @@ def test_a_linked_entity_counts_as_more_negatives_unless_it_is_an_answer(facts, 
     odds = model(batch[:1, 0], batch[:1, 1])[0].exp()
     draws = torch.distributions.Binomial(4, 0.5)  # half of the steps from 0 lead to 2
     counts = torch.arange(5.0)
-    rivals = 10 * counts * (odds[rival] if rival else 0)
-    expected = draws.log_prob(counts).exp() @ (1 + (odds.sum() + rivals) / odds[1]).log()
+    linked_odds = 10 * counts * (odds[linked] if linked else 0)
+    expected = draws.log_prob(counts).exp() @ (1 + (odds.sum() + linked_odds) / odds[1]).log()
     loss = losses.batch_loss(model, batch, settings)
     assert loss.item() == pytest.approx(expected.item(), abs=0.06)
 
 
 def test_the_length_penalty_by_hand():
-    model, batch, totals = random_model("distmult", dim=3), random_graph().edges, []
+    model = random_model("distmult", dim=3)
+    batch = random_graph().edges
+    totals = []
     for weight in (0, 0.3):
         torch.manual_seed(0)
         settings = Training(negatives="all", softmax_sample=5, length_penalty=weight)

@@ -32,9 +32,11 @@ def _groups(preset: str) -> list[dict[str, Any]]:
 def listed_values(preset: str, model: str, data: Dataset) -> dict[str, PresetValue]:
     """Return the values that a preset's file gives this model on this dataset."""
     facts, entities = len(data.train), len(data.entities)
-    density, degree = facts / entities, data.graphs["train"].median_end_degree
+    density = facts / entities
+    degree = data.graphs["train"].median_end_degree
     values: dict[str, PresetValue] = {}
-    for group in map(dict, _groups(preset)):
+    for cached_group in _groups(preset):
+        group = dict(cached_group)  # popping the conditions leaves the settings
         source = group.pop("source")
         conditions = [
             model in group.pop("models", [model]),

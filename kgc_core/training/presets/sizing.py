@@ -7,15 +7,19 @@ from typing import Any
 from kgc_core.data.dataset import Dataset
 from kgc_core.settings import default_test_sample
 
-FEWEST_STEPS, MOST_EPOCHS = 600, 300
-ENTITIES_PER_QUERY = 16
+#: A tiny graph gets the epochs for this many steps, and about this many validations.
+TINY_GRAPH_FACTS = 5000
+FEWEST_STEPS = 600
+MOST_EPOCHS = 300
 VALIDATIONS = 20
+#: With a sampled softmax, a batch has about one query for so many entities.
+ENTITIES_PER_QUERY = 16
 
 
 def changes_for_size(
     values: Mapping[str, Any], data: Dataset, most_seen: float, largest_batch: int
 ) -> dict[str, tuple[Any, str]]:
-    """Changes to the values, each with its reason. `most_seen` bounds facts times epochs."""
+    """Return the changed settings, each with its reason. `most_seen` bounds facts times epochs."""
     facts, entities = len(data.train), len(data.entities)
     changes: dict[str, tuple[Any, str]] = {}
 
@@ -23,10 +27,10 @@ def changes_for_size(
     if batch > values["batch_size"] and values["softmax_sample"]:
         changes["batch_size"] = batch, "on a large graph, few and large steps take less time"
 
-    enough = min(math.ceil(FEWEST_STEPS * values["batch_size"] / (2 * facts)), MOST_EPOCHS)
-    if values["epochs"] < enough and facts < 5000:
-        changes["epochs"] = enough, "a tiny graph has few steps in an epoch"
-        every = max(values["validate_every"], enough // VALIDATIONS)
+    enough_epochs = min(math.ceil(FEWEST_STEPS * values["batch_size"] / (2 * facts)), MOST_EPOCHS)
+    if values["epochs"] < enough_epochs and facts < TINY_GRAPH_FACTS:
+        changes["epochs"] = enough_epochs, "a tiny graph has few steps in an epoch"
+        every = max(values["validate_every"], enough_epochs // VALIDATIONS)
         changes["validate_every"] = every, "a tiny graph changes little in an epoch"
     elif values["epochs"] * facts > most_seen:
         epochs = max(1, int(most_seen // facts))
@@ -37,4 +41,6 @@ def changes_for_size(
     if not values["test_sample"]:
         sample = default_test_sample(entities, len(data.test))
         changes["test_sample"] = sample, "ranking every test query would take too long"
-    return {key: change for key, change in changes.items() if change[0] != values[key]}
+    return {
+        key: (value, reason) for key, (value, reason) in changes.items() if value != values[key]
+    }
