@@ -1,1 +1,1 @@
-"""Work that goes on without the app."""
+"""Running many runs: the app's background queue, and sweeps."""

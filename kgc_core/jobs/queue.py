@@ -23,14 +23,19 @@ from kgc_core.errors import KgcError
 from kgc_core.runs.folder import RunFolder
 
 
-def _python(module: str, *arguments: str) -> dict[str, Any]:
-    """How to run a module of this very copy of the package, whatever the working folder."""
+def _module_command(module: str, *arguments: str) -> dict[str, Any]:
+    """Return `Popen` arguments that run a module of this copy of the package, from any folder."""
     roots = [str(Path(files.__file__).parents[1]), os.environ.get("PYTHONPATH")]
     return {
         "args": [sys.executable, "-P", "-m", module, *arguments],
         "env": os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, roots))},
         "stdin": subprocess.DEVNULL,
     }
+
+
+def key_of(ticket: Path) -> str:
+    """Return the key of a ticket, whose file is named TIME.KEY.json."""
+    return ticket.name.split(".")[1]
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,14 @@ class Queue:
         return FileLock(self.path / f"{name}.lock")
 
     def tickets(self, key: str = "*") -> list[Path]:
+        """Return the files of the waiting and running jobs with this key, oldest first."""
         return sorted(self.path.glob(f"*.{key}.json"))
 
     def put(self, key: str, **job: str) -> None:
         """Add a job, and see that it will be run."""
         access.require_writable("start a job")
         self.path.mkdir(parents=True, exist_ok=True)
-        self._failure(key).unlink(missing_ok=True)
+        self._failure_path(key).unlink(missing_ok=True)
         files.write_json(self.path / f"{time.time_ns()}.{key}.json", job)
         self.wake()
 
@@ -62,18 +68,19 @@ class Queue:
         for ticket in self.tickets(key):
             ticket.unlink(missing_ok=True)
 
-    def _failure(self, key: str) -> Path:
+    def _failure_path(self, key: str) -> Path:
         return self.path / f"{key}.failed"
 
     def failure(self, key: str) -> str | None:
-        """Why the last job with this key did not end well, if it did not."""
+        """Return why the last job with this key failed, or None if it did not."""
         with suppress(FileNotFoundError):
-            return self._failure(key).read_text("utf-8")
+            return self._failure_path(key).read_text("utf-8")
         return None
 
-    def fail(self, ticket: Path, reason: str) -> None:
+    def record_failure(self, ticket: Path, reason: str) -> None:
+        """Store the reason that `failure` will return for this job's key."""
         with suppress(OSError):
-            self._failure(ticket.name.split(".")[1]).write_text(reason, "utf-8")
+            self._failure_path(key_of(ticket)).write_text(reason, "utf-8")
 
     def wake(self) -> None:
         """Start a dispatcher, if there are jobs and none is at work."""
@@ -89,20 +96,25 @@ class Queue:
             flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
             detached = {"creationflags": flags | subprocess.BELOW_NORMAL_PRIORITY_CLASS}
         with (self.path / "log.txt").open("ab") as log:
-            subprocess.Popen(**_python(__name__, self.kind), **detached, stdout=log, stderr=log)
+            subprocess.Popen(
+                **_module_command(__name__, self.kind), **detached, stdout=log, stderr=log
+            )
 
     def serve(self) -> None:
-        """Run jobs until none is left. One put as the lock is let go is seen by the outer loop."""
+        """Run jobs until none is left, unless another dispatcher does.
+
+        The outer loop sees a job that was added just as the lock was released.
+        """
         with suppress(Timeout):
             while self.tickets():
                 with self._lock("dispatcher").acquire(2):
                     while tickets := self.tickets():
-                        if self._is_wanted(tickets[0]):
-                            self._run(tickets[0])
+                        if self._has_work(tickets[0]):
+                            self._run_in_worker(tickets[0])
                         tickets[0].unlink(missing_ok=True)
 
-    def _is_wanted(self, ticket: Path) -> bool:
-        """Whether a job still has work to do. A worker would take seconds to start and find out.
+    def _has_work(self, ticket: Path) -> bool:
+        """Return whether a job still has work to do, which a worker would take seconds to see.
 
         A training has none if its run was stopped, finished or deleted while it waited.
         """
@@ -115,16 +127,21 @@ class Queue:
         except (KgcError, OSError, ValueError):
             return False
 
-    def _run(self, ticket: Path) -> None:
+    def _run_in_worker(self, ticket: Path) -> None:
         worker = subprocess.run(
-            **_python("kgc_core.jobs.worker", self.kind, ticket.name), check=False
+            **_module_command("kgc_core.jobs.worker", self.kind, ticket.name), check=False
         )
         if worker.returncode:
-            self.fail(ticket, f"The job's process ended early (exit code {worker.returncode}).")
+            self.record_failure(
+                ticket, f"The job's process ended early (exit code {worker.returncode})."
+            )
 
     @contextmanager
-    def turn(self, ticket: Path) -> Iterator[dict[str, str] | None]:
-        """A worker's job, once the worker of a dead dispatcher has ended; None if it is gone."""
+    def claim(self, ticket: Path) -> Iterator[dict[str, str] | None]:
+        """Yield a ticket's job, or None if it was withdrawn, and remove the ticket afterwards.
+
+        This first waits for any worker that a dead dispatcher left running.
+        """
         with self._lock("worker"):
             try:
                 job = json.loads(files.read_bytes(ticket))
@@ -134,7 +151,8 @@ class Queue:
             ticket.unlink(missing_ok=True)
 
 
-TRAINING, MAPS = Queue("training"), Queue("maps")
+TRAINING = Queue("training")
+MAPS = Queue("maps")
 
 if __name__ == "__main__":
     if sys.platform != "win32":

@@ -1,4 +1,4 @@
-"""What the app asks of the queue."""
+"""Submitting jobs to the queues, and recovering those that a crash left behind."""
 
 import time
 from collections.abc import Container, Mapping
@@ -9,7 +9,7 @@ from kgc_core import access
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.inspection.projections import MapSettings
-from kgc_core.jobs.queue import MAPS, TRAINING
+from kgc_core.jobs.queue import MAPS, TRAINING, key_of
 from kgc_core.methods.presets import resolve
 from kgc_core.runs import store
 from kgc_core.runs.creation import create_run
@@ -56,28 +56,33 @@ def submit_resume(folder: RunFolder) -> None:
 
 
 def map_key(folder: RunFolder, settings: MapSettings) -> str:
-    """What the queue of maps knows this job by."""
+    """Return the key of a projection's job in the queue of maps."""
     return f"{folder.record().id}-{settings.name}"
 
 
 @plain_errors()
 def submit_map(folder: RunFolder, settings: MapSettings) -> None:
+    """Queue a UMAP projection of the run's embeddings, unless it is queued already."""
     key = map_key(folder, settings)
     if not MAPS.tickets(key):
         MAPS.put(key, run=folder.name, id=folder.record().id, map=settings.model_dump_json())
 
 
 def under_way() -> dict[str, State]:
-    """The running and queued runs by name, in the order of their turns."""
-    turn = {ticket.name.split(".")[1]: place for place, ticket in enumerate(TRAINING.tickets())}
-    active = [run for run in store.readable_runs() if run[2].status in ACTIVE]
-    active.sort(key=lambda run: (run[2].status != "running", turn.get(run[1].id, len(turn))))
-    return {folder.name: state for folder, _, state in active}
+    """Return the states of the running and queued runs by name, in the order of the queue."""
+    positions = {key_of(ticket): index for index, ticket in enumerate(TRAINING.tickets())}
+    states = {}
+    order = {}
+    for folder, record, state in store.readable_runs():
+        if state.status in ACTIVE:
+            states[folder.name] = state
+            order[folder.name] = state.status != "running", positions.get(record.id, len(positions))
+    return {name: states[name] for name in sorted(states, key=lambda name: order[name])}
 
 
 @plain_errors()
 def tend_queues() -> set[str]:
-    """Pick up jobs left by a reboot, and settle queued runs that no job will ever come for.
+    """Pick up jobs left by a reboot, and end the wait of queued runs that have no job.
 
     Returns the names of the runs that were found queued or running.
     """
@@ -91,11 +96,12 @@ def tend_queues() -> set[str]:
             active.add(folder.name)
         if state.status == "queued" and not TRAINING.tickets(record.id):
             with suppress(KgcError), folder.claim(wait=0):
-                _settle(folder, record.id)
+                _mark_if_orphaned(folder, record.id)
     return active
 
 
-def _settle(folder: RunFolder, run_id: str) -> None:
+def _mark_if_orphaned(folder: RunFolder, run_id: str) -> None:
+    """Mark a queued run without a ticket as failed if its job did, or else as interrupted."""
     if folder.stored_state().status != "queued" or TRAINING.tickets(run_id):
         return
     if reason := TRAINING.failure(run_id):

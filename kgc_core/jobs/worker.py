@@ -11,7 +11,8 @@ from kgc_core.runs import store
 from kgc_core.runs.experiment import finish_run
 
 
-def _do(queue: Queue, job: dict[str, str]) -> None:
+def _run_job(queue: Queue, job: dict[str, str]) -> None:
+    """Train the job's run, or compute its UMAP projection."""
     folder = store.find_folder(job["run"])
     if folder.record().id != job["id"]:  # deleted, and another run has its name
         return
@@ -27,13 +28,13 @@ def _do(queue: Queue, job: dict[str, str]) -> None:
 def work(queue: Queue, ticket_name: str) -> None:
     """Do the ticket's job when its turn comes, and record a failure for the app to show."""
     ticket = queue.path / ticket_name
-    with queue.turn(ticket) as job:
+    with queue.claim(ticket) as job:
         try:
             with plain_errors():
                 if job:
-                    _do(queue, job)
+                    _run_job(queue, job)
         except KgcError as error:
-            queue.fail(ticket, str(error))
+            queue.record_failure(ticket, str(error))
 
 
 if __name__ == "__main__":

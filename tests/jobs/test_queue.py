@@ -11,7 +11,7 @@ from kgc_core.jobs.worker import work
 from tests.helpers import ENDLESS, TINY, job_processes, queued_run, stop_jobs, wait_until
 
 
-def until(folder, status):
+def wait_for_status(folder, status):
     wait_until(lambda: folder.state().status == status)
 
 
@@ -32,28 +32,28 @@ os._exit(0)"""
     wait_until(lambda: len(first.history) > 0)
     assert (first.status, second.status) == ("running", "queued")
     first.stop()
-    until(second.folder, "done")
+    wait_for_status(second.folder, "done")
     assert first.status == "stopped"
     submit_resume(first.folder)
-    until(first.folder, "running")
+    wait_for_status(first.folder, "running")
 
 
 def test_a_killed_worker_holds_nobody_up(world, home):
     first, second = submit(world, "first", ENDLESS), submit(world, "second")
-    until(first, "running")
+    wait_for_status(first, "running")
     (worker,) = job_processes(home, "kgc_core.jobs.worker")
     worker.kill()
-    until(second, "done")
+    wait_for_status(second, "done")
     assert first.state().status == "interrupted"
 
 
 def test_a_restart_of_the_machine_with_jobs_queued(world, home):
     first, second = submit(world, "first", ENDLESS), submit(world, "second")
-    until(first, "running")
+    wait_for_status(first, "running")
     stop_jobs(home)
     assert (first.state().status, second.state().status) == ("interrupted", "queued")
     tend_queues()
-    until(second, "done")
+    wait_for_status(second, "done")
     assert first.state().status == "interrupted"
     wait_until(lambda: not job_processes(home))
 
@@ -92,7 +92,7 @@ def test_no_worker_starts_for_a_stopped_or_deleted_run_and_a_resumed_one_goes_la
         started.append(json.loads(ticket.read_bytes())["run"])
         ticket.unlink()
 
-    monkeypatch.setattr(Queue, "_run", start_worker)
+    monkeypatch.setattr(Queue, "_run_in_worker", start_worker)
     TRAINING.serve()
     assert (started, TRAINING.tickets()) == (["waiting", "resumed"], [])
 
@@ -104,7 +104,9 @@ def test_the_dispatcher_needs_no_torch():
 
 def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
     monkeypatch.setattr(Queue, "wake", lambda self: None)
-    monkeypatch.setattr(queue, "_python", lambda *_: {"args": [sys.executable, "-c", "exit(3)"]})
+    monkeypatch.setattr(
+        queue, "_module_command", lambda *_: {"args": [sys.executable, "-c", "exit(3)"]}
+    )
     folder = submit(world, "doomed")
     TRAINING.serve()
     tend_queues()
