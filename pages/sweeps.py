@@ -99,12 +99,18 @@ def show_search(sweep: api.Sweep, valid_title: str, metric: str) -> None:
     task = f"{code(spec['model'])} on {code(spec['dataset'])}"
     st.markdown(f"A search for {task}. {progress_line(trials['status'], 'trial')}")
     if best := sweep.record.best_trial:
-        left, right = st.columns(2, gap="large")
-        with left:
+        # A method without epochs has its one score under epoch 0, which makes no curve.
+        curves = {
+            number: point.curve
+            for number, point in enumerate(points)
+            if any(epoch > 0 for epoch in point.curve)
+        }
+        columns = st.columns(2 if curves else 1, gap="large")
+        with columns[0]:
             widgets.chart(charts.search_progress(trials, valid_title), "search-course")
-        with right:
-            curves = {number: point.curve for number, point in enumerate(points) if point.curve}
-            widgets.chart(charts.learning_curves(curves, trials, valid_title), "search-curves")
+        if curves:
+            with columns[1]:
+                widgets.chart(charts.learning_curves(curves, trials, valid_title), "search-curves")
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
         by_run = sweep.runs()
         means_table(sweep, over_seeds(by_run), by_run, metric)

@@ -16,7 +16,7 @@ from kgc_core.runs import datasets
 
 @plain_errors()
 def load_dataset(name: str) -> Dataset:
-    """A dataset by name. A built-in one is downloaded on first use."""
+    """Return the dataset of this name. A built-in one is downloaded on first use."""
     return catalogue.load_dataset(name)
 
 
@@ -28,7 +28,7 @@ def stored_dataset(dataset: Dataset | str) -> Dataset:
 
 @plain_errors()
 def preview_import(source: Any, *, names: Any = None, **options: Any) -> Imported:
-    """What `import_dataset` would understand: `.data` and `.report`. Nothing is stored."""
+    """Return what `import_dataset` would read, as `.data` and `.report`, and store nothing."""
     return read_facts(source, "preview", ImportOptions.of(options), names)
 
 
@@ -47,6 +47,7 @@ def import_dataset(source: Any, name: str, *, names: Any = None, **options: Any)
 
 @plain_errors()
 def store_import(imported: Imported, name: str) -> Dataset:
+    """Store the result of `preview_import` under this name, and return the dataset."""
     datasets.check_name(name)
     about = f"Imported on {date.today()} from {imported.report.source}."
     return datasets.store_dataset(replace(imported.data, name=name), about)

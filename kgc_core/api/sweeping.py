@@ -1,11 +1,10 @@
-"""`sweep` and `tune`, which run in the foreground and give a `Sweep` when they end."""
+"""`sweep` and `tune`, which run in the foreground and return a `Sweep` when they end."""
 
 import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from kgc_core.api.sweeps import Sweep
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid as grids
-from kgc_core.jobs.sweeps.spec import Grid, Part, Search, checked, listed
+from kgc_core.jobs.sweeps.spec import Grid, Search, SubGrid, checked, listed
 from kgc_core.jobs.sweeps.task import PlannedRun
 from kgc_core.jobs.sweeps.workers import Resources, worker_pool
 from kgc_core.methods.registry import chosen_by_user
@@ -26,6 +25,9 @@ from kgc_core.runs.sweeps import SweepRecord
 
 Texts = str | Sequence[str] | None
 Datasets = Dataset | str | Sequence[Dataset | str] | None
+
+# The `stacklevel` of the user's line: above `sweep` or `tune`, and the `plain_errors` around it.
+_CALLER = 3
 
 
 def dataset_name(dataset: Dataset | str) -> str:
@@ -38,41 +40,66 @@ def dataset_names(datasets: Datasets) -> list[str] | None:
     return None if datasets is None else [dataset_name(dataset) for dataset in listed(datasets)]
 
 
-def saying(progress: bool) -> grids.Say:
-    return lambda line: print(line, file=sys.stderr, flush=True) if progress else None
+def progress_log(progress: bool) -> grids.Log:
+    """Return a function that prints a line on stderr, or does nothing without `progress`."""
+
+    def log(line: str) -> None:
+        if progress:
+            print(line, file=sys.stderr, flush=True)
+
+    return log
 
 
 def resources_from(keywords: Mapping[str, Any]) -> Resources:
-    for key in keywords.keys() - {field.name for field in fields(Resources)}:
-        known = [*signature(sweep).parameters, *signature(tune).parameters, *vars(Resources())]
-        hint = unknown("keyword", key, {*known} - {key, "where"})
-        raise KgcError(f"{hint} A model's settings go in settings={{...}}.")
+    """Return the resources that the further keywords of `sweep` or `tune` ask for."""
+    resource_names = [field.name for field in fields(Resources)]
+    for key in keywords:
+        if key not in resource_names:
+            known = {*signature(sweep).parameters, *signature(tune).parameters, *resource_names}
+            hint = unknown("keyword", key, known - {key, "resources"})
+            raise KgcError(f"{hint} A model's settings go in settings={{...}}.")
     return Resources(**keywords)
 
 
+def _given_settings(grid: Grid) -> list[str]:
+    """Return the names of the settings that a grid fixes or varies."""
+    names = []
+    for part in grid.parts():
+        names += [*part.set, *part.grid]
+        if len(part.seed_list()) > 1:
+            names.append("seed")
+    return names
+
+
+def _default_name(source_name: str, runs: Sequence[PlannedRun]) -> str:
+    """Return a grid's name, after its source or else its first dataset and model."""
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(source_name)).strip("-_")
+    if not stem:
+        first = runs[0].point
+        stem = f"{store.usual_name(first.dataset, first.model)}-sweep"
+    return grids.free_name(stem, runs)
+
+
 def prepare(
-    source: str | Path | None, name: str | None, given: Mapping[str, Any]
+    source: str | Path | None, name: str | None, given: Mapping[str, Any], stacklevel: int = 2
 ) -> tuple[SweepRecord, list[PlannedRun]]:
-    """The sweep and all its runs. What is `given` goes before what the source says."""
-    stem, values = grids.read_source(source) if source else ("", {})
-    given = {key: value for key, value in given.items() if value is not None}
-    changes = checked(Part, given)
+    """Return a grid's record and all its runs, and store nothing.
+
+    What is `given` overrides the source. A warning, with this `stacklevel`, names each setting
+    that has no effect in any run.
+    """
+    source_name, values = grids.read_source(source) if source else ("", {})
+    changes = checked(SubGrid, {key: value for key, value in given.items() if value is not None})
     for model in changes.models:
         chosen_by_user(model)
     grid = checked(Grid, values).overridden(changes)
-    first = (runs := grids.plan(grid))[0].point
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(stem)).strip("-_")
+    runs = grids.plan(grid)
     if name is None:
-        name = grids.free_name(
-            stem or f"{store.usual_name(first.dataset, first.model)}-sweep", runs
-        )
+        name = _default_name(source_name, runs)
     record = grids.record_of(grid, runs, name)
+    for note in grids.no_effect_in_any(runs, _given_settings(grid)):
+        warnings.warn(note, stacklevel=stacklevel)
     return record, grids.named(runs, record.name)
-
-
-def given_settings(record: SweepRecord) -> list[str]:
-    """Return the names of the settings that a grid fixes or varies."""
-    return [key for part in Grid(**record.spec).parts() for key in (*part.set, *part.grid)]
 
 
 @plain_errors()
@@ -87,35 +114,39 @@ def sweep(
     seeds: int | Sequence[int] | None = None,
     name: str | None = None,
     progress: bool = True,
-    **where: Any,
+    **resources: Any,
 ) -> Sweep:
     """Train every combination that is not done yet. The source is a TOML file or a sweep's name.
 
-    Further keywords say where: `scheduler`, `device`, `workers` and `threads`.
+    A setting goes to those of the models that take it. Further keywords say what to run on:
+    `scheduler`, `device`, `workers` and `threads`.
     """
-    place, say = resources_from(where), saying(progress)
+    run_on = resources_from(resources)
+    log = progress_log(progress)
     given = {
         "datasets": dataset_names(datasets),
         "models": models,
         "preset": preset,
         "seeds": seeds,
+        "set": settings,
+        "grid": grid,
     }
-    record, runs = prepare(source, name, given | {"set": settings, "grid": grid})
+    record, runs = prepare(source, name, given, stacklevel=_CALLER + 1)
     missing = grids.not_done(runs)
-    for note in grids.idle_setting_notes(runs, given_settings(record)):
-        warnings.warn(note, stacklevel=3)
-    with worker_pool(record.name, place, grids.most_bytes(missing)) as workers:
+    with worker_pool(record.name, run_on, grids.most_bytes(missing)) as workers:
         sweeps.save(record)
-        done = f"Sweep {record.name}: {len(runs) - len(missing):,} of {len(runs):,} runs are done."
-        say(done + f" The rest go {workers.about}." * bool(missing))
-        grids.train_all(missing, workers, say)
+        line = f"Sweep {record.name}: {len(runs) - len(missing):,} of {len(runs):,} runs are done."
+        if missing:
+            line += f" The rest go {workers.description}."
+        log(line)
+        grids.train_all(missing, workers, log)
     return Sweep(record)
 
 
 @plain_errors()
 def tune(
     dataset: Dataset | str,
-    model: str,
+    model: str | type,
     *,
     trials: int = 20,
     space: Mapping[str, Any] | None = None,
@@ -125,25 +156,34 @@ def tune(
     at_once: int | None = None,
     name: str | None = None,
     progress: bool = True,
-    **where: Any,
+    **resources: Any,
 ) -> Sweep:
     """Search for the settings that do best on valid. Further keywords are those of `sweep`."""
-    place, say = resources_from(where), saying(progress)
+    from kgc_core.jobs.sweeps.search import Tuner  # it loads Optuna
+
+    run_on = resources_from(resources)
+    log = progress_log(progress)
     model = chosen_by_user(model)
     values = {
         "dataset": dataset_name(dataset),
         "model": model,
         "preset": preset,
         "set": settings or {},
+        "space": space or {},
+        "trials": trials,
+        "seeds": seeds,
+        "at_once": at_once,
     }
-    sizes = {"trials": trials, "seeds": seeds, "at_once": at_once}
-    search = checked(Search, values | sizes | {"space": space or {}})
-    tuner = import_module("kgc_core.jobs.sweeps.search").Tuner(search, name)  # loads Optuna
-    for note in grids.idle_setting_notes([tuner.preset], [*search.set, *search.space]):
-        warnings.warn(note, stacklevel=3)
-    with worker_pool(tuner.record.name, place, tuner.most_bytes()) as workers:
-        over = sum(bool(point.outcome) for point in tuner.record.trials)
-        done = f"Search {tuner.record.name}: {over} of {max(over, trials)} trials are over."
-        say(f"{done} Runs go {workers.about}.")
-        tuner.run(workers, say)
-    return Sweep(tuner.record)
+    search = checked(Search, values)
+    tuner = Tuner(search, name)
+    for note in grids.no_effect_in_any(tuner.extreme_runs(), [*search.set, *search.space]):
+        warnings.warn(note, stacklevel=_CALLER)
+    record = tuner.record
+    with worker_pool(record.name, run_on, tuner.most_bytes()) as workers:
+        ended = sum(point.outcome is not None for point in record.trials)
+        log(
+            f"Search {record.name}: {ended} of {max(ended, trials)} trials are over. "
+            f"Runs go {workers.description}."
+        )
+        tuner.run(workers, log)
+    return Sweep(record)

@@ -1,6 +1,5 @@
 """`Sweep`: the results of a grid or a search, read from its runs as they are now."""
 
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
@@ -12,63 +11,77 @@ from kgc_core.evaluation.metrics import METRICS
 from kgc_core.results.sweep_tables import CONFIGURATION, label, over_seeds
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.records import State
 from kgc_core.runs.sweeps import Point, SweepRecord
 
 NOT_STARTED = "not started"
-_ABOUT_A_RUN = [*CONFIGURATION, "seed", "run", "status", "valid"]
+_RUN_COLUMNS = [*CONFIGURATION, "seed", "run", "status", "valid", *METRICS, "sampled", "error"]
 
 
 @lru_cache(4096)
 def _test_metrics(folder: RunFolder, run_id: str) -> dict[str, float]:
+    """Return a finished run's test metrics. The id keeps a namesake's out of the cache."""
     row = Run(folder).evaluate().iloc[0]
     return {metric: row[metric] for metric in METRICS}
 
 
 class Sweep:
-    """`valid` is a run's best validation score in the sweep's `metric`. The rest are of test."""
+    """The results of a grid or a search.
+
+    In its tables, `valid` is a run's best validation score in the sweep's `metric`. The other
+    figures are of the test split.
+    """
 
     def __init__(self, record: SweepRecord) -> None:
         self.record = record
-        self.name, self.kind, self.metric = record.name, record.kind, record.metric
+        self.name = record.name
+        self.kind = record.kind
+        self.metric = record.metric
 
     def __repr__(self) -> str:
         return f"<Sweep {self.name}: a {self.kind} of {len(self.record.points)} runs>"
 
-    def _rows(self, points: list[Point], tested: bool) -> list[dict[str, Any]]:
-        found, rows = sweeps.runs_by_key(self.record.runs_from), []
+    def _results(self, folder: RunFolder, state: State, with_test: bool) -> dict[str, Any]:
+        """Return the part of a row that comes from a stored run."""
+        results = state.model_dump(include={"status", "sampled", "error"})
+        results["run"] = folder.name
+        results["valid"] = max(state.curve(self.metric).values(), default=None)
+        if with_test and state.status == "done" and state.mrr is not None:
+            try:
+                results |= _test_metrics(folder, folder.record().id)
+            except KgcError as error:
+                results |= {"status": "failed", "error": str(error)}
+        return results
+
+    def _rows(self, points: list[Point], with_test: bool) -> list[dict[str, Any]]:
+        """Return a row for each point, with its run's results if it has been started."""
+        stored_runs = sweeps.runs_by_key(self.record.runs_from)
+        rows = []
         for point in points:
             row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
             if point.label:
                 row |= {"model": point.label, "settings": ""}
+            if point.key in stored_runs:
+                folder, state = stored_runs[point.key]
+                row |= self._results(folder, state, with_test)
             rows.append(row)
-            if point.key not in found:
-                continue
-            folder, state = found[point.key]
-            row |= state.model_dump(include={"status", "sampled", "error"}) | {"run": folder.name}
-            row["valid"] = max(state.curve(self.metric).values(), default=None)
-            try:
-                if tested and state.status == "done" and state.mrr is not None:
-                    row |= _test_metrics(folder, folder.record().id)
-            except KgcError as error:
-                row |= {"status": "failed", "error": str(error)}
         return rows
 
     def runs(self) -> pd.DataFrame:
-        """A row for each run of a grid. Of a search, only the best trial's seeds meet test."""
+        """Return a row for each run of a grid, or for each seed of a search's best trial."""
         best = self.record.best_trial
-        points = [p for p in self.record.points if p.trial is None or p is best]
-        columns = [*_ABOUT_A_RUN, *METRICS, "sampled", "error"]
-        table = pd.DataFrame(self._rows(points, tested=True), columns=columns)
+        points = [point for point in self.record.points if point.trial is None or point is best]
+        table = pd.DataFrame(self._rows(points, with_test=True), columns=_RUN_COLUMNS)
         return table.astype(dict.fromkeys(["valid", *METRICS], float) | {"sampled": bool})
 
     def table(self) -> pd.DataFrame:
-        """A row for each configuration: means and standard deviations over seeds, and `chosen`."""
+        """Return each configuration's means and standard deviations over seeds, and `chosen`."""
         return over_seeds(self.runs())
 
     def trials(self) -> pd.DataFrame:
-        """A row for each trial of a search, with no figure of test."""
-        rows = self._rows(self.record.trials, tested=False)
+        """Return a row for each trial of a search, without test metrics."""
+        rows = self._rows(self.record.trials, with_test=False)
         for row, point in zip(rows, self.record.trials, strict=True):
             if point.outcome:
                 row |= {"status": point.outcome, "valid": point.score}
@@ -77,23 +90,32 @@ class Sweep:
 
 
 def load_sweep(name: str) -> Sweep:
+    """Return the grid or search of this name, which `sweeps_table` lists."""
     return Sweep(sweeps.load(name))
 
 
+def _summary(record: SweepRecord, done_keys: set[str]) -> dict[str, Any]:
+    """Return a sweep's row in `sweeps_table`, without its name."""
+    points = record.points
+    return {
+        "kind": record.kind,
+        "datasets": " ".join(dict.fromkeys(point.dataset for point in points)),
+        "models": " ".join(dict.fromkeys(point.model for point in points)),
+        "runs": len(points),
+        "finished": sum(point.outcome is not None or point.key in done_keys for point in points),
+    }
+
+
 def sweeps_table() -> pd.DataFrame:
-    """Every sweep, with how many of its runs have ended as planned."""
-    done_keys, rows = cache(sweeps.done_keys), []
+    """Return a row for each sweep, with how many of its runs have ended as planned."""
+    done_keys = cache(sweeps.done_keys)
+    rows = []
     for name in sweeps.paths():
-        rows.append(row := dict[str, Any](name=name, kind="unreadable"))
-        with suppress(KgcError):
-            points = (record := sweeps.load(name)).points
-            done = done_keys(record.runs_from)
-            row |= {
-                "kind": record.kind,
-                "datasets": " ".join(dict.fromkeys(point.dataset for point in points)),
-                "models": " ".join(dict.fromkeys(point.model for point in points)),
-                "runs": len(points),
-                "finished": sum(bool(point.outcome) or point.key in done for point in points),
-            }
+        try:
+            record = sweeps.load(name)
+            summary = _summary(record, done_keys(record.runs_from))
+        except KgcError:
+            summary = {"kind": "unreadable"}
+        rows.append({"name": name, **summary})
     table = pd.DataFrame(rows, columns=["name", "kind", "datasets", "models", "runs", "finished"])
     return table.astype({"runs": "Int64", "finished": "Int64"})

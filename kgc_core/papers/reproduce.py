@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from kgc_core.api.sweeping import Datasets, Texts, dataset_names, resources_from, saying
+from kgc_core.api.sweeping import Datasets, Texts, dataset_names, progress_log, resources_from
 from kgc_core.errors import KgcError, lookup, plain_errors, unknown
 from kgc_core.jobs.sweeps import grid
 from kgc_core.jobs.sweeps.spec import listed
@@ -202,15 +202,15 @@ def reproduce(
     Further keywords say where, as for `sweep`.
     """
     resources = resources_from(where)
-    say = saying(progress)
+    log = progress_log(progress)
     runs = plan(parts, preset, dataset_names(datasets), models, seeds, settings)
     done = sweeps.done_keys("own")
     distinct = {planned.point.key: planned for planned in runs}
     missing = [planned for key, planned in distinct.items() if key not in done]
     if progress:
-        say(cost_text(costs(runs, resources), missing, resources))
+        log(cost_text(costs(runs, resources), missing, resources))
     record = record_of(runs, preset.lower())
     with worker_pool(record.name, resources, grid.most_bytes(missing)) as workers:
         sweeps.save(record)
-        grid.train_all(missing, workers, say)
+        grid.train_all(missing, workers, log)
     return Reproduction(record)

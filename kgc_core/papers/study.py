@@ -7,7 +7,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import plain_errors
 from kgc_core.jobs.submit import submit_resume, submit_training
 from kgc_core.jobs.sweeps.grid import free_name, record_of
-from kgc_core.jobs.sweeps.spec import Grid, Part
+from kgc_core.jobs.sweeps.spec import Grid, SubGrid
 from kgc_core.jobs.sweeps.task import PlannedRun
 from kgc_core.methods.presets import resolve
 from kgc_core.papers.filters import Filters, model_for
@@ -46,7 +46,7 @@ def study_grid(
     for model in FAMILY:
         its_mixes = [as_text(mix) for mix in mixes if model_for(mix) == model]
         if its_mixes:
-            parts.append(Part(models=[model], grid={"filters": its_mixes}))
+            parts.append(SubGrid(models=[model], grid={"filters": its_mixes}))
     return Grid.model_validate(
         {
             "about": "A filter-shape study.",

@@ -5,16 +5,17 @@ from kgc_core.jobs.sweeps.task import run_task
 
 
 class InThisProcess:
-    """Stands in for the worker processes, which take seconds to start. It goes last to first."""
+    """Replaces the worker processes, which take seconds to start. It goes last to first."""
 
-    size, about = 1, "here"
+    size = 1
+    description = "here"
 
     def __init__(self, devices):
         pass
 
-    def run(self, tasks, lead):
+    def run(self, tasks, context):
         for task in reversed(tasks):
-            yield task, run_task(task, lead, "cpu")
+            yield task, run_task(task, context, "cpu")
 
     def close(self):
         pass

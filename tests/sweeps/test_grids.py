@@ -15,7 +15,7 @@ from kgc_core.jobs.sweeps import workers
 from kgc_core.jobs.sweeps.grid import most_bytes
 from kgc_core.jobs.sweeps.search import Tuner
 from kgc_core.jobs.sweeps.spec import Search
-from kgc_core.jobs.sweeps.workers import Resources, _starts_first
+from kgc_core.jobs.sweeps.workers import Resources, _warm_starts_first
 from kgc_core.methods.estimate import memory_needed
 from kgc_core.methods.presets import resolve
 from kgc_core.papers.filters import table_4_mixes
@@ -74,10 +74,8 @@ def test_each_seed_has_one_warm_start_and_those_go_first():
     given = {"models": ["convkb", "mf-convkb"], "seeds": 2, "grid": {"lr": [0.01, 0.02]}}
     settings = TINY | {"warm_epochs": 2, "epochs": 1, "negatives": 1}
     tasks = prepare(None, None, given | {"datasets": "world", "set": settings})[1]
-    assert [t.point.seed for t in _starts_first(sorted(tasks, key=lambda t: t.point.seed))[:2]] == [
-        0,
-        1,
-    ]
+    ordered = _warm_starts_first(sorted(tasks, key=lambda task: task.point.seed))
+    assert [task.point.seed for task in ordered[:2]] == [0, 1]
     runs = [kgc.load_run(name) for name in sweep(**given, settings=settings).runs()["run"]]
     starts = {(run.settings["seed"], run.folder.state().warm_start) for run in runs}
     assert (len(runs), len(starts), len(own_runs())) == (8, 2, 10)
@@ -100,7 +98,9 @@ def test_selecting_by_hits_at_10_picks_the_epoch_and_the_settings():
     )
     differs = []
     for row in result.runs().itertuples():
-        history, best = (run := kgc.load_run(row.run)).history, run.folder.state().best_epoch
+        run = kgc.load_run(row.run)
+        history = run.history
+        best = run.folder.state().best_epoch
         assert (row.valid, best) == (
             history["valid_hits10"].max(),
             history["valid_hits10"].argmax() + 1,
@@ -129,7 +129,8 @@ epochs = 2
 lr = [0.1, 1e-2, 0.10]
 filters = [4, [2, 1, 1]]
 """
-    (path := tmp_path / "Größe 1.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    path = tmp_path / "Größe 1.toml"
+    path.write_text(text, "utf-8-sig", newline="\r\n")
     flags = "--datasets world --models transe mf-convkb --seeds 3 5 --set epochs=2 --grid"
     plans = []
     for words in ([str(path)], [*flags.split(), "lr=0.1,0.01", "filters=4", "2,1,1"]):
@@ -170,7 +171,8 @@ def test_flags_narrow_a_shipped_grid():
 
 
 def test_the_filter_study_is_a_sweep_whose_runs_ship(world):
-    shipped, (planned, _) = sweeps.load("filter-shapes"), prepare("filter-shapes", None, {})
+    shipped = sweeps.load("filter-shapes")
+    planned, _ = prepare("filter-shapes", None, {})
     assert shipped == planned
     mixes = dict.fromkeys(tuple(point.settings["filters"]) for point in shipped.points)
     assert list(mixes) == table_4_mixes((8, 4, 4), 50, equal_size=True)
@@ -232,12 +234,13 @@ def test_a_mistake_is_one_plain_line_and_starts_nothing(words, message, capsys, 
     ],
 )
 def test_a_mistake_in_a_file_is_named(text, message, tmp_path):
-    (path := tmp_path / "grid.toml").write_text(text)
+    path = tmp_path / "grid.toml"
+    path.write_text(text)
     with pytest.raises(kgc.KgcError, match=message):
         kgc.sweep(path)
 
 
-def test_one_leader_at_a_time_and_read_only_shows_and_starts_none(monkeypatch):
+def test_one_coordinator_at_a_time_and_read_only_shows_and_starts_none(monkeypatch):
     name = sweep().name
     with sweeps.claim(name), pytest.raises(kgc.KgcError, match="running already"):
         sweep()

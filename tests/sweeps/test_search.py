@@ -26,7 +26,7 @@ def tune(dataset="own", **more):
     )
 
 
-def course(result):
+def trial_results(result):
     return [(p.settings, p.outcome, p.curve) for p in result.record.trials]
 
 
@@ -43,21 +43,20 @@ def test_a_run_is_pruned_below_the_median_but_not_early_nor_at_its_end():
     point = {"dataset": "d", "model": "m", "settings": {}, "seed": 0, "key": "", "outcome": "done"}
     earlier = [Point(**point, curve={e: level * e for e in range(1, 10)}) for level in (1, 2, 9)]
     pruning = Pruning(earlier, "mrr", 9)
-    assert pruning.cut({1: 0, 2: 0}) is None
-    assert pruning.cut({1: 0, 2: 0, 3: 5.9, 4: 99}) == 3
-    assert pruning.cut({1: 0, 2: 0, 3: 6.1, 4: 7.9}) == 4
-    assert pruning.cut({e: min(2.1 * e, 17) for e in range(1, 10)}) is None
-    assert replace(pruning, earlier=earlier[:2]).cut({1: 0, 2: 0, 3: 0}) is None
+    assert pruning.pruning_epoch({1: 0, 2: 0}) is None
+    assert pruning.pruning_epoch({1: 0, 2: 0, 3: 5.9, 4: 99}) == 3
+    assert pruning.pruning_epoch({1: 0, 2: 0, 3: 6.1, 4: 7.9}) == 4
+    assert pruning.pruning_epoch({e: min(2.1 * e, 17) for e in range(1, 10)}) is None
+    assert replace(pruning, earlier=earlier[:2]).pruning_epoch({1: 0, 2: 0, 3: 0}) is None
 
 
 def test_a_search_prunes_picks_on_valid_and_tests_only_the_winner(capsys):
     own_dataset()
     assert main(["tune", "own", "distmult", "--trials", "12", *as_flags(SMALL)]) == 0
     command = shlex.split(capsys.readouterr().err.splitlines()[-1])
-    trials, best = (
-        (result := kgc.load_sweep("own-distmult-tune")).trials(),
-        result.record.best_trial,
-    )
+    result = kgc.load_sweep("own-distmult-tune")
+    trials = result.trials()
+    best = result.record.best_trial
     assert set(trials["status"]) == {"done", "pruned"}
     assert not set(trials) & {"mrr", "hits@10"}
     assert (
@@ -66,10 +65,9 @@ def test_a_search_prunes_picks_on_valid_and_tests_only_the_winner(capsys):
     )
     for row in trials.itertuples():
         run = kgc.load_run(row.run)
-        assert (run.status, len(run.history) < 9) == {
-            "done": ("done", False),
-            "pruned": ("stopped", True),
-        }[row.status]
+        was_pruned = row.status == "pruned"
+        assert run.status == ("stopped" if was_pruned else "done")
+        assert (len(run.history) < 9) == was_pruned
         assert row.valid == run.history["valid_mrr"].max()
     assert best.trial == trials.query("status == 'done'")["valid"].idxmax()
     assert list(result.runs()["seed"]) == [0, 1, 2]
@@ -84,23 +82,23 @@ def test_a_search_prunes_picks_on_valid_and_tests_only_the_winner(capsys):
 
 
 def test_an_interrupted_search_goes_on_to_the_same_end(monkeypatch, tmp_path):
-    whole = course(tune())
+    whole = trial_results(tune())
     monkeypatch.setenv("KGC_HOME", str(tmp_path / "other"))
-    conclude = search.Tuner._conclude
+    record_outcome = search.Tuner._record_outcome
 
     def interrupted(tuner, task, outcome):
         if task.point.trial == 6:
             raise KeyboardInterrupt
-        return conclude(tuner, task, outcome)
+        return record_outcome(tuner, task, outcome)
 
     with monkeypatch.context() as patch:
-        patch.setattr(search.Tuner, "_conclude", interrupted)
+        patch.setattr(search.Tuner, "_record_outcome", interrupted)
         with pytest.raises(KeyboardInterrupt):
             tune()
-    assert course(tune()) == whole
+    assert trial_results(tune()) == whole
     runs = len(kgc.runs_table())
-    assert (course(tune()), len(kgc.runs_table())) == (whole, runs)
-    assert course(tune(trials=14))[:12] == whole
+    assert (trial_results(tune()), len(kgc.runs_table())) == (whole, runs)
+    assert trial_results(tune(trials=14))[:12] == whole
 
 
 def test_trials_that_diverge_do_not_end_the_search():

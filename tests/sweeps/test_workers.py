@@ -36,7 +36,7 @@ def own_runs():
 
 
 def checkpointed():
-    """A ConvKB run that is being trained, and has something to resume from."""
+    """Return a ConvKB run that is being trained, and has something to resume from."""
     for folder, record, state in own_runs():
         saved = (folder.path / RESUME).exists()
         if (
@@ -49,8 +49,8 @@ def checkpointed():
     return None
 
 
-def holder(folder):
-    """The process below this one that has the run's lock open."""
+def lock_holder(folder):
+    """Return the process below this one that has the run's lock open."""
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             if any(f.path.endswith(f"{folder.name.casefold()}.lock") for f in process.open_files()):
@@ -68,18 +68,19 @@ def test_a_cluster_that_loses_a_worker_finishes_each_run_once_as_this_computer_d
 ):
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as dask, ThreadPoolExecutor() as threads:
-        where = {"scheduler": dask.scheduler_address}
-        running = threads.submit(kgc.sweep, **GRID, **where)
-        holder(victim := wait_until(checkpointed)).kill()
+        on_cluster = {"scheduler": dask.scheduler_address}
+        running = threads.submit(kgc.sweep, **GRID, **on_cluster)
+        victim = wait_until(checkpointed)
+        lock_holder(victim).kill()
         remote = results(running.result(300))
         logs = {folder.name: (folder.path / LOG).read_text() for folder, _, _ in own_runs()}
         assert [log.count("Test MRR") for log in logs.values()] == [1] * 6  # with 2 warm starts
         assert [name for name, log in logs.items() if "Going on after" in log] == [victim.name]
-        searched = kgc.tune("world", "transe", **SEARCH, **where).record.points
+        searched = kgc.tune("world", "transe", **SEARCH, **on_cluster).record.points
 
         monkeypatch.setenv("KGC_HOME", str(tmp_path / "local"))
         with pytest.raises(kgc.KgcError, match="start the workers with the same KGC_HOME"):
-            kgc.sweep(**GRID, **where)
+            kgc.sweep(**GRID, **on_cluster)
     assert results(kgc.sweep(**GRID, workers=2)) == remote
     assert kgc.tune("world", "transe", **SEARCH, workers=1).record.points == searched
 
@@ -88,7 +89,7 @@ def test_a_process_that_dies_here_costs_one_run_until_the_next_start():
     grid = GRID | {"seeds": 1, "workers": 1}
     with ThreadPoolExecutor() as threads:
         running = threads.submit(kgc.sweep, **grid)
-        holder(wait_until(checkpointed)).kill()
+        lock_holder(wait_until(checkpointed)).kill()
         assert list(running.result(300).runs()["status"]) == ["interrupted", "done"]
     assert list(kgc.sweep(**grid).runs()["status"]) == ["done", "done"]
     assert len(own_runs()) == 3
@@ -99,13 +100,14 @@ def test_ctrl_c_stops_the_runs_and_leaves_no_process():
     flags = ["--datasets", "world", "--models", "transe", "--seeds", "3", "--workers", "1"]
     command = [sys.executable, "-m", "kgc_core", "sweep", *flags, *as_flags(ENDLESS)]
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    leader = psutil.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+    coordinator = psutil.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
     signal.signal(signal.SIGINT, before)
     wait_until(lambda: any(state.history for _, _, state in own_runs()))
-    for process in (family := [leader, *leader.children(recursive=True)]):
+    family = [coordinator, *coordinator.children(recursive=True)]
+    for process in family:
         process.send_signal(signal.SIGINT)
-    errors = leader.communicate(timeout=60)[1]
-    assert (leader.returncode, "Traceback" in errors) == (130, False)
+    errors = coordinator.communicate(timeout=60)[1]
+    assert (coordinator.returncode, "Traceback" in errors) == (130, False)
     assert [state.status for _, _, state in own_runs()] == ["stopped"]
     wait_until(lambda: all(map(has_ended, family)), 20)
 
@@ -119,13 +121,13 @@ def has_ended(process):
 def test_the_runs_and_processes_of_a_killed_sweep_end_with_it():
     flags = ["--datasets", "world", "--models", "distmult", "--seeds", "3", "--workers", "1"]
     command = [sys.executable, "-m", "kgc_core", "sweep", *flags, *as_flags(ENDLESS)]
-    leader = psutil.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
+    coordinator = psutil.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL)
     try:
         wait_until(lambda: any(state.history for _, _, state in own_runs()))
     finally:
-        family = leader.children(recursive=True)
-        leader.kill()
-        leader.wait()
+        family = coordinator.children(recursive=True)
+        coordinator.kill()
+        coordinator.wait()
     try:
         wait_until(lambda: all(map(has_ended, family)))
     finally:
@@ -137,7 +139,7 @@ def test_the_runs_and_processes_of_a_killed_sweep_end_with_it():
 
 @pytest.fixture
 def faulty_grid(monkeypatch):
-    """Its first run spoils the process that trains it."""
+    """A grid whose first run leaves its process unusable."""
     model = "tests.sweeps.faulty_models:StickyFault"
     monkeypatch.setenv("KGC_MODELS", model)
     settings = {key: value for key, value in TINY.items() if key != "dim"}

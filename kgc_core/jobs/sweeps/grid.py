@@ -11,7 +11,7 @@ import torch
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup, unknown
-from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, Part, read_toml
+from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, SubGrid, read_toml
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
 from kgc_core.methods.estimate import estimate, memory_needed
@@ -24,12 +24,14 @@ from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.settings import as_text
 
-Say = Callable[[str], None]
+#: Shows the user a line on a sweep's progress.
+Log = Callable[[str], None]
 
 
 def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
-    """The name and the values of a TOML file, of a shipped grid, or of an earlier sweep."""
-    if (path := Path(source).expanduser()).is_file() or path.suffix == ".toml":
+    """Return the name and the values of a TOML file, of a shipped grid, or of an earlier sweep."""
+    path = Path(source).expanduser()
+    if path.is_file() or path.suffix == ".toml":
         return path.stem, read_toml(path)
     try:
         name = lookup("sweep", str(source), [*SHIPPED, *sweeps.paths()])
@@ -39,16 +41,24 @@ def read_source(source: str | Path) -> tuple[str, dict[str, Any]]:
         ) from None
     if name in SHIPPED:
         return name, read_toml(SHIPPED[name])
-    if (stored := sweeps.load(name)).kind == "search":
+    stored = sweeps.load(name)
+    if stored.kind == "search":
         raise KgcError(f"{name} is a search: repeat its kgc tune command to go on with it.")
     if stored.command:
         raise KgcError(f"{name} is no grid: {stored.command} trains its runs.")
     return name, stored.spec
 
 
-def _check(parts: list[Part]) -> None:
-    models = list(dict.fromkeys(model_name(m) for part in parts for m in part.models))
-    fields = [key for model in models for key in fields_of(model)]
+def _size(part: SubGrid) -> int:
+    """Return the number of combinations in a sub-grid."""
+    axes: list[Sized] = [part.datasets, part.models, part.seeds, *part.grid.values()]
+    return prod(len(axis) for axis in axes)
+
+
+def _check_parts(parts: list[SubGrid]) -> None:
+    """Refuse a grid that is empty or too large, or a setting that is unknown or misplaced."""
+    models = list(dict.fromkeys(model_name(model) for part in parts for model in part.models))
+    known_settings = [key for model in models for key in fields_of(model)]
     for part in parts:
         if not (part.datasets and part.models):
             raise KgcError("A sweep needs datasets and models, or a TOML file that lists them.")
@@ -59,52 +69,67 @@ def _check(parts: list[Part]) -> None:
                 raise KgcError("Give seeds by themselves, as a count or a list, not in the grid.")
             if key != "filters" and isinstance(part.set.get(key), list):
                 raise KgcError(f"The setting {key} has several values, so it belongs in the grid.")
-            if key not in fields:
-                raise unknown(f"{' or '.join(models)} setting", key, fields)
+            if key not in known_settings:
+                raise unknown(f"{' or '.join(models)} setting", key, known_settings)
             if key in part.set and key in part.grid:
                 raise KgcError(f"The setting {key} is both fixed and in the grid: choose one.")
-    axes: list[list[Sized]] = [[p.datasets, p.models, p.seeds, *p.grid.values()] for p in parts]
-    if (size := sum(prod(map(len, lists)) for lists in axes)) > MOST_RUNS:
+    size = sum(_size(part) for part in parts)
+    if size > MOST_RUNS:
         raise KgcError(f"This grid has {size:,} runs, and a sweep can have {MOST_RUNS:,}.")
 
 
-def _varied(parts: list[Part], model: str) -> list[str]:
-    """The settings in the model's grids, and those that its parts fix differently."""
-    own = [part for part in parts if model in map(model_name, part.models)]
-    differing = [k for p in own for k in p.set if any(o.set.get(k) != p.set[k] for o in own)]
-    keys = [*(key for part in own for key in part.grid), *differing]
+def _varied_settings(parts: list[SubGrid], model: str) -> list[str]:
+    """Return the settings in the model's grids, and those that its sub-grids fix differently."""
+    own_parts = [part for part in parts if model in map(model_name, part.models)]
+    keys = [key for part in own_parts for key in part.grid]
+    for part in own_parts:
+        for key, value in part.set.items():
+            if any(other.set.get(key) != value for other in own_parts):
+                keys.append(key)
     return [key for key in dict.fromkeys(keys) if key in fields_of(model) and key != "seed"]
 
 
-def _planned(part: Part, parts: list[Part]) -> Iterator[PlannedRun]:
-    """A setting applies to those of the models that take it."""
+def _runs_of_part(part: SubGrid, all_parts: list[SubGrid]) -> Iterator[PlannedRun]:
+    """Yield a sub-grid's runs. A setting applies only to those of the models that take it."""
     for dataset, model in product(part.datasets, map(model_name, part.models)):
-        data, fields, varied = shared_dataset(dataset), fields_of(model), _varied(parts, model)
-        fixed, grid = ({k: v for k, v in d.items() if k in fields} for d in (part.set, part.grid))
+        data = shared_dataset(dataset)
+        fields = fields_of(model)
+        varied = _varied_settings(all_parts, model)
+        fixed = {key: value for key, value in part.set.items() if key in fields}
+        grid = {key: values for key, values in part.grid.items() if key in fields}
         for *values, seed in product(*grid.values(), part.seed_list()):
             changes = fixed | dict(zip(grid, values, strict=True)) | {"seed": seed}
             recipe = resolve(data, model, part.preset, changes)
             yield PlannedRun.of(data, part.preset, recipe, varied)
 
 
-def plan(grid: Grid) -> list[PlannedRun]:
-    """Every distinct run, with all its settings checked."""
-    _check(parts := grid.parts())
-    runs = {planned.point.key: planned for part in parts for planned in _planned(part, parts)}
-    if len({planned.recipe.settings["select_by"] for planned in runs.values()}) > 1:
+def _check_comparable(runs: Sequence[PlannedRun]) -> None:
+    """Refuse runs that validate differently, or that differ in a way their labels do not show."""
+    if len({planned.recipe.settings["select_by"] for planned in runs}) > 1:
         raise KgcError("All runs of a sweep must have the same select_by, to be compared.")
-    if any("valid_sample" in planned.point.settings for planned in runs.values()):
+    if any("valid_sample" in planned.point.settings for planned in runs):
         raise KgcError("A sweep cannot vary valid_sample, as its runs would not be comparable.")
-    rests: dict[tuple[str, ...], Any] = {}
-    for planned in runs.values():
-        point, rest = planned.point, planned.recipe.settings | {"seed": 0}
-        if rests.setdefault((point.dataset, point.model, label(point.settings)), rest) != rest:
+    settings_by_row: dict[tuple[str, ...], dict[str, Any]] = {}
+    for planned in runs:
+        point = planned.point
+        row = point.dataset, point.model, label(point.settings)
+        settings = planned.recipe.settings | {"seed": 0}
+        if settings_by_row.setdefault(row, settings) != settings:
             raise KgcError(f"Parts with {point.model} differ in their preset: make two sweeps.")
-    return list(runs.values())
+
+
+def plan(grid: Grid) -> list[PlannedRun]:
+    """Return every distinct run of the grid, with all its settings checked."""
+    parts = grid.parts()
+    _check_parts(parts)
+    by_key = {run.point.key: run for part in parts for run in _runs_of_part(part, parts)}
+    runs = list(by_key.values())
+    _check_comparable(runs)
+    return runs
 
 
 def free_name(stem: str, runs: Sequence[PlannedRun]) -> str:
-    """That of an earlier grid whose runs are all among these, or else a new one."""
+    """Return the name of an earlier grid whose runs are all among these, or else a new one."""
     keys = {planned.point.key for planned in runs}
 
     def is_part_of_this(other: SweepRecord) -> bool:
@@ -113,45 +138,51 @@ def free_name(stem: str, runs: Sequence[PlannedRun]) -> str:
     return sweeps.name_for(stem, is_part_of_this, [(run.fingerprint, run.recipe) for run in runs])
 
 
-def idle_setting_notes(runs: Sequence[PlannedRun], given: Sequence[str]) -> list[str]:
+def no_effect_in_any(runs: Sequence[PlannedRun], given: Sequence[str]) -> list[str]:
     """Return a sentence for each given setting that has no effect in any run that takes it."""
     notes = []
     for key in dict.fromkeys(given):
-        recipes = (run.recipe for run in runs if key in run.recipe.settings)
-        first = next(recipes, None)
-        if first and all(no_effect_notes(recipe, [key]) for recipe in recipes):
-            notes += no_effect_notes(first, [key])
+        recipes = [run.recipe for run in runs if key in run.recipe.settings]
+        if recipes and all(no_effect_notes(recipe, [key]) for recipe in recipes):
+            notes += no_effect_notes(recipes[0], [key])
     return notes
 
 
 def record_of(grid: Grid, runs: Sequence[PlannedRun], name: str) -> SweepRecord:
-    """It takes the place of an earlier grid of that name, whose runs stay."""
-    first, spec = runs[0], grid.model_dump(mode="json", exclude_unset=True)
+    """Return the grid's record. Saving it replaces an earlier grid of that name, but no runs."""
     store.check_name(name, "sweep", sweeps.LONGEST_NAME)
-    if (other := sweeps.stored_as(name)) and (other.kind != "grid" or other.command):
-        kind = "search" if other.kind == "search" else f"sweep of {other.command}"
+    earlier = sweeps.stored_as(name)
+    if earlier and (earlier.kind != "grid" or earlier.command):
+        kind = "search" if earlier.kind == "search" else f"sweep of {earlier.command}"
         raise KgcError(f"There is already a {kind} called {name!r}: choose another name.")
-    metric, points = first.recipe.settings["select_by"], [planned.point for planned in runs]
     return SweepRecord(
-        name=other.name if other else name, kind="grid", metric=metric, spec=spec, points=points
+        name=earlier.name if earlier else name,
+        kind="grid",
+        metric=runs[0].recipe.settings["select_by"],
+        spec=grid.model_dump(mode="json", exclude_unset=True),
+        points=[planned.point for planned in runs],
     )
 
 
 def named(runs: Sequence[PlannedRun], sweep: str) -> list[PlannedRun]:
-    """Each run's name says what sets it apart in its sweep."""
-    tasks = [key for key in ("dataset", "model") if len({getattr(p.point, key) for p in runs}) > 1]
-    return [
-        planned.named(
-            sweep,
-            *(getattr(planned.point, key) for key in tasks),
-            *(f"{key}{as_text(value)}" for key, value in planned.point.settings.items()),
-            f"seed{planned.point.seed}",
-        )
-        for planned in runs
-    ]
+    """Return the runs, each named after the sweep and what sets it apart there."""
+    several_datasets = len({planned.point.dataset for planned in runs}) > 1
+    several_models = len({planned.point.model for planned in runs}) > 1
+    named_runs = []
+    for planned in runs:
+        point = planned.point
+        words = [sweep]
+        if several_datasets:
+            words.append(point.dataset)
+        if several_models:
+            words.append(point.model)
+        words += [f"{key}{as_text(value)}" for key, value in point.settings.items()]
+        named_runs.append(planned.named(*words, f"seed{point.seed}"))
+    return named_runs
 
 
 def not_done(runs: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """Return those of the runs for which no finished run has the same key."""
     done = sweeps.done_keys()
     return [planned for planned in runs if planned.point.key not in done]
 
@@ -177,29 +208,32 @@ def most_bytes(runs: Sequence[PlannedRun]) -> int:
 
 
 def forecast(runs: Sequence[PlannedRun], device: torch.device) -> float:
-    """Seconds without warm starts, from a trial of one middling run for each dataset and model."""
+    """Return the runs' seconds without warm starts, timing one for each dataset and model."""
     groups = defaultdict(list)
     for planned in runs:
         groups[planned.point.dataset, planned.point.model].append(planned.recipe)
-    return sum(
-        len(recipes)
-        * estimate(shared_dataset(dataset), recipes[len(recipes) // 2], device, True).total
-        for (dataset, _), recipes in groups.items()
-    )
+    seconds = 0.0
+    for (dataset, _), recipes in groups.items():
+        middle = recipes[len(recipes) // 2]
+        each = estimate(shared_dataset(dataset), middle, device, parents_done=True)
+        seconds += len(recipes) * each.total
+    return seconds
 
 
-def report(planned: PlannedRun, outcome: Outcome) -> str:
-    """A line on how a run ended."""
+def _outcome_line(planned: PlannedRun, outcome: Outcome) -> str:
+    """Return a line on how a run ended."""
     if outcome.error or not outcome.run:
         return f"{outcome.run or planned.stem} failed. {outcome.error}"
-    state, metric = store.find_folder(outcome.run).state(), planned.recipe.settings["select_by"]
+    state = store.find_folder(outcome.run).state()
     if state.status != "done":
         return f"{outcome.run} was stopped."
+    metric = planned.recipe.settings["select_by"]
     best = max(state.curve(metric).values(), default=None)
     valid = f", valid {metric} {best:.3f}" if best is not None else ""
     return f"{outcome.run} took {state.seconds:,.0f} s{valid}."
 
 
-def train_all(runs: Sequence[PlannedRun], workers: Workers, say: Say) -> None:
+def train_all(runs: Sequence[PlannedRun], workers: Workers, log: Log) -> None:
+    """Train the runs on the workers, and log a line as each ends."""
     for number, (planned, outcome) in enumerate(workers.run(runs), 1):
-        say(f"[{number}/{len(runs)}] {report(planned, outcome)}")
+        log(f"[{number}/{len(runs)}] {_outcome_line(planned, outcome)}")

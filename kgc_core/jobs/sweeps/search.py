@@ -16,7 +16,7 @@ from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
 from kgc_core.errors import KgcError
-from kgc_core.jobs.sweeps.grid import Say, bytes_needed, not_done, train_all
+from kgc_core.jobs.sweeps.grid import Log, bytes_needed, not_done, train_all
 from kgc_core.jobs.sweeps.space import Space, extremes, space_of, within
 from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
@@ -29,22 +29,30 @@ from kgc_core.runs.records import State
 from kgc_core.runs.sweeps import Point, SweepRecord
 from kgc_core.settings import Metric
 
-SMALLEST_ROUND, RANDOM_TRIALS, TRIALS_BEFORE_PRUNING = 4, 8, 3
+SMALLEST_ROUND = 4
+#: TPE draws at random until there are so many trials.
+RANDOM_TRIALS = 8
+TRIALS_BEFORE_PRUNING = 3
+#: A space counts as exhausted after so many proposals in a row that were tried before.
 MOST_REPEATS = 200
 #: No trial is pruned before this share of its epochs.
-GRACE = 1 / 3
+WARM_UP_SHARE = 1 / 3
 
 
-def _study(earlier: Sequence[Point], space: Space, **parts: Any) -> optuna.Study:
-    """A trial that failed is told as pruned with no score, which TPE takes as the worst."""
+def _study(earlier: Sequence[Point], space: Space, **options: Any) -> optuna.Study:
+    """Return an Optuna study that knows the earlier trials.
+
+    One that failed is entered as pruned with no score, which TPE takes as the worst.
+    """
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces every study
     try:
-        study = optuna.create_study(direction="maximize", **parts)
+        study = optuna.create_study(direction="maximize", **options)
     finally:
         optuna.logging.set_verbosity(verbosity)
     for point in earlier:
-        params, done = within(space, point.settings), point.outcome == "done"
+        params = within(space, point.settings)
+        done = point.outcome == "done"
         trial = create_trial(
             state=TrialState.COMPLETE if done else TrialState.PRUNED,
             value=point.score if done else None,
@@ -58,67 +66,106 @@ def _study(earlier: Sequence[Point], space: Space, **parts: Any) -> optuna.Study
 
 @dataclass(frozen=True)
 class Pruning:
-    """Whether a run's best score so far is below the median of earlier trials at that epoch."""
+    """The median rule: prune a run whose best score is below earlier trials' at that epoch.
+
+    A run without a learning curve, whose one score is under epoch 0, is never pruned.
+    """
 
     earlier: Sequence[Point]
     metric: Metric
     epochs: int
 
-    def cut(self, curve: Mapping[int, float]) -> int | None:
-        """The first epoch, short of the last, after which the run is given up."""
-        pruner = optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, int(GRACE * self.epochs))
+    def pruning_epoch(self, curve: Mapping[int, float]) -> int | None:
+        """Return the first epoch, short of the last, after which the run is pruned, or None."""
+        warm_up_epochs = int(WARM_UP_SHARE * self.epochs)
+        pruner = optuna.pruners.MedianPruner(TRIALS_BEFORE_PRUNING, warm_up_epochs)
         trial = _study(self.earlier, {}, pruner=pruner).ask()
         for epoch, score in curve.items():
             trial.report(score, epoch)
-            if epoch < self.epochs and trial.should_prune():
+            if 0 < epoch < self.epochs and trial.should_prune():
                 return epoch
         return None
 
     def __call__(self, state: State) -> bool:
-        return state.phase == "training" and self.cut(state.curve(self.metric)) is not None
+        """Return whether a run in this state should stop now."""
+        if state.phase != "training":
+            return False
+        return self.pruning_epoch(state.curve(self.metric)) is not None
+
+
+def _rounded(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters with floats at three significant digits, as a user would type them."""
+    return {
+        key: float(f"{value:.3g}") if isinstance(value, float) else value
+        for key, value in params.items()
+    }
 
 
 class Tuner:
-    """Checks the search, and takes over the stored one that it continues."""
+    """Runs a search, continuing the stored one if that has the same preset and space."""
 
     def __init__(self, search: Search, name: str | None) -> None:
-        self.search, self.data = search, shared_dataset(search.dataset)
+        self.search = search
+        self.data = shared_dataset(search.dataset)
         self.space = space_of(search, self.data)
         self.seeds = search.seed_list()
-        self.preset = self._planned({}, self.seeds[0])
-        if self.data.valid.empty or self.preset.recipe.settings["all_facts"]:
+        self.preset_run = self._planned({}, self.seeds[0])
+        if self.data.valid.empty or self.preset_run.recipe.settings["all_facts"]:
             raise KgcError(
                 f"A search needs validation facts, and runs on {self.data.name} have none."
             )
-        spec = search.model_dump(mode="json") | {
+        self.record = self._stored_or_new_record(name)
+        for point in self.record.points:  # a run that does not exist may be under an older key
+            point.key = self._planned(point.settings, point.seed).point.key
+
+    def _stored_or_new_record(self, name: str | None) -> SweepRecord:
+        """Return the record of the search that this one continues, or else a new one."""
+        preset = self.preset_run
+        spec = self.search.model_dump(mode="json") | {
             "dataset": self.data.name,
-            "model": self.preset.point.model,
-            "basis": f"{self.preset.point.key} {self.space}",
+            "model": preset.point.model,
+            "basis": f"{preset.point.key} {self.space}",
         }
 
         def is_same(other: SweepRecord) -> bool:
             return other.spec.get("basis") == spec["basis"]
 
-        planned = [(self.preset.fingerprint, self.preset.recipe)]
+        planned = [(preset.fingerprint, preset.recipe)]
         if name is None:
-            name = sweeps.name_for(f"{spec['dataset']}-{spec['model']}-tune", is_same, planned)
+            stem = f"{store.usual_name(self.data.name, preset.point.model)}-tune"
+            name = sweeps.name_for(stem, is_same, planned)
         store.check_name(name, "sweep", sweeps.LONGEST_NAME)
-        if (other := sweeps.stored_as(name, planned)) and not is_same(other):
+        stored = sweeps.stored_as(name, planned)
+        if stored is None:
+            metric = preset.recipe.settings["select_by"]
+            return SweepRecord(name=name, kind="search", metric=metric, spec=spec)
+        if not is_same(stored):
             raise KgcError(
                 f"There is already a different sweep called {name!r}: choose another name."
             )
-        metric = self.preset.recipe.settings["select_by"]
-        self.record = other or SweepRecord(name=name, kind="search", metric=metric, spec=spec)
-        self.record.spec = spec | {"at_once": search.at_once or self.record.spec["at_once"]}
-        for point in self.record.points:  # a run that does not exist may be under an older key
-            point.key = self._planned(point.settings, point.seed).point.key
+        stored.spec = spec | {"at_once": self.search.at_once or stored.spec["at_once"]}
+        return stored
 
     def _planned(self, params: Mapping[str, Any], seed: int) -> PlannedRun:
+        """Return the run that has these values for the searched settings."""
         search = self.search
-        recipe = resolve(
-            self.data, search.model, search.preset, {**search.set, **params, "seed": seed}
-        )
+        changes = {**search.set, **params, "seed": seed}
+        recipe = resolve(self.data, search.model, search.preset, changes)
         return PlannedRun.of(self.data, search.preset, recipe, list(self.space))
+
+    def extreme_runs(self) -> list[PlannedRun]:
+        """Return runs that span the space: each choice or range end, one setting at a time.
+
+        The other settings are the preset's, or their first value if that lies outside the space.
+        """
+        base = {key: extremes(distribution)[0] for key, distribution in self.space.items()}
+        base |= within(self.space, self.preset_run.point.settings)
+        runs = []
+        for key, distribution in self.space.items():
+            for value in extremes(distribution):
+                with suppress(KgcError):  # it does not go with the other settings
+                    runs.append(self._planned(base | {key: value}, self.seeds[0]))
+        return runs
 
     def most_bytes(self) -> int:
         """Return the memory that the largest trial needs, enlarging one setting at a time."""
@@ -136,88 +183,112 @@ class Tuner:
         return bytes_needed(self.data, self._planned(params, self.seeds[0]).recipe)
 
     def _proposals(self) -> Iterator[PlannedRun]:
-        """The preset, unless the user's space rules it out, then settings that are yet untried."""
-        trials, seed = self.record.trials, self.seeds[0]
-        tried, stream = {trial.key for trial in trials}, (seed + len(trials)) % 2**32
-        fits = len(within(self.space, self.preset.point.settings)) == len(self.space)
-        if not trials and (fits or not self.search.space):
-            tried.add(self.preset.point.key)
-            yield self.preset
-        tpe = TPESampler(n_startup_trials=RANDOM_TRIALS, seed=stream, constant_liar=True)
-        study, chance = _study(trials, self.space), RandomSampler(stream)
+        """Yield the preset, unless the user's space rules it out, then settings yet untried."""
+        trials = self.record.trials
+        seed = self.seeds[0]
+        tried = {trial.key for trial in trials}
+        preset = self.preset_run
+        preset_in_space = len(within(self.space, preset.point.settings)) == len(self.space)
+        if not trials and (preset_in_space or not self.search.space):
+            tried.add(preset.point.key)
+            yield preset
+
+        sampler_seed = (seed + len(trials)) % 2**32
+        tpe = TPESampler(n_startup_trials=RANDOM_TRIALS, seed=sampler_seed, constant_liar=True)
+        at_random = RandomSampler(sampler_seed)
+        study = _study(trials, self.space)
         repeats = 0
         while repeats < MOST_REPEATS:
-            study.sampler = chance if repeats else tpe
-            drawn = (trial := study.ask(self.space)).params
-            params = {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in drawn.items()}
-            planned = self._planned(params, seed)
-            repeats = repeats + 1 if planned.point.key in tried else 0
-            if repeats:
+            study.sampler = at_random if repeats else tpe
+            trial = study.ask(self.space)
+            planned = self._planned(_rounded(trial.params), seed)
+            if planned.point.key in tried:
+                repeats += 1
                 study.tell(trial, state=TrialState.FAIL)
             else:
+                repeats = 0
                 tried.add(planned.point.key)
                 yield planned
 
     def _begin_round(self, size: int) -> bool:
-        """False if nothing is left to try."""
-        trials, new = self.record.trials, list(islice(self._proposals(), size))
-        if new:
-            this_round = len({trial.round for trial in trials})
-            self.record.points = trials + [  # without the further seeds, as the best may change
-                planned.point.model_copy(update={"trial": number, "round": this_round})
-                for number, planned in enumerate(new, len(trials))
-            ]
-            sweeps.save(self.record)
-        return bool(new)
+        """Record up to `size` new trials, and return whether there was any left to try."""
+        proposals = list(islice(self._proposals(), size))
+        if not proposals:
+            return False
+        trials = self.record.trials
+        this_round = len({trial.round for trial in trials})
+        new_trials = [
+            planned.point.model_copy(update={"trial": number, "round": this_round})
+            for number, planned in enumerate(proposals, len(trials))
+        ]
+        self.record.points = trials + new_trials  # without further seeds, as the best may change
+        sweeps.save(self.record)
+        return True
 
     def _task(self, point: Point) -> PlannedRun:
+        """Return a trial's run, to be pruned against the finished trials of earlier rounds."""
         planned = self._planned(point.settings, point.seed)
-        earlier = [t for t in self.record.trials if t.outcome == "done" and t.round != point.round]
+        earlier = [
+            trial
+            for trial in self.record.trials
+            if trial.outcome == "done" and trial.round != point.round
+        ]
         pruning = Pruning(earlier, self.record.metric, planned.recipe.settings.get("epochs", 0))
         task = planned._replace(point=point, should_prune=pruning)
         return task.named(self.record.name, f"trial{point.trial}")
 
-    def _conclude(self, task: PlannedRun, outcome: Outcome) -> str:
-        """Note how the trial ended, if it has, and give a line on it."""
-        point, line = task.point, f"Trial {task.point.trial}"
+    def _record_outcome(self, task: PlannedRun, outcome: Outcome) -> str:
+        """Save how the trial ended, and return a line on it. One that was cut short stays open."""
         assert isinstance(task.should_prune, Pruning)
+        point = task.point
         state = store.find_folder(outcome.run).state() if outcome.run else State()
         curve = state.curve(self.record.metric)
-        if cut := task.should_prune.cut(curve):
-            point.outcome, point.curve = "pruned", {e: s for e, s in curve.items() if e <= cut}
-            line += f" was pruned after epoch {cut}, at {point.score:.3f}"
+        pruned_at = task.should_prune.pruning_epoch(curve)
+        if pruned_at is not None:
+            point.outcome = "pruned"
+            point.curve = {epoch: score for epoch, score in curve.items() if epoch <= pruned_at}
+            ending = f"was pruned after epoch {pruned_at}, at {point.score:.3f}"
         elif state.status == "done":
-            point.outcome, point.curve = "done", curve
-            line += f" has valid {self.record.metric} {point.score:.3f}"
+            point.outcome = "done"
+            point.curve = curve
+            ending = f"has valid {self.record.metric} {point.score:.3f}"
         else:
-            point.outcome = "failed" if outcome.inherent else None
-            line += " failed" if outcome.error else " was stopped"
+            point.outcome = "failed" if outcome.caused_by_settings else None
+            ending = "failed" if outcome.error else "was stopped"
         sweeps.save(self.record)
-        return f"{line}: {label(point.settings)}. {outcome.error or ''}".strip()
+        line = f"Trial {point.trial} {ending}: {label(point.settings)}."
+        return f"{line} {outcome.error}" if outcome.error else line
 
-    def _finish_round(self, workers: Workers, say: Say) -> None:
+    def _finish_round(self, workers: Workers, log: Log) -> None:
+        """Train the recorded trials that have no outcome yet."""
         tasks = [self._task(point) for point in self.record.trials if not point.outcome]
         for task, outcome in workers.run(tasks):
-            say(self._conclude(task, outcome))
+            log(self._record_outcome(task, outcome))
         if not all(point.outcome for point in self.record.trials):
             raise KgcError("A trial did not finish, so the search waits. Start it again to go on.")
 
-    def run(self, workers: Workers, say: Say) -> None:
-        """Search with the first seed, then train the best settings with the others."""
-        spec = self.record.spec
-        spec["at_once"] = spec["at_once"] or max(SMALLEST_ROUND, workers.size)
-        self._finish_round(workers, say)
-        while (left := self.search.trials - len(self.record.trials)) > 0:
-            if not self._begin_round(min(left, spec["at_once"])):
-                say("There seem to be no other settings in this space, so the search ends early.")
-                break
-            self._finish_round(workers, say)
-        if not (best := self.record.best_trial):
-            raise KgcError("Every trial failed. Search lower learning rates, or smaller models.")
-        # Its own seed is among them, in case that run has been deleted.
-        again = [self._planned(best.settings, seed) for seed in self.seeds]
-        self.record.points = self.record.trials + [planned.point for planned in again[1:]]
+    def _train_with_all_seeds(self, best: Point, workers: Workers, log: Log) -> None:
+        """Train the best trial's settings with each seed: its own too, if that run was deleted."""
+        runs = [self._planned(best.settings, seed) for seed in self.seeds]
+        self.record.points = self.record.trials + [planned.point for planned in runs[1:]]
         sweeps.save(self.record)
         stem = f"{self.record.name}-trial{best.trial}"
-        again = [planned.named(stem, f"seed{planned.point.seed}") for planned in again]
-        train_all(not_done(again), workers, say)
+        runs = [planned.named(stem, f"seed{planned.point.seed}") for planned in runs]
+        train_all(not_done(runs), workers, log)
+
+    def run(self, workers: Workers, log: Log) -> None:
+        """Search with the first seed, then train the best settings with the others."""
+        spec = self.record.spec
+        if not spec["at_once"]:
+            spec["at_once"] = max(SMALLEST_ROUND, workers.size)
+        self._finish_round(workers, log)
+        while len(self.record.trials) < self.search.trials:
+            left = self.search.trials - len(self.record.trials)
+            if not self._begin_round(min(left, spec["at_once"])):
+                log("There seem to be no other settings in this space, so the search ends early.")
+                break
+            self._finish_round(workers, log)
+        best = self.record.best_trial
+        if best is None:
+            raise KgcError("Every trial failed. Search lower learning rates, or smaller models.")
+        self._train_with_all_seeds(best, workers, log)

@@ -1,5 +1,6 @@
-"""What a worker does for a sweep: take one run to its end, wherever it stands now.
+"""What a worker does for a sweep: take one run to its end, starting or resuming it.
 
+The coordinator is the process that started the sweep and hands out its tasks.
 Workers share nothing but the runs' folder. A run is found by its key and worked on under its lock,
 so a task that is handed out twice, or again after its worker died, still makes one run.
 """
@@ -33,7 +34,7 @@ from kgc_core.training.devices import choose_device
 
 
 class PlannedRun(NamedTuple):
-    """A point with what it takes to train it.
+    """A sweep's task: one of its points, with what it takes to train it.
 
     `stem` begins a new run's name, and `should_prune` ends a trial early. Without `reuse_shipped`,
     a shipped run with the same key does not count as done.
@@ -61,8 +62,10 @@ class PlannedRun(NamedTuple):
         return cls(point, preset, recipe, fingerprint)
 
     def named(self, *parts: str) -> "PlannedRun":
-        stem = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(parts[:-1]).replace("+", ""))
-        return self._replace(stem=f"{stem[: 74 - len(parts[-1])]}-{parts[-1]}")
+        """Return a copy whose run is named after these parts. The last is never cut off."""
+        *leading, last = parts
+        prefix = re.sub(r"[^A-Za-z0-9._-]+", ".", "-".join(leading).replace("+", ""))
+        return self._replace(stem=f"{prefix[: 74 - len(last)]}-{last}")
 
 
 class SweepContext(NamedTuple):
@@ -78,43 +81,47 @@ class SweepContext(NamedTuple):
         return sweeps.own_dir() / self.token
 
     def is_alive(self) -> bool:
-        """Return whether work should go on. A killed leader leaves its token, but not its lock."""
+        """Return whether the sweep is still running. A killed one leaves its token, but no lock."""
         return self.token_path.exists() and sweeps.is_running(self.sweep)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """An error is `inherent` if the settings cause it, and `fatal` if no run can do better."""
+    """How a task ended: the name of its run, if one was made, and any error.
+
+    An error `caused_by_settings`, such as divergence, would recur. A `fatal` one ends the sweep.
+    """
 
     run: str | None = None
     error: str | None = None
-    inherent: bool = False
+    caused_by_settings: bool = False
     fatal: bool = False
     worker_to_restart: str | None = None
 
     @property
-    def spoils_process(self) -> bool:
+    def needs_new_process(self) -> bool:
         """Whether its process is unfit for more runs, as after a CUDA fault, which is sticky."""
-        return self.error is not None and not (self.inherent or self.fatal)
+        return self.error is not None and not (self.caused_by_settings or self.fatal)
 
 
 Results = Iterator[tuple[PlannedRun, Outcome]]
 
 
-def _unfit(lead: SweepContext) -> str | None:
-    if lead.version != kgc_core.__version__:
-        return f"has KGC Explorer {kgc_core.__version__}, not {lead.version}."
-    if not lead.token_path.exists():
+def _worker_problem(context: SweepContext) -> str | None:
+    """Return why this process cannot work for the sweep, as the end of a sentence, or None."""
+    if context.version != kgc_core.__version__:
+        return f"has KGC Explorer {kgc_core.__version__}, not {context.version}."
+    if not context.token_path.exists():
         return (
             f"keeps its runs in {files.runs_dir()}, where this sweep is not: "
             "start the workers with the same KGC_HOME, on a disk that all can reach."
         )
-    if not sweeps.is_running(lead.sweep):
+    if not sweeps.is_running(context.sweep):
         return "finds this sweep's lock free: KGC_HOME needs file locks that hold across machines."
     return None
 
 
-def _folder(planned: PlannedRun, data: Dataset) -> RunFolder:
+def _find_or_create_folder(planned: PlannedRun, data: Dataset) -> RunFolder:
     record = new_record(data, planned.recipe, planned.preset)
     if record.key != planned.point.key:
         raise KgcError(f"The worker on {gethostname()} has other facts under the name {data.name}.")
@@ -125,50 +132,55 @@ def _folder(planned: PlannedRun, data: Dataset) -> RunFolder:
     )
 
 
-def run_task(planned: PlannedRun, lead: SweepContext, device: str | None) -> Outcome:
+def run_task(planned: PlannedRun, context: SweepContext, device: str | None) -> Outcome:
     """Train the run unless it is done, and return how that ended."""
     name = None
-    if reason := _unfit(lead):
+    if reason := _worker_problem(context):
         return Outcome(error=f"The worker on {gethostname()} {reason}", fatal=True)
 
-    def listen(state: State) -> None:
-        should_prune = planned.should_prune and planned.should_prune(state)
-        if state.status == "running" and (should_prune or not lead.is_alive()):
-            raise StopRequested("Pruned: it lags behind earlier trials." if should_prune else "")
+    def stop_if_unwanted(state: State) -> None:
+        if state.status != "running":
+            return
+        if planned.should_prune and planned.should_prune(state):
+            raise StopRequested("Pruned: it lags behind earlier trials.")
+        if not context.is_alive():
+            raise StopRequested("")
 
-    def stop_if_leader_is_gone() -> None:
-        if not lead.is_alive():
+    def stop_if_sweep_ended() -> None:
+        if not context.is_alive():
             raise StopRequested
 
     try:
         with plain_errors():
-            torch.set_num_threads(lead.threads)
-            data, chosen = shared_dataset(planned.point.dataset), choose_device(device)
+            torch.set_num_threads(context.threads)
+            data = shared_dataset(planned.point.dataset)
+            chosen = choose_device(device)
             check_memory(data, planned.recipe, chosen)
-            folder = _folder(planned, data)
+            folder = _find_or_create_folder(planned, data)
             name = folder.name
             with suppress(StopRequested):
-                stop_if_leader_is_gone()
-                finish_run(folder, data, str(chosen), listen, while_busy=stop_if_leader_is_gone)
+                stop_if_sweep_ended()
+                finish_run(
+                    folder, data, str(chosen), stop_if_unwanted, while_busy=stop_if_sweep_ended
+                )
     except KgcError as error:
-        return Outcome(
-            name, str(error), isinstance(error, NotFiniteError) or is_out_of_memory(error)
-        )
+        caused_by_settings = isinstance(error, NotFiniteError) or is_out_of_memory(error)
+        return Outcome(name, str(error), caused_by_settings)
     except Exception as error:
-        return Outcome(name, unexpected(error))
+        return Outcome(name, _unexpected_error(error))
     return Outcome(name)
 
 
-def unexpected(error: Exception) -> str:
+def _unexpected_error(error: Exception) -> str:
     """Return the sentence for an error that is no KgcError."""
     return f"An unexpected error stopped the run: {error!r}."
 
 
-def outcome_of(result: Callable[[], Outcome], death: type[Exception]) -> Outcome:
-    """Return a future's result, or its failure. It raises `death` if its process died."""
+def outcome_of(result: Callable[[], Outcome], process_died: type[Exception]) -> Outcome:
+    """Return what a future's `result` gives, or a failed outcome for what it raises."""
     try:
         return result()
-    except death:
+    except process_died:
         return Outcome(error="Its process died, perhaps for lack of memory.")
     except Exception as error:
-        return Outcome(error=unexpected(error))
+        return Outcome(error=_unexpected_error(error))

@@ -1,7 +1,6 @@
 """Where a sweep's runs go: processes on this computer, or a Dask cluster."""
 
 import uuid
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,7 +23,10 @@ PROCESS_BYTES = 10**9  # Python, torch and a dataset
 
 @dataclass(frozen=True)
 class Resources:
-    """A run has `threads` wherever it goes, since their number can change how sums are rounded."""
+    """What a sweep runs on: a Dask `scheduler`, or so many `workers` on this computer.
+
+    A run has `threads` wherever it goes, since their number can change how sums are rounded.
+    """
 
     scheduler: str | None = None
     device: str | None = None
@@ -41,8 +43,9 @@ class Resources:
             choose_device(self.device)
 
     def local_devices(self, bytes_each: int) -> list[str]:
-        """One for each process: every working GPU, or the CPU as often as cores and memory allow.
+        """Return a device for each worker process, if a run needs `bytes_each` of memory.
 
+        That is every working GPU, or the CPU as often as cores and memory allow.
         With no device named, the kind is the one that a single run would get.
         """
         device = choose_device(self.device)
@@ -51,55 +54,70 @@ class Resources:
             devices = working_gpus()
         elif device.type == "cpu":
             cores = loky.cpu_count(only_physical_cores=True) // self.threads
-            devices *= max(1, min(cores, free_memory(device) // (PROCESS_BYTES + bytes_each)))
+            fit_in_memory = free_memory(device) // (PROCESS_BYTES + bytes_each)
+            devices = [str(device)] * max(1, min(cores, fit_in_memory))
         return list(islice(cycle(devices), self.workers or len(devices)))
 
 
 class Pool(Protocol):
-    size: int
-    about: str
+    """Runs `size` tasks at a time. `description` ends a sentence on where they go."""
 
-    def run(self, tasks: Sequence[PlannedRun], lead: SweepContext) -> Results:
-        """Start the tasks in their order, and give each as it ends."""
+    size: int
+    description: str
+
+    def run(self, tasks: Sequence[PlannedRun], context: SweepContext) -> Results:
+        """Start the tasks in their order, and yield each with its outcome as it ends."""
 
     def close(self) -> None: ...
 
 
-def _starts_first(tasks: Sequence[PlannedRun]) -> list[PlannedRun]:
-    """One run for each warm start goes ahead, so that few workers wait for the same one."""
-    seen: Counter[str] = Counter()
-
-    def waits(task: PlannedRun) -> bool:
-        seen[start := f"{task.point.dataset} {task.recipe.parents}"] += 1
-        return bool(task.recipe.parents) and seen[start] > 1
-
-    return sorted(tasks, key=waits)
+def _warm_starts_first(tasks: Sequence[PlannedRun]) -> list[PlannedRun]:
+    """Return the tasks, with those last that would wait for an earlier task's parent run."""
+    first, later = [], []
+    started = set()
+    for task in tasks:
+        parents = (task.point.dataset, *task.recipe.parents)
+        if task.recipe.parents and parents in started:
+            later.append(task)
+        else:
+            first.append(task)
+        started.add(parents)
+    return first + later
 
 
 class Workers:
-    def __init__(self, pool: Pool, lead: SweepContext) -> None:
-        self._pool, self._lead = pool, lead
-        self.size, self.about = pool.size, pool.about
+    """A pool that works for one sweep."""
+
+    def __init__(self, pool: Pool, context: SweepContext) -> None:
+        self._pool = pool
+        self._context = context
+        self.size = pool.size
+        self.description = pool.description
 
     def run(self, tasks: Sequence[PlannedRun]) -> Results:
-        for task, outcome in self._pool.run(_starts_first(tasks), self._lead):
+        """Yield each task with its outcome as it ends, and raise at a fatal one."""
+        for task, outcome in self._pool.run(_warm_starts_first(tasks), self._context):
             if outcome.fatal:
                 raise KgcError(outcome.error)
             yield task, outcome
 
 
 @contextmanager
-def worker_pool(name: str, where: Resources, bytes_each: int) -> Iterator[Workers]:
-    """Workers for a sweep. When the block ends, however it does, their runs stop."""
+def worker_pool(name: str, resources: Resources, bytes_each: int) -> Iterator[Workers]:
+    """Claim the sweep and yield its workers. Their runs stop when the block is left."""
     with sweeps.claim(name):
-        remote = Cluster(where.scheduler, where.device) if where.scheduler else None
-        pool: Pool = remote or LocalPool(where.local_devices(bytes_each))
-        for orphaned in sweeps.own_dir().glob(f".{name}+*"):
-            orphaned.unlink()
+        pool: Pool
+        if resources.scheduler:
+            pool = Cluster(resources.scheduler, resources.device)
+        else:
+            pool = LocalPool(resources.local_devices(bytes_each))
+        for stale_token in sweeps.own_dir().glob(f".{name}+*"):
+            stale_token.unlink()
         token = sweeps.own_dir() / f".{name}+{uuid.uuid4().hex}"
         try:
             token.touch()
-            yield Workers(pool, SweepContext(name, token.name, kgc_core.__version__, where.threads))
+            context = SweepContext(name, token.name, kgc_core.__version__, resources.threads)
+            yield Workers(pool, context)
         finally:
             token.unlink(missing_ok=True)
             pool.close()
