@@ -10,7 +10,7 @@ import streamlit as st
 
 from kgc_core import access, api
 from kgc_core.inference.completions import Query, answers_table
-from kgc_core.jobs.submit import under_way
+from kgc_core.jobs.submit import active_runs
 from kgc_core.training.devices import choose_device
 from kgc_core.ui import caches, pickers, shell, url
 from kgc_core.ui.views import answers
@@ -51,7 +51,7 @@ def live_query() -> None:
 
 def this_computer() -> None:
     """Draw which device runs the models, and the progress of any jobs."""
-    active = under_way()
+    active = active_runs()
     if access.read_only_mode():
         mode = "This app is read-only."
     elif access.locked() or active:

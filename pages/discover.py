@@ -15,8 +15,8 @@ from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.errors import KgcError
 from kgc_core.importing.reading import Unclear
 from kgc_core.importing.sources import Upload
-from kgc_core.inference.discovery import MOST_FACTS
-from kgc_core.jobs.submit import submit_training, under_way
+from kgc_core.inference.discovery import MAX_FACTS
+from kgc_core.jobs.submit import active_runs, submit_training
 from kgc_core.models.abilities import Ability
 from kgc_core.results.tables import WRITERS, to_zip
 from kgc_core.runs.records import ACTIVE
@@ -114,7 +114,7 @@ def new_facts(run: Run, data: Dataset) -> None:
         of_relation = pickers.relation(data, relation) if scope == "relation" else None
         of_entity = pickers.entity(data, "Entity", "entity", head) if scope == "entity" else None
     with count_column:
-        top = url.number("Facts", "top", 100, 1, MOST_FACTS, step=100)
+        top = url.number("Facts", "top", 100, 1, MAX_FACTS, step=100)
     about = "Such as a second capital, where no country in the data has two."
     with subject_column if scope == "graph" else st.container():
         conflicts = url.toggle("Also facts that conflict with known ones", "conflicts", help=about)
@@ -253,7 +253,7 @@ with shell.page(
         url.update({"run": st.session_state.pop("all-facts")})
     with run_column:
         run = pickers.run(runs, f"{dataset}-complex")
-    if awaited and awaited in under_way():
+    if awaited and awaited in active_runs():
         verdict_column.info(f"{code(awaited)} is training, and will be used here when it is done.")
     elif not run.has_metrics:
         verdict_column.caption(run.caveat())

@@ -98,7 +98,7 @@ def page_links(reproduction: Reproduction, dataset: str, part: str) -> None:
     tied = runs(experiments.AT_PAPER_SETTINGS)
     convkb = runs(["convkb"])
     attending = runs(experiments.ATTENTIONS)
-    main = runs(breakdowns.MIAOS if part == "relations" else breakdowns.XIES)
+    main = runs(breakdowns.MIAO_MODELS if part == "relations" else breakdowns.XIE_MODELS)
     if part == "ties" and tied:
         shell.link("Ties", "Look at the ties themselves", dataset=dataset, run=tied[-1])
     elif part == "filters" and convkb:

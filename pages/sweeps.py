@@ -8,8 +8,8 @@ import streamlit as st
 from kgc_core import api
 from kgc_core.results.sweep_tables import (
     CONFIGURATION,
-    as_typed,
     over_seeds,
+    trial_command,
     values_tried,
     with_spread,
 )
@@ -114,7 +114,7 @@ def show_search(sweep: api.Sweep, valid_title: str, metric: str) -> None:
         st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
         by_run = sweep.runs()
         means_table(sweep, over_seeds(by_run), by_run, metric)
-        st.code(as_typed(spec, best), None, wrap_lines=True)
+        st.code(trial_command(spec, best), None, wrap_lines=True)
         st.subheader("Which settings matter", anchor=False)
         with widgets.scrollable("settings"):
             widgets.chart(

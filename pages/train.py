@@ -8,7 +8,7 @@ import streamlit as st
 from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
-from kgc_core.jobs.submit import submit_training, under_way
+from kgc_core.jobs.submit import active_runs, submit_training
 from kgc_core.methods.estimate import count_parameters
 from kgc_core.methods.presets import no_effect_notes, preset_values, resolve, what_was_chosen
 from kgc_core.methods.recipe import Recipe
@@ -67,7 +67,7 @@ def size_and_time(data: Dataset, recipe: Recipe) -> None:
     if access.read_only():
         st.markdown(size)
         return
-    busy = bool(under_way())
+    busy = bool(active_runs())
     with st.spinner("Timing a few steps…"):
         estimate = caches.time_estimate(data, recipe, parents_done(data, recipe), busy)
     if not estimate.total:  # its method gives no estimate
@@ -89,10 +89,10 @@ def watch(data: Dataset, names: list[str]) -> None:
         st.info("A run's curves will show here.")
         return
     url.read("run", names, why_unavailable=pickers.why_unavailable)
-    preferred = [*under_way(), f"{data.name}-{url.get('model') or 'transe'}"]
+    preferred = [*active_runs(), f"{data.name}-{url.get('model') or 'transe'}"]
     default = next((name for name in preferred if name in names), None)
     name = url.choice("Run to watch", "run", names, default)
-    if name in under_way():
+    if name in active_runs():
         url.update({"run": name})  # to stay with it when it ends
     monitor.monitor(store.find_folder(name), data)
 
@@ -101,7 +101,7 @@ def runs_table(dataset: str) -> pd.DataFrame:
     """Return the runs on the dataset and those too damaged to tell, with the queue first."""
     runs = api.runs_table()
     runs = runs[runs["dataset"].isna() | (runs["dataset"] == dataset)]
-    turn = {name: position for position, name in enumerate(under_way(), 1)}
+    turn = {name: position for position, name in enumerate(active_runs(), 1)}
     runs.insert(1, "turn", runs["name"].map(turn).astype("Int64"))
     return runs.sort_values("turn", kind="stable").drop(columns=["dataset", "error"])
 
@@ -129,7 +129,7 @@ with shell.page(
     with curves, shell.show_errors():
         watch(data, list(runs_table(data.name)["name"]))
     st.subheader("The queue, and all runs", anchor=False)
-    st.fragment(queue, run_every=2 if under_way() else None)(data.name)
+    st.fragment(queue, run_every=2 if active_runs() else None)(data.name)
     monitor.trash_list()
     with form, shell.show_errors():  # last, since it can take a moment
         if recipe:

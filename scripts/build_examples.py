@@ -14,7 +14,7 @@ from typing import Any
 
 import kgc_core as kgc
 from kgc_core import files
-from kgc_core.api.sweeping import prepare
+from kgc_core.api.sweeping import plan_sweep
 from kgc_core.methods.presets import resolve
 from kgc_core.methods.registry import neural_models
 from kgc_core.runs import sweeps
@@ -50,7 +50,7 @@ def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
     runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
     runs["world-convkb-ties"] = "convkb", TIE_PRONE_CONVKB
     quick = [resolve(world, model, "quick", {}) for model in ("convkb", "mf-convkb")]
-    _, study_runs = prepare(STUDY, None, {})
+    _, study_runs = plan_sweep(STUDY, None, {})
     for point, _, recipe, *_ in study_runs:
         if recipe not in quick:  # those two are world-convkb and world-mf-convkb
             mix = "-".join(map(str, point.settings["filters"]))
@@ -71,7 +71,7 @@ def main() -> None:
         for old in files.EXAMPLES.glob("world-*"):
             if old.name not in planned:
                 shutil.rmtree(old)
-        study, _ = prepare(STUDY, None, {})
+        study, _ = plan_sweep(STUDY, None, {})
         sweeps.save(study, files.EXAMPLES / sweeps.FOLDER)
 
 

@@ -74,7 +74,7 @@ def test_nothing_can_be_changed_or_started(world, home, monkeypatch, server, shu
     ]:
         with pytest.raises(kgc.KgcError, match=why):
             action()
-    submit.tend_queues()
+    submit.recover_queues()
     assert len(done.predict(head="Lisbon", relation="near")) == 10
     assert (everything(), server.asked) == (before, [])
 

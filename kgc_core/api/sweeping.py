@@ -80,7 +80,7 @@ def _default_name(source_name: str, runs: Sequence[PlannedRun]) -> str:
     return grids.free_name(stem, runs)
 
 
-def prepare(
+def plan_sweep(
     source: str | Path | None, name: str | None, given: Mapping[str, Any], stacklevel: int = 2
 ) -> tuple[SweepRecord, list[PlannedRun]]:
     """Return a grid's record and all its runs, and store nothing.
@@ -131,7 +131,7 @@ def sweep(
         "set": settings,
         "grid": grid,
     }
-    record, runs = prepare(source, name, given, stacklevel=_CALLER + 1)
+    record, runs = plan_sweep(source, name, given, stacklevel=_CALLER + 1)
     missing = grids.not_done(runs)
     with worker_pool(record.name, run_on, grids.most_bytes(missing)) as workers:
         sweeps.save(record)

@@ -74,7 +74,7 @@ def sweep(
     }
     fixed = single_values(settings)
     if dry_run:
-        _, runs = sweeping.prepare(source, name, given | {"set": fixed})
+        _, runs = sweeping.plan_sweep(source, name, given | {"set": fixed})
         _print_plan(runs, where.device, as_json, as_csv)
         return
     with on_interrupt(RESUME_HINT):
@@ -184,7 +184,7 @@ def _print_plan(
 
 def _print_sweep(result: "Sweep", by_run: "pd.DataFrame", as_json: bool, as_csv: bool) -> None:
     """Print each configuration's results over its seeds, and how to read them."""
-    from kgc_core.results.sweep_tables import as_typed, over_seeds, with_spread
+    from kgc_core.results.sweep_tables import over_seeds, trial_command, with_spread
     from kgc_core.results.tables import records
 
     table = over_seeds(by_run)
@@ -199,7 +199,7 @@ def _print_sweep(result: "Sweep", by_run: "pd.DataFrame", as_json: bool, as_csv:
     best = result.record.best_trial if result.kind == "search" else None
     if best:
         remark(f"Trial {best.trial} did best on valid. To train with its settings:")
-        remark(as_typed(result.record.spec, best))
+        remark(trial_command(result.record.spec, best))
     elif table["seeds"].any() and table["valid"].isna().all():
         remark("These runs have no validation facts, so nothing is chosen.")
     elif table["chosen"].any() and len(table) > table["chosen"].sum():

@@ -22,7 +22,7 @@ from kgc_core.inference.scoring import splits_holding
 from kgc_core.runs.trained import Trained
 
 POOL, LARGE_POOL = 200_000, 2_000_000
-MOST_FACTS = 10_000
+MAX_FACTS = 10_000
 
 
 @dataclass(frozen=True)

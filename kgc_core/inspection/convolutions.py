@@ -87,7 +87,7 @@ def _filter_bank(convolution: nn.Module, maps: Tensor, output_weights: Tensor) -
     )
 
 
-def inside(trained: Trained, triple: list[int]) -> ForwardPass:
+def forward_pass(trained: Trained, triple: list[int]) -> ForwardPass:
     """Return the forward pass of ConvKB or MF-ConvKB on (head, relation, tail), as a tail query."""
     model = _require_convkb(trained, pyramid=False)
     with full_precision():

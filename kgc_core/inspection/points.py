@@ -47,7 +47,7 @@ def clusters(vectors: Tensor) -> np.ndarray:
     return size_rank[labels]
 
 
-def errors(points: pd.DataFrame, of: str, counts: pd.DataFrame) -> pd.Series:
+def error_per_point(points: pd.DataFrame, of: str, counts: pd.DataFrame) -> pd.Series:
     """Return 1 - MRR over the test queries about each point, and NaN where there are none.
 
     An entity counts as head and as tail. An inverse relation takes over the head queries.

@@ -68,7 +68,7 @@ def submit_map(folder: RunFolder, settings: MapSettings) -> None:
         MAPS.put(key, run=folder.name, id=folder.record().id, map=settings.model_dump_json())
 
 
-def under_way() -> dict[str, State]:
+def active_runs() -> dict[str, State]:
     """Return the states of the running and queued runs by name, in the order of the queue."""
     positions = {key_of(ticket): index for index, ticket in enumerate(TRAINING.tickets())}
     states = {}
@@ -81,7 +81,7 @@ def under_way() -> dict[str, State]:
 
 
 @plain_errors()
-def tend_queues() -> set[str]:
+def recover_queues() -> set[str]:
     """Pick up jobs left by a reboot, and end the wait of queued runs that have no job.
 
     Returns the names of the runs that were found queued or running.

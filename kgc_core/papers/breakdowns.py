@@ -10,8 +10,8 @@ from kgc_core.papers.wording import MEASURED, Section, measured_with
 from kgc_core.words import counted
 
 #: The models that each paper breaks down.
-MIAOS = ("dp-convkb", "convkb")
-XIES = ("conve", "inceptione", "reinceptione")
+MIAO_MODELS = ("dp-convkb", "convkb")
+XIE_MODELS = ("conve", "inceptione", "reinceptione")
 _SIDES = ("head", "tail")
 _GROUPS = [(category, side) for side in _SIDES for category in CATEGORIES]
 _METRIC_LABELS = {"mrr": "MRR", "hits@10": "Hits@10"}
@@ -25,7 +25,7 @@ def categories(reproduction: Reproduction, dataset: str) -> Section:
     """Return Xie's Table 4 and Miao's Figure 4: metrics by category and by the side asked for."""
     means = {
         model: reproduction.means(dataset, model, ["category", "side"]).reindex(_GROUPS)
-        for model in (*MIAOS, *XIES)
+        for model in (*MIAO_MODELS, *XIE_MODELS)
         if reproduction.done(dataset, model)
     }
 
@@ -36,11 +36,13 @@ def categories(reproduction: Reproduction, dataset: str) -> Section:
 
     published = published_categories(dataset)
     xie_lines = []
-    for model in XIES:
+    for model in XIE_MODELS:
         if model in published:
             xie_lines.append([MODELS[model], "Published: Hits@10", *_cells(published[model]), ""])
         xie_lines.append(measured_line(model, "hits@10"))
-    miao_lines = [measured_line(model, metric) for metric in _METRIC_LABELS for model in MIAOS]
+    miao_lines = [
+        measured_line(model, metric) for metric in _METRIC_LABELS for model in MIAO_MODELS
+    ]
     columns = ["Model", "Figure", *(f"{side} {category}" for category, side in _GROUPS), MEASURED]
     tables = {
         "Xie's Table 4": pd.DataFrame(xie_lines, columns=columns),
@@ -52,7 +54,7 @@ def categories(reproduction: Reproduction, dataset: str) -> Section:
 def _many_to_one_finding(means: dict[str, pd.DataFrame]) -> str:
     """Return a sentence on how unevenly Miao's models answer the two sides of M-1 relations."""
     clauses = []
-    for model in MIAOS:
+    for model in MIAO_MODELS:
         if model not in means:
             continue
         head, tail = (means[model]["mrr"].get(("M-1", side)) for side in _SIDES)
@@ -72,10 +74,10 @@ def relations(reproduction: Reproduction, dataset: str) -> Section:
         return Section("", {})
     setups = [
         [MODELS[model], measured_with(reproduction, dataset, model, "relations", model)]
-        for model in MIAOS
+        for model in MIAO_MODELS
     ]
     setup_table = {"The runs": pd.DataFrame(setups, columns=["Model", MEASURED])}
-    if not reproduction.done(dataset, *MIAOS):
+    if not reproduction.done(dataset, *MIAO_MODELS):
         return Section("", setup_table)
 
     dp_convkb = reproduction.means(dataset, "dp-convkb", "relation")

@@ -19,7 +19,7 @@ from kgc_core.runs.records import ACTIVE, State
 from kgc_core.settings import as_text
 
 #: The statuses of a run that needs no more queueing.
-SETTLED = (*ACTIVE, "done")
+QUEUED_OR_DONE = (*ACTIVE, "done")
 VARIED = ("filters", "seed")
 
 
@@ -93,10 +93,12 @@ def submit_study(grid: Grid, runs: Sequence[PlannedRun]) -> None:
     for point, preset, recipe, *_ in sorted(runs, key=lambda planned: planned.point.seed):
         if point.key in existing:
             folder, state = existing[point.key]
-            if state.status not in SETTLED:
+            if state.status not in QUEUED_OR_DONE:
                 submit_resume(folder)
         else:
             data = shared_dataset(point.dataset)
             mix = ".".join(map(str, point.settings["filters"]))
             stem = f"{record.name}-mix{mix}-seed{point.seed}"
-            submit_training(data, point.model, preset, recipe.settings, stem=stem, unless=SETTLED)
+            submit_training(
+                data, point.model, preset, recipe.settings, stem=stem, unless=QUEUED_OR_DONE
+            )

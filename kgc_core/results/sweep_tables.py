@@ -81,7 +81,7 @@ def values_tried(points: Sequence[Point]) -> pd.DataFrame:
     return table.assign(**{str(key): table[key].map(as_text) for key in texts})
 
 
-def as_typed(search: Mapping[str, Any], trial: Point) -> str:
+def trial_command(search: Mapping[str, Any], trial: Point) -> str:
     """Return the command that trains a search's trial again."""
     settings = search["set"] | trial.settings
     if trial.seed:

@@ -62,5 +62,5 @@ def epoch_seconds(model: NeuralModel, settings: Training) -> float:
             loss.item()
 
     seconds = len(batches) * least_seconds(steps) / repeats
-    step.settle()
+    step.apply_deferred_updates()
     return seconds

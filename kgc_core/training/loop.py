@@ -128,7 +128,7 @@ class Trainer:
                 total += self.step(batch, self._learning_rate(epochs_done))
                 if self.time_used() >= 1:
                     break
-        self.step.settle()
+        self.step.apply_deferred_updates()
         if not total.isfinite():
             raise NotFiniteError
         return total.item() / (index + 1)

@@ -193,7 +193,7 @@ class RowwiseStep(Step):
         for updates in self.row_updates:
             updates.step()
 
-    def settle(self) -> None:
+    def apply_deferred_updates(self) -> None:
         for updates in self.row_updates:
             updates.catch_up_all()
 

@@ -74,7 +74,7 @@ class Negatives(SettingsGroup):
         0,
         ge=0,
         lt=2**31,
-        description="With negatives=all: this many random entities stand in for all (0: none do).",
+        description="With negatives=all: estimate the softmax from this many entities (0: all).",
     )
     by_degree: float = Field(
         0,

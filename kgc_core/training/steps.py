@@ -79,5 +79,5 @@ class Step:
         for table in self.bounded_tables:
             table.weight.data /= table.weight.data.norm(dim=1, keepdim=True).clamp(min=1)
 
-    def settle(self) -> None:
+    def apply_deferred_updates(self) -> None:
         """Apply any deferred updates, so that the weights can be read. This class defers none."""

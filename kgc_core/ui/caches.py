@@ -142,7 +142,9 @@ def map_points(run: Run, of: str) -> pd.DataFrame:
     """Return a row for each point of a map, with every column that it can be coloured by."""
     vectors = directions(run, of)
     table = points.describe_points(load_trained(run.folder).data, of, len(vectors))
-    error = points.errors(table, of, result(run).counts) if run.has_metrics else float("nan")
+    error = (
+        points.error_per_point(table, of, result(run).counts) if run.has_metrics else float("nan")
+    )
     return table.assign(cluster=points.clusters(vectors), error=error)
 
 

@@ -11,7 +11,7 @@ import streamlit as st
 from kgc_core import access
 from kgc_core.data.catalogue import sources
 from kgc_core.errors import KgcError, plain_errors
-from kgc_core.jobs.submit import tend_queues, under_way
+from kgc_core.jobs.submit import active_runs, recover_queues
 from kgc_core.runs import store, sweeps
 from kgc_core.ui import process, unlocking, url
 from kgc_core.ui.server import settle_access
@@ -137,8 +137,8 @@ def _names_something_hidden(params: Params) -> bool:
 def job_bars(names: list[str]) -> None:
     """Draw self-updating progress bars, and rerun the page when the jobs are no longer these."""
     with show_errors():
-        tend_queues()
-    active = under_way()
+        recover_queues()
+    active = active_runs()
     if list(active) != names:
         st.rerun()
     for name, state in active.items():
@@ -185,7 +185,7 @@ def _lock_and_jobs(name: str, active_before: set[str]) -> None:
     elif access.locked():
         about = "For the app's owner: train, import, and see your own runs."
         unlocking.button("menu", url.params(), help=about, width="stretch")
-    active = under_way()
+    active = active_runs()
     if name != "Home" and active:
         st.caption("Jobs")
         job_bars(list(active))
@@ -209,7 +209,7 @@ def page(name: str, intro: str) -> Iterator[None]:
     warning_area = st.container(key="stale")
     active_before: set[str] = set()
     with show_errors():
-        active_before = tend_queues()
+        active_before = recover_queues()
     try:
         with show_errors(), suppress(StopPage):
             yield

@@ -49,7 +49,7 @@ def test_errors_by_hand():
     counts = counts.assign(head="a", relation="r", tail="c")
 
     def errors(of, count):
-        found = points.errors(points.describe_points(data, of, count), of, counts)
+        found = points.error_per_point(points.describe_points(data, of, count), of, counts)
         return found.fillna(-1).round(9).tolist()
 
     assert errors("entities", 4) == [0.375, -1, 0.375, -1]

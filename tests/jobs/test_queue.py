@@ -6,7 +6,7 @@ import sys
 import kgc_core as kgc
 from kgc_core.jobs import queue
 from kgc_core.jobs.queue import TRAINING, Queue
-from kgc_core.jobs.submit import submit_resume, submit_training, tend_queues
+from kgc_core.jobs.submit import recover_queues, submit_resume, submit_training
 from kgc_core.jobs.worker import work
 from tests.helpers import ENDLESS, TINY, job_processes, queued_run, stop_jobs, wait_until
 
@@ -52,7 +52,7 @@ def test_a_restart_of_the_machine_with_jobs_queued(world, home):
     wait_for_status(first, "running")
     stop_jobs(home)
     assert (first.state().status, second.state().status) == ("interrupted", "queued")
-    tend_queues()
+    recover_queues()
     wait_for_status(second, "done")
     assert first.state().status == "interrupted"
     wait_until(lambda: not job_processes(home))
@@ -109,15 +109,15 @@ def test_a_worker_that_dies_on_starting_fails_its_run(world, monkeypatch):
     )
     folder = submit(world, "doomed")
     TRAINING.serve()
-    tend_queues()
+    recover_queues()
     assert folder.state().status == "failed"
     assert "exit code 3" in folder.state().error
 
 
 def test_a_queued_run_that_never_got_its_job_becomes_resumable(world):
     folder = queued_run(world, "transe", "quick", TINY)
-    tend_queues()
+    recover_queues()
     assert folder.state().status == "queued"
     os.utime(folder.path / "status.json", (0, 0))
-    tend_queues()
+    recover_queues()
     assert folder.state().status == "interrupted"

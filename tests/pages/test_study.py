@@ -8,6 +8,7 @@ import pytest
 import kgc_core as kgc
 from kgc_core import files
 from kgc_core.jobs.queue import TRAINING
+from kgc_core.methods.presets import resolve
 from kgc_core.runs import sweeps
 from kgc_core.training import presets
 from kgc_core.ui import widgets
@@ -39,7 +40,7 @@ def test_a_study_queues_only_what_is_missing_and_joins_the_shipped_one():
 def test_a_study_has_the_settings_of_its_form_whatever_was_trained_before():
     data = own_dataset()
     kgc.train(data, "convkb", progress=False, dim=4, epochs=1, warm_epochs=0)
-    usual = presets.resolve(data, "mf-convkb", "quick", {}).settings
+    usual = resolve(data, "mf-convkb", "quick", {}).settings
     app = open_page("Filter shapes", dataset="own", view="new", seeds="1")
     click(app, "Queue 5 runs")
     keys = ("dim", "epochs", "warm_epochs")

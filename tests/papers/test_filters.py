@@ -21,7 +21,7 @@ def trained(model):
 @given(mixes, st.integers(3, 9))
 def test_shares_and_bias_add_up_to_the_score_that_is_ranked(mix, dim):
     model = random_model("mf-convkb", dim=dim, filters=mix, input_scale=3)
-    inside = convolutions.inside(trained(model), [1, 2, 5])
+    inside = convolutions.forward_pass(trained(model), [1, 2, 5])
     ranked = model(torch.tensor([1]), torch.tensor([2]))[0, 5].item()
     assert [inside.shares.sum(), inside.score] == pytest.approx([ranked] * 2, abs=1e-4)
     assert len(inside.shares) == 1 + np.count_nonzero(mix)
@@ -42,7 +42,7 @@ def test_a_shipped_runs_shares_add_up_to_its_prediction(world):
         world.relations.find("near"),
         world.entities.find(best["entity"]),
     ]
-    shares = convolutions.inside(load_trained(run.folder), triple).shares
+    shares = convolutions.forward_pass(load_trained(run.folder), triple).shares
     assert shares.sum() == pytest.approx(best["score"], abs=1e-3)
 
 

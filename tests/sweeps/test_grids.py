@@ -8,7 +8,7 @@ import torch
 
 import kgc_core as kgc
 from kgc_core import access
-from kgc_core.api.sweeping import prepare
+from kgc_core.api.sweeping import plan_sweep
 from kgc_core.cli import main
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.jobs.sweeps import workers
@@ -73,7 +73,7 @@ def test_what_is_done_is_skipped_whatever_its_name_and_a_deleted_run_comes_back(
 def test_each_seed_has_one_warm_start_and_those_go_first():
     given = {"models": ["convkb", "mf-convkb"], "seeds": 2, "grid": {"lr": [0.01, 0.02]}}
     settings = TINY | {"warm_epochs": 2, "epochs": 1, "negatives": 1}
-    tasks = prepare(None, None, given | {"datasets": "world", "set": settings})[1]
+    tasks = plan_sweep(None, None, given | {"datasets": "world", "set": settings})[1]
     ordered = _warm_starts_first(sorted(tasks, key=lambda task: task.point.seed))
     assert [task.point.seed for task in ordered[:2]] == [0, 1]
     runs = [kgc.load_run(name) for name in sweep(**given, settings=settings).runs()["run"]]
@@ -142,18 +142,18 @@ filters = [4, [2, 1, 1]]
         "lr=0.1 filters=4",
         "lr=0.1 filters=2,1,1",
     ]
-    assert prepare(path, None, {})[0].name == "Grosse-1"
+    assert plan_sweep(path, None, {})[0].name == "Grosse-1"
 
 
 def test_the_papers_grids_hold_their_values_and_their_winners(benchmarks):
-    record, runs = prepare("miao", None, {"datasets": "fb15k-237"})
+    record, runs = plan_sweep("miao", None, {"datasets": "fb15k-237"})
     assert record.metric == "hits@10"
     rates = [p.settings["lr"] for p in record.points if p.model != "transe"]
     assert rates == [1e-3, 1e-4, 5e-5, 5e-6, 1e-5, 1e-6, 1e-7, 5e-8]
     data = kgc.load_dataset("fb15k-237")
     for model in ("transe", "mf-convkb", "dp-convkb"):
         assert resolve(data, model, "paper", {"select_by": "hits@10"}) in [r.recipe for r in runs]
-    record, runs = prepare("xie", None, {"datasets": "fb15k-237"})
+    record, runs = plan_sweep("xie", None, {"datasets": "fb15k-237"})
     assert (record.metric, len(runs)) == ("mrr", 4 * 4 * 3 * 5 * 3)
     assert resolve(data, "reinceptione", "paper", {}) in [run.recipe for run in runs]
 
@@ -161,8 +161,8 @@ def test_the_papers_grids_hold_their_values_and_their_winners(benchmarks):
 def test_flags_narrow_a_shipped_grid():
     given = {"datasets": "world", "models": "dp-convkb", "grid": {"lr": [0.1]}, "set": {"dim": 8}}
     with pytest.raises(kgc.KgcError, match="No part of this sweep"):
-        prepare("miao", None, given | {"models": "complex"})
-    _, (only,) = prepare("miao", None, given)
+        plan_sweep("miao", None, given | {"models": "complex"})
+    _, (only,) = plan_sweep("miao", None, given)
     assert (only.recipe.parsed.options.dim, only.recipe.parsed.training.lr, only.preset) == (
         8,
         0.1,
@@ -172,7 +172,7 @@ def test_flags_narrow_a_shipped_grid():
 
 def test_the_filter_study_is_a_sweep_whose_runs_ship(world):
     shipped = sweeps.load("filter-shapes")
-    planned, _ = prepare("filter-shapes", None, {})
+    planned, _ = plan_sweep("filter-shapes", None, {})
     assert shipped == planned
     mixes = dict.fromkeys(tuple(point.settings["filters"]) for point in shipped.points)
     assert list(mixes) == table_4_mixes((8, 4, 4), 50, equal_size=True)
@@ -284,7 +284,7 @@ def test_every_gpu_gets_a_process_and_cpu_processes_fit_the_memory(monkeypatch):
     ],
 )
 def test_workers_are_counted_by_the_largest_run_wherever_it_stands(given, world):
-    runs = prepare(None, None, given | {"datasets": "world"})[1]
+    runs = plan_sweep(None, None, given | {"datasets": "world"})[1]
     sizes = [memory_needed(world, planned.recipe) for planned in runs]
     assert most_bytes(runs) == max(sizes) > min(sizes)
 

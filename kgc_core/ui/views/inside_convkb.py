@@ -41,7 +41,7 @@ def _filter_id(shape: str, number: int | str) -> str:
 def one_triple(dataset: str) -> None:
     """Draw a filter sliding over one triple, the feature maps, and which filters are dead."""
     run, triple = _run_and_triple(dataset, FAMILY)
-    inside = convolutions.inside(load_trained(run.folder), triple)
+    inside = convolutions.forward_pass(load_trained(run.folder), triple)
     filters = {
         _filter_id(bank.shape, index + 1): (bank, index)
         for bank in inside.banks

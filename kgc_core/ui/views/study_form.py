@@ -10,7 +10,7 @@ import streamlit as st
 from kgc_core import access
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
-from kgc_core.jobs.submit import under_way
+from kgc_core.jobs.submit import active_runs
 from kgc_core.jobs.sweeps.grid import plan
 from kgc_core.jobs.sweeps.spec import Grid
 from kgc_core.jobs.sweeps.task import PlannedRun
@@ -97,7 +97,7 @@ def _plan_table(runs: Sequence[PlannedRun], statuses: Mapping[str, str], dim: in
             "parameters": filters.network_size(mix, dim),
             "to_train": count["new"],
             "to_resume": count["stopped"] + count["interrupted"] + count["failed"],
-            "under_way": count["queued"] + count["running"],
+            "active_runs": count["queued"] + count["running"],
             "done": count["done"],
         }
         for mix, count in counts.items()
@@ -127,7 +127,9 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
     runs = plan(grid)
     existing = study.existing_runs(runs)
     statuses = {key: state.status for key, (_, state) in existing.items()}
-    missing = [run.recipe for run in runs if statuses.get(run.point.key) not in study.SETTLED]
+    missing = [
+        run.recipe for run in runs if statuses.get(run.point.key) not in study.QUEUED_OR_DONE
+    ]
     st.markdown(f"Every run has **{settings_summary(settings)}**.")
     widgets.table(_plan_table(runs, statuses, settings["dim"]), "plan")
     locked = access.read_only()
@@ -137,7 +139,7 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
             study.submit_study(grid, runs)
             st.rerun()
         folders = {f.name: f for f, state in existing.values() if state.status in ACTIVE}
-        active = [folders[name] for name in under_way() if name in folders]
+        active = [folders[name] for name in active_runs() if name in folders]
         active = [folder for folder in active if not folder.stop_requested]
         if active and not locked:
             _stop_button(active)
@@ -149,7 +151,7 @@ def _plan(data: Dataset, grid: Grid, settings: Mapping[str, Any]) -> None:
     elif not missing:
         st.markdown("All these runs are done or queued. Add seeds, or change the mix.")
     else:
-        busy = bool(under_way())
+        busy = bool(active_runs())
         with st.spinner("Timing a few steps…"):
             seconds = _estimated_seconds(data, missing, busy)
         note = f" {caches.TIMED_WHILE_BUSY}" if busy else ""
