@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from kgc_core.api import (
         Run,
         Sweep,
+        add_run,
         check_model,
         compare,
         delete_dataset,
@@ -35,6 +36,7 @@ __all__ = [
     "KgcError",
     "Run",
     "Sweep",
+    "add_run",
     "check_model",
     "compare",
     "delete_dataset",

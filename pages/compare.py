@@ -5,6 +5,7 @@ import streamlit as st
 from kgc_core.api import Run
 from kgc_core.evaluation.metrics import TIE_RULES
 from kgc_core.results.comparison import tie_caveats
+from kgc_core.runs.outside.caveats import check_protocol
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts.style import MAIN_MODELS
 from kgc_core.ui.text import escape_markdown
@@ -49,7 +50,10 @@ with shell.page("Compare", "Where each model ranks the hidden test answers among
     for run in chosen:
         with shell.show_errors():
             caches.result(run)
+            check_protocol(run.name, run.record, ties, remove_own)
             readable.append(run)
+    if not readable:
+        raise shell.StopPage
     comparison = caches.comparison(remove_own, *readable)
     for caveat in comparison.caveats + tie_caveats(ties):
         st.warning(escape_markdown(caveat))

@@ -86,6 +86,12 @@ def map_settings(of: str, axes: int) -> tuple[MapSettings, bool]:
     return settings, sampled
 
 
+def point_kinds(run: Run) -> list[str]:
+    """Return what the run has vectors of: entities, and perhaps relations."""
+    plurals = {"entity": "entities", "relation": "relations"}
+    return [plurals[kind] for kind in run.trained().embedded_kinds]
+
+
 def colour_options(run: Run, has_types: bool) -> list[str]:
     """Return the columns that this run's map can be coloured by."""
     options = ["cluster", "degree"]
@@ -102,6 +108,8 @@ def marked_points(run: Run, data: Dataset, of: str) -> tuple[int, list[int]]:
     if of == "relations":
         return pickers.relation(data, relation, label="Point out"), []
     entity = pickers.entity(data, "Point out", "entity", head)
+    if Ability.ANSWERS not in run.abilities:
+        return entity, []
     if not url.toggle("Mark the answers to a query about it", "answers"):
         return entity, []
     left, right = st.columns([2, 1], gap="xsmall")
@@ -135,7 +143,7 @@ with shell.page(
     with controls[0]:
         run = pickers.run(runs, f"{dataset}-complex")
     with controls[1]:
-        of = url.choice("Show", "of", ["entities", "relations"], resets=["colour"])
+        of = url.choice("Show", "of", point_kinds(run), resets=["colour"])
     with controls[2]:
         method = url.choice("Map", "map", {"umap": "UMAP", "pca": "PCA"})
     with controls[3]:
@@ -145,6 +153,7 @@ with shell.page(
         colour_by = url.choice("Colour by", "colour", colour_options(run, has_types))
     with controls[5]:
         settings, sampled = map_settings(of, axes)
+    pickers.mark_if_outside(run)
 
     left, right = st.columns([5, 3], gap="medium")
     with right:
@@ -152,9 +161,13 @@ with shell.page(
     with left, st.spinner("Placing the points…"):
         table, note = coordinates(run, method, settings)
         table = caches.map_points(run, of).join(table)
+        has_vector = caches.directions(run, of).any(1).numpy()
         drawn = table
-        if sampled and len(table) > MAX_SVG_POINTS:
-            kept = table.sample(MAX_SVG_POINTS - 1 - ANSWERS_MARKED, random_state=0).index
+        if run.outside and not has_vector.all():
+            drawn = table[has_vector | (table.index == marked)]
+            note += f" Left out for want of a vector: {(~has_vector).sum():,} of the {of}."
+        if sampled and len(drawn) > MAX_SVG_POINTS:
+            kept = drawn.sample(MAX_SVG_POINTS - 1 - ANSWERS_MARKED, random_state=0).index
             drawn = table.loc[kept.union(pd.Index([marked, *top]))]
             note += f" A random {len(drawn):,} of {len(table):,} points are drawn."
         figure, trace_rows = vector_map(drawn, colour_by, marked, top)
@@ -174,6 +187,11 @@ with shell.page(
         elif top:
             st.markdown("**Top answers,** ringed on the map")
             points_table(table.loc[top], "answers", of, has_types)
+        if run.outside and not has_vector[marked]:
+            st.info("No vector came for this one, so its point on the map means nothing.")
+            raise shell.StopPage
         nearest = points.nearest(caches.directions(run, of), marked, 20)
+        if run.outside:
+            nearest = nearest[has_vector[nearest.index]]
         st.markdown("**Nearest** in the full space, which a map can only hint at")
         points_table(table.loc[nearest.index].assign(cosine=nearest), "nearest", of, has_types)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -14,10 +15,11 @@ from kgc_core.inference.completions import Query, answers_table
 from kgc_core.models.abilities import Ability
 from kgc_core.papers.published import published_ties
 from kgc_core.results import ties
+from kgc_core.runs.outside import caveats
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import ties as charts
-from kgc_core.ui.text import code
+from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import answers
 from kgc_core.ui.views.examples import labelled_queries
 
@@ -40,10 +42,9 @@ def three_rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
     with left:
         widgets.chart(charts.rules(table, metric), "three-rules")
     with right:
-        stored = stored_curves(run)
-        bands = ties.ties_per_query(
-            counts, [] if stored is None else stored["query"].unique().tolist()
-        )
+        stored = stored_curves(run) if caveats.has_scores(run.record) else None
+        with_curves = [] if stored is None else stored["query"].unique().tolist()
+        bands = ties.ties_per_query(counts, with_curves)
         widgets.chart(charts.per_query(bands), "ties-per-query", open_example)
         st.caption("Click a bar to see one of its queries.")
     widgets.table(table[["rule", *METRICS, "queries"]], "tie-rules")
@@ -81,15 +82,17 @@ def score_curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
     else:
         profile = stored[stored["query"] == row.name]
     if profile.empty:
-        st.info(
-            "Drawing this query's scores needs the run's weights and dataset. "
-            "The queries in the table have stored curves."
-        )
+        reason = "Drawing this query's scores needs the run's weights and dataset."
+        if run.outside:
+            reason = "This query's scores were not kept."
+        st.info(f"{reason} The queries in the table have stored curves.")
         return
     chart_area = st.container()
     whole = url.toggle("Show all candidates", "whole")
     with chart_area:
-        widgets.chart(charts.sorted_scores(profile, whole), "sorted-scores")
+        widgets.chart(charts.sorted_scores(ties.finite(profile), whole), "sorted-scores")
+    if np.isinf(profile["score"]).any():
+        st.caption("Infinite scores are drawn a step beyond all the others.")
     if stored is not None:
         st.caption(
             "Without weights and dataset, there are a few stored curves, thin and unfiltered."
@@ -115,7 +118,8 @@ def describe_ties(row: pd.Series, names: pd.Series) -> str:
 
 def one_query(run: Run, counts: pd.DataFrame) -> None:
     """Draw one query's scores, beside the most tied queries to choose from."""
-    stored = stored_curves(run)
+    has_scores = caveats.has_scores(run.record)
+    stored = stored_curves(run) if has_scores else None
     offered = counts if stored is None else counts.loc[stored["query"].unique()]
     offered = offered.sort_values("tied", ascending=False, kind="stable")
     number = int(url.read("query", counts.index.astype(str), str(ties.typical(offered, 0.8))))
@@ -124,7 +128,10 @@ def one_query(run: Run, counts: pd.DataFrame) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         st.markdown(describe_ties(row, names))
-        score_curve(run, row, stored)
+        if has_scores:
+            score_curve(run, row, stored)
+        else:
+            st.info("This run came as ranks, so there are no scores to draw.")
     with right:
         title = "The most tied queries" if stored is None else "Queries with a stored curve"
         st.markdown(f"**{title}.** Click one.")
@@ -148,6 +155,9 @@ def most_tied(runs: dict[str, Run]) -> str:
         return EXAMPLE_RUN
     rates = dict.fromkeys(runs, 0.0)
     for name, run in runs.items():
+        if not caveats.ties_known(run.record):
+            rates[name] = -1
+            continue
         with suppress(KgcError):  # a damaged run says so once it is chosen
             rates[name] = tie_rate(run)
     return max(rates, key=rates.__getitem__)
@@ -187,7 +197,13 @@ with shell.page(
     with left:
         run = pickers.run(runs, most_tied(runs), resets=["query"])
     counts = caches.result(run).counts
-    if view == "plateau":
+    pickers.mark_if_outside(run)
+    if not caveats.ties_known(run.record):
+        st.info(
+            f"{escape_markdown(caveats.unknown_ties_note(run.name))} To see its ties, add it "
+            "again with its scores, or with optimistic and pessimistic ranks."
+        )
+    elif view == "plateau":
         one_query(run, counts)
     else:
         with right:

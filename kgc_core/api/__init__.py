@@ -5,6 +5,7 @@ imported inside the function that uses it.
 """
 
 from kgc_core.api.datasets import delete_dataset, import_dataset, load_dataset, preview_import
+from kgc_core.api.outside import add_run
 from kgc_core.api.run import Run
 from kgc_core.api.runs import compare, empty_trash, load_run, open_run, restore, runs_table
 from kgc_core.api.sweeps import Sweep, load_sweep, sweeps_table
@@ -17,6 +18,7 @@ __all__ = [
     "KgcError",
     "Run",
     "Sweep",
+    "add_run",
     "check_model",
     "compare",
     "delete_dataset",

@@ -29,6 +29,10 @@ class Answering(ABC):
         """Return the predictor, with the dataset that it answers about."""
 
     @abstractmethod
+    def answering(self) -> "Trained":
+        """Return `trained`, having refused a run that holds results only."""
+
+    @abstractmethod
     def counts(self) -> pd.DataFrame:
         """Return a row for each test query, with how many candidates were better and tied."""
 
@@ -91,7 +95,7 @@ class Answering(ABC):
 
         parts = head, relation, tail
         return self._with_caveat(
-            facts.predict(self.trained(), parts, top, new_only, plausible_only)
+            facts.predict(self.answering(), parts, top, new_only, plausible_only)
         )
 
     @plain_errors()
@@ -102,7 +106,7 @@ class Answering(ABC):
         from kgc_core.inference.completions import Query
         from kgc_core.inspection.attention import attention_table
 
-        trained = self.trained()
+        trained = self.answering()
         query = Query.parse(trained.data, head, relation, tail)
         return self._with_caveat(attention_table(trained, query))
 
@@ -122,7 +126,7 @@ class Answering(ABC):
         """
         from kgc_core.inference import facts
 
-        found = facts.discover(self.trained(), relation, entity, top, conflicts, **options)
+        found = facts.discover(self.answering(), relation, entity, top, conflicts, **options)
         return self._with_caveat(found)
 
     @plain_errors()
@@ -133,7 +137,7 @@ class Answering(ABC):
         """
         from kgc_core.inference import facts
 
-        return self._with_caveat(facts.score(self.trained(), source, **options))
+        return self._with_caveat(facts.score(self.answering(), source, **options))
 
     @plain_errors()
     def reliability(self, test_negatives: Any = None, **options: Any) -> "Reliability":
@@ -143,4 +147,4 @@ class Answering(ABC):
         """
         from kgc_core.inference import facts
 
-        return facts.reliability(self.trained(), test_negatives, **options)
+        return facts.reliability(self.answering(), test_negatives, **options)

@@ -12,6 +12,7 @@ from kgc_core.api.datasets import stored_dataset
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
+from kgc_core.evaluation.metrics import By
 from kgc_core.files import write_new
 from kgc_core.results import exports
 from kgc_core.results.comparison import Result
@@ -19,6 +20,7 @@ from kgc_core.runs import trash
 from kgc_core.runs.counts import read_counts, read_profiles
 from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.outside import caveats
 from kgc_core.runs.records import Record
 from kgc_core.words import counted
 
@@ -59,6 +61,11 @@ class Run(Answering):
         return self.folder.state().status
 
     @property
+    def outside(self) -> bool:
+        """Whether it was brought from outside by `add_run`, and so holds results only."""
+        return self.record.outside is not None
+
+    @property
     def has_metrics(self) -> bool:
         """Whether it is done, and had test facts held out."""
         state = self.folder.state()
@@ -79,7 +86,7 @@ class Run(Answering):
         """
         epochs = [epoch.model_dump() for epoch in self.folder.state().history]
         scores = ["valid_mrr"]
-        if self.settings["select_by"] != "mrr":
+        if self.settings.get("select_by", "mrr") != "mrr":
             scores.append("valid_hits10")
         table = pd.DataFrame(epochs, columns=["epoch", "loss", *scores])
         return table.astype(dict.fromkeys(scores, float))
@@ -89,11 +96,41 @@ class Run(Answering):
 
         return load_trained(self.folder)
 
+    def answering(self) -> "Trained":
+        self.folder.require_model("answer queries")
+        return self.trained()
+
     def counts(self) -> pd.DataFrame:
         return read_counts(self.folder)
 
+    def evaluate(
+        self, by: By = None, ties: str = "random", remove_own: bool = False
+    ) -> pd.DataFrame:
+        """Return test metrics: overall, or by relation, category, side, degree or answer_degree.
+
+        `remove_own` is Xie's variant of the protocol, and adds a column that says so. A run from
+        outside has the column `outside`, and no figures on ties unless its data tell them.
+        """
+        caveats.check_protocol(self.name, self.record, ties, remove_own)
+        table = super().evaluate(by, ties, remove_own)
+        if self.outside:
+            table["outside"] = True
+        if not caveats.ties_known(self.record):
+            table[["tie_rate", "mean_ties"]] = float("nan")
+        return table
+
+    def evaluation_notes(self) -> list[str]:
+        about_origin = caveats.metric_notes(self.name, self.record, self.folder.state())
+        return super().evaluation_notes() + about_origin
+
+    def ranks(self) -> pd.DataFrame:
+        """Return a row for each test query, with its filtered rank."""
+        return exports.rank_table(self.counts(), caveats.ties_known(self.record))
+
     def profiles(self) -> pd.DataFrame:
         """Return the sorted `score` at some ranks (`place`) for a few `query` rows of `counts`."""
+        if not caveats.has_scores(self.record):
+            raise KgcError(f"The run {self.name!r} came as ranks, so it has no scores to show.")
         return read_profiles(self.folder)
 
     def result(self) -> Result:
@@ -123,7 +160,10 @@ class Run(Answering):
         """
         data = shared_dataset(dataset if isinstance(dataset, str) else stored_dataset(dataset).name)
         is_own = (data.name, data.fingerprint) == (self.dataset, self.record.fingerprint)
-        return self if is_own else RunOnDataset(self, data)
+        if is_own:
+            return self
+        self.folder.require_model("be asked about another dataset")
+        return RunOnDataset(self, data)
 
     @plain_errors()
     def embeddings(self, kind: str = "entity") -> pd.DataFrame:
@@ -151,7 +191,9 @@ class Run(Answering):
     def _lack_for_export(self, kind: str) -> str:
         if kind in ("ranks", "tables"):
             return "metrics"
-        return "embeddings" if self.abilities else "weights that can be loaded here"
+        if self.abilities or self.outside:
+            return "embeddings"
+        return "weights that can be loaded here"
 
     @plain_errors()
     def export(self, folder: str | Path, what: str | Sequence[str] = ()) -> list[Path]:
@@ -192,6 +234,9 @@ class RunOnDataset(Answering):
         from kgc_core.runs.transfer import transfer
 
         return transfer(self.run.trained(), self._data)
+
+    def answering(self) -> "Trained":
+        return self.trained()
 
     @plain_errors()
     def counts(self) -> pd.DataFrame:

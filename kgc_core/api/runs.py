@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @plain_errors()
 def load_run(name: str) -> Run:
-    """One of the user's runs, or a shipped one."""
+    """Return one of the user's runs, or a shipped one."""
     return Run(store.find_folder(name))
 
 
@@ -52,13 +52,16 @@ def compare(
     metric: str = "mrr",
     remove_own: bool = False,
 ) -> pd.DataFrame:
-    """Runs and baselines with 95% intervals, on the queries that they share; a warning says so if
-    those are not all. With `paired`, the differences in one metric between two runs.
+    """Return the metrics of runs and baselines with 95% intervals, on the queries they share.
+
+    With `paired`, return the differences in one metric between two runs. A warning says so if the
+    shared queries are not all, or if a run was brought from outside.
     """
     if isinstance(runs, Run | str):
         raise KgcError("Give the runs as a list, such as ['world-transe', 'world-complex'].")
     metric = lookup("metric", metric, METRICS)
     comparison = Comparison([as_run(run).result() for run in runs], remove_own)
+    comparison.check_tie_rule(ties)
     for caveat in comparison.caveats:
         warnings.warn(caveat, stacklevel=3)
     label = {"protocol": OWN_REMOVED} if remove_own else {}
@@ -90,6 +93,6 @@ def empty_trash() -> None:
 
 @plain_errors()
 def runs_table() -> pd.DataFrame:
-    """A row for each run. `mrr` is missing unless the whole test split was ranked."""
+    """Return a row for each run. `mrr` is missing unless the whole test split was ranked."""
     rows = [store.describe(folder) for folder in store.all_folders()]
     return pd.DataFrame(rows, columns=store.LISTING).astype({"mrr": float, "seconds": float})

@@ -93,7 +93,7 @@ def discover(
     loaded = api.load_run(run)
     inherited_caveat = ""
     if all_facts:
-        check_search(load_answering(run, on).trained(), relation, entity, top, queries)
+        check_search(load_answering(run, on).answering(), relation, entity, top, queries)
         if loaded.has_metrics and loaded.caveat():
             inherited_caveat = f"About {loaded.name}: {loaded.caveat()}"
         loaded = api.train_on_all_facts(loaded)

@@ -16,7 +16,10 @@ COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Training": [training.train, training.stop, training.resume],
     "Results": [results.evaluate, results.compare, results.calibration],
     "Answers": [answering.predict, answering.explain, answering.discover, answering.score],
-    "Runs": [runs.runs, runs.export, runs.open_, runs.delete, runs.restore, runs.empty_trash],
+    "Runs": [
+        *(runs.runs, runs.add_run, runs.export, runs.open_),
+        *(runs.delete, runs.restore, runs.empty_trash),
+    ],
     "Experiments": [sweeps.sweep, sweeps.tune, sweeps.sweeps, papers.reproduce],
 }
 

@@ -39,7 +39,7 @@ def evaluate(
     print_metrics(load_answering(run, on), as_json, by, ties, remove_own)
 
 
-def print_metrics(
+def print_figures(
     run: "Answering",
     as_json: bool,
     by: Sequence[str] = (),
@@ -58,6 +58,17 @@ def print_metrics(
     remark(*table.attrs["notes"])
     if remove_own:
         remark(OWN_CAVEAT)
+
+
+def print_metrics(
+    run: "Answering",
+    as_json: bool,
+    by: Sequence[str] = (),
+    ties: str = "random",
+    remove_own: bool = False,
+) -> None:
+    """Do as `print_figures`, and say so if the run does not beat the frequency baseline."""
+    print_figures(run, as_json, by, ties, remove_own)
     verdict = run.verdict()
     if not verdict.better:
         remark(verdict.text)

@@ -1,11 +1,24 @@
 """The commands that list, share and delete runs."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
-from kgc_core.cli.flags import Json, RunName, about, one, several
-from kgc_core.cli.output import print_json, print_table
+from cyclopts import ArgumentCollection, Group
+
+from kgc_core.cli.flags import DatasetName, Json, RunName, about, at_most_one, one, several
+from kgc_core.cli.output import print_json, print_table, progress_bar, remark
+from kgc_core.cli.results import print_figures
 from kgc_core.words import counted
+
+
+def _exactly_one(arguments: ArgumentCollection) -> None:
+    at_most_one(arguments)
+    if not any(argument.tokens for argument in arguments):
+        raise ValueError("--ranks or --scores is required")
+
+
+_RESULTS = Group("Its results on the test split, as one of", validator=_exactly_one, sort_key=1)
 
 
 def runs(*, as_json: Json = False) -> None:
@@ -13,6 +26,45 @@ def runs(*, as_json: Json = False) -> None:
     from kgc_core import api
 
     print_table(api.runs_table(), as_json)
+
+
+def add_run(
+    dataset: DatasetName,
+    /,
+    *,
+    name: Annotated[str, one("RUN", "the new run's name; required")],
+    ranks: Annotated[
+        str | None,
+        one("FILE", "a table of head, relation, tail, side and filtered rank", group=_RESULTS),
+    ] = None,
+    scores: Annotated[
+        str | None,
+        one(
+            "FILE",
+            "npy, npz or safetensors: a row for the tail of each test fact, then for each head, "
+            "and a column for each entity, by sorted id",
+            group=_RESULTS,
+        ),
+    ] = None,
+    embeddings: Annotated[
+        str | None, one("FILE", "its vectors: a table with ids, or npy, npz or safetensors")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Add the results of a model that was trained elsewhere."""
+    from kgc_core import api
+
+    with (
+        warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught,
+        progress_bar() as show,
+    ):
+        run = api.add_run(
+            dataset, name, ranks=ranks, scores=scores, embeddings=embeddings, on_progress=show
+        )
+    if not as_json:
+        print(f"Saved as {run.name}.")
+    print_figures(run, as_json)
+    remark(*(str(warning.message) for warning in caught))
 
 
 def export(

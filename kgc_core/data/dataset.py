@@ -146,6 +146,11 @@ class Dataset:
 
     An imported one has the `report` of its import. One that is built by hand is checked and
     stored when it is first trained on.
+
+    `entities.ids` and `relations.ids` are the ids of all three splits, sorted by code point. That
+    is the order of every row of scores and every table of vectors. `entity_names` and
+    `relation_names` map an id to its readable name, and `entity_types` to its type; an id that has
+    none is not in them.
     """
 
     name: str

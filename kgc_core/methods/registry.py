@@ -48,6 +48,13 @@ BUILT_IN = {
     "frequency": "kgc_core.models.frequency:Frequency",
 }
 
+#: The model of runs that `add_run` made. `find_method` knows it, but it is not on offer.
+OUTSIDE = "outside"
+NOT_TRAINABLE = (
+    "A model from outside cannot be trained here: its runs hold only the results that "
+    "kgc add-run was given."
+)
+
 # The classes that have been imported, or given in Python, by name.
 _CLASSES: dict[str, Any] = {}
 
@@ -63,11 +70,14 @@ def _trusted() -> list[str]:
 
 def model_names() -> list[str]:
     """Return the name of every model that can be trained here."""
-    return list(dict.fromkeys([*BUILT_IN, *_installed(), *_trusted()]))
+    names = dict.fromkeys([*BUILT_IN, *_installed(), *_trusted()])
+    return [name for name in names if name != OUTSIDE]
 
 
 def model_name(name: str) -> str:
     """Return the name as `model_names` spells it, or refuse it."""
+    if isinstance(name, str) and name.casefold() == OUTSIDE:
+        raise KgcError(NOT_TRAINABLE)
     if isinstance(name, str) and ":" in name:
         if name in _trusted():
             return name
@@ -141,9 +151,12 @@ def neural_models() -> list[str]:
 
 def find_method(name: str) -> "Method":
     """Return the method that a model's name stands for."""
+    from kgc_core.methods.outside import Outside
     from kgc_core.models.method import Method
     from kgc_core.training.method import GradientMethod
 
+    if name == OUTSIDE:
+        return Outside()
     name = model_name(name)
     found = model_class(name)
     if issubclass(found, Method):

@@ -15,8 +15,9 @@ from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, pe
 from kgc_core.results.recipes import group_runs
 from kgc_core.runs.counts import read_counts
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.outside.caveats import check_protocol, metric_notes, ties_known
 from kgc_core.runs.records import Record, State
-from kgc_core.words import counted
+from kgc_core.words import counted, in_words
 
 MICRO, MACRO = "(micro mean)", "(macro mean)"
 NOISE, TOO_FEW = "noise", "too few facts"
@@ -38,11 +39,12 @@ class Result(NamedTuple):
 
     @classmethod
     def of(cls, folder: RunFolder) -> "Result":
+        """Return the result of a done run."""
         return cls(folder.name, folder.record(), folder.state(), read_counts(folder))
 
 
 def _on_shared_queries(results: Sequence[Result]) -> dict[str, pd.DataFrame]:
-    """Each run's counts, row for row about the same queries."""
+    """Return each run's counts, row for row about the same queries."""
     columns = [*COLUMNS, "side"]
     queries = [result.counts[columns] for result in results]
     if all(other.equals(queries[0]) for other in queries):
@@ -50,11 +52,11 @@ def _on_shared_queries(results: Sequence[Result]) -> dict[str, pd.DataFrame]:
     shared = reduce(pd.merge, [table.drop_duplicates() for table in queries])
     if shared.empty:
         raise KgcError("These runs have no test query in common, so they cannot be compared.")
-    return {r.name: shared.merge(r.counts.drop_duplicates(columns)) for r in results}
+    return {result.name: shared.merge(result.counts.drop_duplicates(columns)) for result in results}
 
 
 def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
-    """Runs that differ in nothing but their seed, under a name for their mean.
+    """Return the runs that differ in nothing but their seed, under a name for their mean.
 
     Of several runs with one seed, the first counts.
     """
@@ -70,12 +72,12 @@ def _seed_groups(results: Sequence[Result]) -> dict[str, list[str]]:
 
 
 def is_clear(low: float, high: float) -> bool:
-    """Whether a difference's interval leaves out zero. Every verdict goes by this."""
+    """Return whether a difference's interval leaves out zero. Every verdict goes by this."""
     return bool(low > 0 or high < 0)
 
 
 def decimals_for(low: float, high: float, fewest: int) -> int:
-    """How many decimals an interval needs, so that a clear one does not seem to end at zero."""
+    """Return the decimals that an interval needs, so that a clear one does not seem to end at 0."""
     decimals = fewest
     while is_clear(low, high) and 0 in (round(low, decimals), round(high, decimals)):
         decimals += 1
@@ -83,7 +85,9 @@ def decimals_for(low: float, high: float, fewest: int) -> int:
 
 
 def tie_caveats(ties: str) -> list[str]:
-    if (rule := lookup("tie rule", ties, TIE_RULES)) == "random":
+    """Return a sentence on the tie rule, unless it is the default."""
+    rule = lookup("tie rule", ties, TIE_RULES)
+    if rule == "random":
         return []
     return [
         f"These figures put the answer at the {rule} of its ties, so they are not comparable with "
@@ -92,7 +96,10 @@ def tie_caveats(ties: str) -> list[str]:
 
 
 class Comparison:
-    """An *entry* is a run, the mean of runs that differ only in their seed, or a baseline."""
+    """Runs on one dataset, side by side.
+
+    An *entry* is a run, the mean of runs that differ only in their seed, or a baseline.
+    """
 
     def __init__(self, results: Sequence[Result], remove_own: bool = False) -> None:
         if not results:
@@ -102,6 +109,8 @@ class Comparison:
             raise KgcError(f"Compare runs on one dataset; these are on {' and '.join(datasets)}.")
         self.remove_own = remove_own
         if remove_own:
+            for result in results:
+                check_protocol(result.name, result.record, remove_own=True)
             results = [result._replace(counts=without_own(result.counts)) for result in results]
         self.results = {result.name: result for result in results}
         self._counts = _on_shared_queries(results)
@@ -116,19 +125,24 @@ class Comparison:
         """Whatever makes these figures other than those of one protocol on a whole test set."""
         results = self.results.values()
         caveats = [OWN_CAVEAT] if self.remove_own else []
-        if any(r.state.sampled or len(r.counts) > len(self.queries) for r in results):
+        if any(run.state.sampled or len(run.counts) > len(self.queries) for run in results):
             caveats.append(
                 "Not every run here ranked the same whole test set. "
                 f"All figures are for the {counted(len(self.queries), 'query', 'queries')} "
                 "that they share."
             )
-        candidates = {c["candidates"].to_numpy(np.int64).tobytes() for c in self._counts.values()}
-        protocols = {(r.record.fingerprint, r.state.split) for r in results}
+        candidates = {
+            counts["candidates"].to_numpy(np.int64).tobytes() for counts in self._counts.values()
+        }
+        protocols = {(run.record.fingerprint, run.state.split) for run in results}
         if len(protocols) > 1 or len(candidates) > 1:
             caveats.append(
                 "These runs differ in their facts, their split or the candidates that they ranked, "
                 "so a gap between them may come from the protocol and not from the model."
             )
+        for run in results:
+            if notes := metric_notes(run.name, run.record, run.state):
+                caveats.append(" ".join(notes))
         return caveats
 
     @property
@@ -139,20 +153,28 @@ class Comparison:
         return sides if len(sides) > 1 else list(self.results)
 
     def side_of(self, run: str) -> str:
-        """The entry that stands for a run: the mean over its seeds, if there is one."""
+        """Return the entry that stands for a run: the mean over its seeds, if there is one."""
         return [entry for entry, runs in self.entries.items() if run in runs][-1]
 
+    def is_outside(self, entry: str) -> bool:
+        """Return whether the entry is a run that was brought from outside."""
+        return entry in self.results and self.results[entry].record.outside is not None
+
+    def check_tie_rule(self, ties: str) -> None:
+        """Refuse a tie rule under which one of the runs has no figures."""
+        for result in self.results.values():
+            check_protocol(result.name, result.record, ties)
+
     def _values(self, entry: str, ties: str) -> np.ndarray:
-        """(seeds, queries, metrics)"""
-        return np.stack(
-            [
-                per_query(self._counts[run], ties)[_MEANS].to_numpy(float)
-                for run in self.entries[entry]
-            ]
-        )
+        """Return the entry's figures (seeds, queries, metrics), with the metrics of _MEANS."""
+        by_seed = []
+        for run in self.entries[entry]:
+            check_protocol(run, self.results[run].record, ties)
+            by_seed.append(per_query(self._counts[run], ties)[_MEANS].to_numpy(float))
+        return np.stack(by_seed)
 
     def _groups(self, by: By) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
-        """The labels and the rows of each group that has queries."""
+        """Yield the labels and the rows of each group that has queries."""
         labels = group_labels(self.queries, by)
         if labels.columns.empty:
             yield {}, np.arange(len(labels))
@@ -161,54 +183,65 @@ class Comparison:
             yield dict(zip(labels.columns, key, strict=True)), group.index.to_numpy()
 
     def table(self, by: By = None, ties: str = "random") -> pd.DataFrame:
-        """A row for each group and entry. Each metric comes with `_low` and `_high`, its 95%
-        interval, and `_sd`, its standard deviation over seeds.
+        """Return a row of metrics for each group and entry.
 
-        Baselines always break ties at random, since they are little but ties.
+        Each metric comes with `_low` and `_high`, its 95% interval, and `_sd`, its standard
+        deviation over seeds. Baselines always break ties at random, since they are little but
+        ties. If any run is from outside, the column `outside` says which.
         """
+        table = self._metrics(by, ties)
+        groupings = set(group_labels(self.queries, by).columns) - {"relation_name"}
+        if not groupings:
+            table = table.join(self._costs(), on="run")
+        elif groupings == {"relation"}:
+            table = _with_means(table, self._metrics(None, ties))
+        untold = [name for name, result in self.results.items() if not ties_known(result.record)]
+        table.loc[table["run"].isin(untold), "tie_rate"] = np.nan
+        if any(map(self.is_outside, self.results)):
+            table["outside"] = table["run"].map(self.is_outside)
+        return table
+
+    def _metrics(self, by: By, ties: str) -> pd.DataFrame:
+        """Return the metrics and their intervals, for each group and each entry or baseline."""
         values = {entry: self._values(entry, ties) for entry in self.entries}
         for name, counts in baseline_counts(self.queries).items():
             values[f"{name} baseline"] = per_query(counts)[_MEANS].to_numpy(float)[None]
+        # Side by side, so that one bootstrap serves all entries.
         means = np.concatenate([seeds.mean(0) for seeds in values.values()], 1)
         rows = []
         for labels, members in self._groups(by):
-            bounds = interval(means[members], self._fact[members]).reshape(2, len(values), -1)
-            for (entry, seeds), low, high in zip(values.items(), *bounds, strict=True):
-                each = seeds[:, members].mean(1)
-                sd = each.std(0, ddof=1) if len(each) > 1 else np.full(len(_MEANS), np.nan)
-                row = {**labels, "run": entry, "seeds": len(each), "queries": len(members)}
-                for name, *figures in zip(METRICS, each.mean(0), low, high, sd, strict=False):
-                    columns = name, f"{name}_low", f"{name}_high", f"{name}_sd"
-                    row |= zip(columns, figures, strict=True)
-                rows.append(row | {"tie_rate": each[:, -1].mean()})
-        table = pd.DataFrame(rows)
-        if not labels:
-            return table.join(self._costs(), on="run")
-        if set(labels) - {"relation_name"} != {"relation"}:
-            return table
-        return _with_means(table, self.table(None, ties))
+            lows, highs = interval(means[members], self._fact[members]).reshape(2, len(values), -1)
+            for (entry, seeds), low, high in zip(values.items(), lows, highs, strict=True):
+                about = {"run": entry, "seeds": len(seeds), "queries": len(members)}
+                rows.append(labels | about | _figures(seeds[:, members].mean(1), low, high))
+        return pd.DataFrame(rows)
 
     def _costs(self) -> pd.DataFrame:
-        costs = {}
+        """Return each entry's seconds and parameters. Those of a run from outside are unknown."""
+        costs: dict[str, dict[str, Any]] = {}
         for entry, runs in self.entries.items():
+            if self.is_outside(entry):
+                costs[entry] = {"seconds": np.nan, "parameters": None}
+                continue
             results = [self.results[run] for run in runs]
-            seconds = np.mean([r.state.seconds - r.state.warm_seconds for r in results])
-            costs[entry] = {"seconds": seconds, "parameters": results[0].record.parameters}
+            seconds = [result.state.seconds - result.state.warm_seconds for result in results]
+            costs[entry] = {"seconds": np.mean(seconds), "parameters": results[0].record.parameters}
         return pd.DataFrame.from_dict(costs, "index").astype({"parameters": "Int64"})
 
     def paired(
         self, first: str, second: str, by: By = None, ties: str = "random", metric: str = "mrr"
     ) -> pd.DataFrame:
-        """In each group, the first entry's mean less the second's, query by query.
+        """Return for each group the first entry's mean less the second's, query by query.
 
         `better` names the winner if the 95% interval leaves out zero. `flips` says that it is
         the one that clearly loses over all queries. Between means over seeds, the interval also
-        covers the spread of the seeds.
+        covers the spread of the seeds. If either is from outside, `from_outside` names it.
         """
-        column = METRICS.index(metric := lookup("metric", metric, METRICS))
+        metric = lookup("metric", metric, METRICS)
+        column = METRICS.index(metric)
         seeds = [self._values(entry, ties)[..., column] for entry in (first, second)]
-        one, other = (values.mean(0) for values in seeds)
-        gap, sign = one - other, -1 if metric == "mr" else 1
+        first_values, second_values = (values.mean(0) for values in seeds)
+        gap = first_values - second_values
 
         def bounds(members: np.ndarray) -> np.ndarray:
             mean = gap[members].mean()
@@ -216,47 +249,70 @@ class Comparison:
             by_seeds = seed_margin(*(values[:, members].mean(1) for values in seeds))
             return np.asarray(mean + np.hypot(by_facts, by_seeds) * [-1, 1])
 
-        overall, rows = bounds(np.arange(len(gap))), []
+        overall = bounds(np.arange(len(gap)))
+        rows = []
         for labels, members in self._groups(by):
             low, high = bounds(members) if labels else overall
-            mean, clear = gap[members].mean(), is_clear(low, high)
-            winner = first if sign * mean > 0 else second
+            mean = gap[members].mean()
+            clear = is_clear(low, high)
+            if clear:
+                first_wins = mean < 0 if metric == "mr" else mean > 0
+                better = first if first_wins else second
+            else:
+                better = TOO_FEW if np.isnan(low) else NOISE
             rows.append(
                 {
                     **labels,
                     "queries": len(members),
                     "first": first,
                     "second": second,
-                    f"first_{metric}": one[members].mean(),
-                    f"second_{metric}": other[members].mean(),
+                    f"first_{metric}": first_values[members].mean(),
+                    f"second_{metric}": second_values[members].mean(),
                     "difference": mean,
                     "difference_low": low,
                     "difference_high": high,
-                    "better": winner if clear else TOO_FEW if np.isnan(low) else NOISE,
+                    "better": better,
                     "flips": clear and bool((mean * overall < 0).all()),
                 }
             )
-        return pd.DataFrame(rows)
+        table = pd.DataFrame(rows)
+        outside = [entry for entry in (first, second) if self.is_outside(entry)]
+        if outside:
+            table["from_outside"] = in_words(outside)
+        return table
 
     def ranks(self, entries: Sequence[str], ties: str, **group: str) -> pd.DataFrame:
-        """The queries of one group, such as relation="near", with a column of ranks for each entry.
+        """Return the queries of one group, such as relation="near", with each entry's ranks.
 
         A rank is the mean of those that the tie rule allows. The columns are numbered from 0.
         """
         labels = group_labels(self.queries, list(group))
         inside = (labels[list(group)].astype(str) == list(group.values())).all(axis=1)
         table = self.queries[[*COLUMNS, "relation_name", "side"]].copy()
-        for place, entry in enumerate(entries):
-            table[place] = self._values(entry, ties).mean(0)[:, METRICS.index("mr")]
+        for column, entry in enumerate(entries):
+            table[column] = self._values(entry, ties).mean(0)[:, METRICS.index("mr")]
         return table[inside].reset_index(drop=True)
 
 
+def _figures(by_seed: np.ndarray, low: np.ndarray, high: np.ndarray) -> dict[str, float]:
+    """Return one row's figures, from means (seeds, metrics) and their bounds (metrics,)."""
+    mean = by_seed.mean(0)
+    sd = by_seed.std(0, ddof=1) if len(by_seed) > 1 else np.full(len(_MEANS), np.nan)
+    figures = {}
+    for index, metric in enumerate(METRICS):
+        figures[metric] = mean[index]
+        figures[f"{metric}_low"] = low[index]
+        figures[f"{metric}_high"] = high[index]
+        figures[f"{metric}_sd"] = sd[index]
+    return figures | {"tie_rate": mean[_MEANS.index("tie_rate")]}
+
+
 def _with_means(by_relation: pd.DataFrame, overall: pd.DataFrame) -> pd.DataFrame:
-    """Two more rows for each entry: every query weighs the same, then every relation does."""
+    """Return the table with each entry's mean over queries (micro) and over relations (macro)."""
     names = by_relation.filter(like="relation").columns
     micro = overall[by_relation.columns.drop(names)]
-    macro = micro[["run", "seeds", "queries"]].join(
-        by_relation.groupby("run")[_MEANS].mean(), "run"
-    )
-    means = micro.assign(**dict.fromkeys(names, MICRO)), macro.assign(**dict.fromkeys(names, MACRO))
-    return pd.concat([by_relation, *means], ignore_index=True)
+    over_relations = by_relation.groupby("run")[_MEANS].mean()
+    macro = micro[["run", "seeds", "queries"]].join(over_relations, "run")
+    micro = micro.assign(**dict.fromkeys(names, MICRO))
+    macro = macro.assign(**dict.fromkeys(names, MACRO))
+    return pd.concat([by_relation, micro, macro], ignore_index=True)

@@ -8,36 +8,49 @@ import pandas as pd
 from kgc_core.evaluation.metrics import per_query
 from kgc_core.results.comparison import Comparison, Result
 from kgc_core.results.tables import as_text_table, to_csv, to_parquet, with_intervals
+from kgc_core.runs.outside.caveats import ties_known
 
 #: By file name, a function that makes the file's content.
 Files = dict[str, Callable[[], bytes]]
 
 
-def rank_table(counts: pd.DataFrame) -> pd.DataFrame:
-    """The counts, with each query's expected `rank` and `reciprocal_rank` amid its ties."""
-    metrics, first = per_query(counts), ["head", "relation", "tail", "side"]
-    ranks = counts[first].assign(rank=metrics["mr"], reciprocal_rank=metrics["mrr"])
-    return ranks.join(counts[["candidates", "better", "tied", "category"]])
+def rank_table(counts: pd.DataFrame, with_ties: bool = True) -> pd.DataFrame:
+    """Return the counts, with each query's expected `rank` and `reciprocal_rank` amid its ties."""
+    metrics = per_query(counts)
+    queries = counts[["head", "relation", "tail", "side"]]
+    ranks = queries.assign(rank=metrics["mr"], reciprocal_rank=metrics["mrr"])
+    table = ranks.join(counts[["candidates", "better", "tied", "category"]])
+    return table if with_ties else table.drop(columns=["better", "tied"])
 
 
 def rank_files(result: Callable[[], Result]) -> Files:
+    """Return the files with a run's rank for each query."""
+
+    def table() -> pd.DataFrame:
+        run = result()
+        return rank_table(run.counts, ties_known(run.record))
+
     return {
-        "ranks.csv": lambda: to_csv(rank_table(result().counts)).encode(),
-        "ranks.parquet": lambda: to_parquet(rank_table(result().counts)),
+        "ranks.csv": lambda: to_csv(table()).encode(),
+        "ranks.parquet": lambda: to_parquet(table()),
     }
 
 
 def table_files(result: Callable[[], Result]) -> Files:
-    """The run beside the baselines: overall, by relation, and by category and side."""
+    """Return tables of the run and the baselines: overall, by relation, by category and side."""
 
     def table(by: list[str], latex: bool) -> bytes:
-        comparison = Comparison([result()])
+        run = result()
+        comparison = Comparison([run])
         figures = comparison.table(by, "random")
         if not latex:
             return to_csv(figures).encode()
-        notes = ["Filtered test metrics, with the answer placed at random among its ties."]
-        comments = "".join(f"% {note}\n" for note in notes + comparison.caveats)
-        return f"{comments}{as_text_table(with_intervals(figures, 'mrr'), latex=True)}\n".encode()
+        protocol = "Filtered test metrics, with the answer placed at random among its ties."
+        if not ties_known(run.record):
+            protocol = "Filtered test metrics."
+        comments = "".join(f"% {note}\n" for note in [protocol, *comparison.caveats])
+        body = as_text_table(with_intervals(figures, "mrr"), latex=True)
+        return f"{comments}{body}\n".encode()
 
     groups = {"": [], "-by-relation": ["relation"], "-by-category": ["category", "side"]}
     return {

@@ -28,7 +28,7 @@ def settings_of(record: Record, apart_from: Collection[str]) -> dict[str, Any]:
 
 
 def group_runs(records: Mapping[Name, Record], apart_from: Collection[str]) -> list[list[Name]]:
-    """The runs, in groups that have the same facts, model and settings, apart from these."""
+    """Return the runs in groups that have the same facts, model and settings, apart from these."""
     recipes: list[object] = []
     groups: list[list[Name]] = []
     for name, record in records.items():

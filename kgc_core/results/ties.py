@@ -11,21 +11,22 @@ _BANDS = {"0": 0, "1": 1, "2-9": 9, "10-99": 99, "100-999": 999, "1000+": np.inf
 
 
 def under_each_rule(counts: pd.DataFrame) -> pd.DataFrame:
-    """A row of metrics for each `rule`, from the kindest to the harshest."""
+    """Return a row of metrics for each `rule`, from the kindest to the harshest."""
     rules = ["top", "random", "bottom"]
     tables = [summarise(counts, ties=rule).assign(rule=rule) for rule in rules]
     return pd.concat(tables, ignore_index=True)
 
 
 def typical(counts: pd.DataFrame, quantile: float = 0.5) -> int:
-    """The row of the query at this quantile by its number of ties, of those that have any."""
+    """Return the row of the query at this quantile by its number of ties, of those with any."""
     tied = counts["tied"].sort_values(kind="stable")
-    tied = tied[tied > 0] if tied.any() else tied
+    if tied.any():
+        tied = tied[tied > 0]
     return int(tied.index[int(len(tied) * quantile)])
 
 
 def ties_per_query(counts: pd.DataFrame, preferred: Collection[int] = ()) -> pd.DataFrame:
-    """How many `queries` have so many wrong candidates `tied` with their answer.
+    """Return how many `queries` have so many wrong candidates `tied` with their answer.
 
     Each band has the row of an `example`, which is one of the `preferred` if it holds any.
     """
@@ -38,8 +39,20 @@ def ties_per_query(counts: pd.DataFrame, preferred: Collection[int] = ()) -> pd.
     return table.assign(example=[examples.get(band, "") for band in _BANDS])
 
 
+def finite(curve: pd.DataFrame) -> pd.DataFrame:
+    """Return a profile that can be drawn: infinite scores lie a step beyond the finite ones."""
+    columns = ["score", "answer_score"]
+    scores = curve[columns].to_numpy()
+    finite_scores = scores[np.isfinite(scores)]
+    lowest, highest = (finite_scores.min(), finite_scores.max()) if len(finite_scores) else (0, 0)
+    step = 0.2 * (highest - lowest) or 1
+    drawable = curve.copy()
+    drawable[columns] = curve[columns].clip(lowest - step, highest + step)
+    return drawable
+
+
 def profile(answers: pd.DataFrame, answer: str) -> pd.DataFrame:
-    """From all of a query's completions: the `place` and `score` of those that the ranker keeps."""
+    """Return the rank (`place`) and `score` of those of a query's completions that are ranked."""
     kept = answers[~answers["known"] | (answers["entity"] == answer)]
     return pd.DataFrame(
         {

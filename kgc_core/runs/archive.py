@@ -23,13 +23,14 @@ from kgc_core.runs.counts import as_parquet, read_counts
 from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
 
 _RUN_FILES = (RECORD, STATUS, WEIGHTS, COUNTS, PROFILES)
-_MEMBERS = {*(f"run/{f}" for f in _RUN_FILES), *(f"dataset/{f}" for f in stored.FILES)}
+_MEMBERS = {f"run/{file}" for file in _RUN_FILES} | {f"dataset/{file}" for file in stored.FILES}
 _MAX_JSON_BYTES = 50 * 10**6
 
 
 def _check_before_packing(folder: RunFolder) -> None:
     """Refuse a run that its recipient would. A built-in dataset is not downloaded for this."""
-    status, dataset = folder.state().status, folder.record().dataset
+    status = folder.state().status
+    dataset = folder.record().dataset
     if status != "done":
         raise KgcError(f"The run {folder.name!r} is not done ({status}), so it cannot be packed.")
     integrity.check_files(folder)
@@ -46,7 +47,8 @@ def pack(folder: RunFolder) -> bytes:
     if dataset not in catalogue.SOURCES:
         source = stored.imported_dir() / lookup("dataset", dataset, catalogue.sources())
         paths |= {f"dataset/{file}": source / file for file in stored.FILES}
-    with zipfile.ZipFile(content := BytesIO(), "w") as archive:
+    content = BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         archive.comment = folder.name.encode()
         for member, path in paths.items():
             entry = zipfile.ZipInfo(member)  # with no date, so that one run always gives one zip
@@ -58,7 +60,7 @@ def pack(folder: RunFolder) -> bytes:
 
 
 def _extract(name: str, archive: zipfile.ZipFile, scratch: Path) -> None:
-    """Only files of known names are written, so none can land elsewhere."""
+    """Write the zip's files of known names to the scratch folder. None can land elsewhere."""
     members = [member for member in archive.infolist() if member.filename in _MEMBERS]
     if f"run/{RECORD}" not in archive.namelist():
         raise KgcError(f"{name} is not a run that kgc export packed.")
@@ -74,7 +76,8 @@ def _extract(name: str, archive: zipfile.ZipFile, scratch: Path) -> None:
                 raise KgcError(f"{name} has names with control characters.")
 
 
-def _dataset(name: str, scratch: Path) -> Dataset:
+def _dataset_of_run(name: str, scratch: Path) -> Dataset:
+    """Return the dataset that came in the zip, or else the built-in one of that name."""
     if (scratch / "dataset").exists():
         store.check_name(name, "dataset", datasets.LONGEST_NAME)
         data = replace(stored.read_dataset(scratch / "dataset"), name=name)
@@ -90,18 +93,19 @@ def _dataset(name: str, scratch: Path) -> Dataset:
 def _check_received(folder: RunFolder, data: Dataset) -> None:
     """Refuse a run that fails in anything the app will rely on, before any of it is kept."""
     recipe = folder.record().recipe
-    seen = recipe.view(data)
-    folder.check_data(seen)
+    run_data = recipe.view(data)
+    folder.check_data(run_data)
     if folder.stored_state().status != "done":
         raise KgcError("The run in the zip is not done.")
     integrity.check_files(folder)
     if folder.has_weights and integrity.is_built_in(folder):
-        integrity.check_size(folder, seen)
-        check_memory(seen, recipe, torch.device("cpu"))
-    integrity.check_on_dataset(folder, seen)
+        integrity.check_size(folder, run_data)
+        check_memory(run_data, recipe, torch.device("cpu"))
+    integrity.check_on_dataset(folder, run_data)
 
 
 def _same_file(one: Path, other: Path) -> bool:
+    """Return whether both have the same content, or both are missing."""
     if not (one.exists() and other.exists()):
         return one.exists() == other.exists()
     return files.read_bytes(one) == files.read_bytes(other)
@@ -109,16 +113,14 @@ def _same_file(one: Path, other: Path) -> bool:
 
 def _earlier_copies(folder: RunFolder) -> Iterator[RunFolder]:
     """Yield the received runs that are this one, though perhaps under other names."""
-    record, state = folder.record(), folder.stored_state()
+    record = folder.record()
+    state = folder.stored_state()
     for other, other_record, other_state in store.readable_runs():
-        if (
-            other_record.received
-            and (other_record.key, other_record.created) == (record.key, record.created)
-            and other_state == state
-            and all(
-                _same_file(folder.path / f, other.path / f) for f in (WEIGHTS, COUNTS, PROFILES)
-            )
-        ):
+        same_record = other_record.key == record.key and other_record.created == record.created
+        if not (other_record.received and same_record and other_state == state):
+            continue
+        contents = (WEIGHTS, COUNTS, PROFILES)
+        if all(_same_file(folder.path / file, other.path / file) for file in contents):
             yield other
 
 
@@ -148,7 +150,7 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
             raise KgcError(f"{label} is no zip, or is damaged.") from error
         folder = _under_its_name(scratch / "run", name or own_name)
         record = folder.record()
-        data = _dataset(record.dataset, scratch)
+        data = _dataset_of_run(record.dataset, scratch)
         _check_received(folder, data)
         folder.update(device="auto", error=None, phase="", warm_start=None, split="test")
         wanted = name or own_name or store.usual_name(data.name, record.model)
@@ -157,9 +159,9 @@ def unpack(label: str, source: Path | BytesIO, name: str | None) -> RunFolder:
             for copy in _earlier_copies(folder):
                 if name is None or name.casefold() == copy.name.casefold():
                     return copy
+            if name is not None:
+                store.require_free(name)
             free = store.free_name(wanted)
-            if name not in (None, free):
-                raise KgcError(f"There is already a run called {name!r}: choose another name.")
             if (scratch / "dataset").exists():
                 data = datasets.store_dataset(
                     data, "Came with a run from someone else.", renumber=True

@@ -28,6 +28,7 @@ _INTEGERS = ("int32", "int64")
 
 
 def as_parquet(table: pd.DataFrame) -> bytes:
+    """Return the table as a Parquet file with checksums."""
     return table.to_parquet(compression="zstd", write_page_checksum=True)
 
 
@@ -46,10 +47,12 @@ def write_results(
 
 
 def shared_columns_path(folder: RunFolder, queries: int) -> Path:
+    """Return the file with the columns that shipped runs on these many queries share."""
     return files.EXAMPLES / ".queries" / f"{folder.record().fingerprint[:16]}-{queries}.parquet"
 
 
 def _read_table(path: Path) -> pd.DataFrame:
+    """Return a Parquet file's table, or raise ValueError if it has gaps."""
     table = pd.read_parquet(BytesIO(files.read_bytes(path)), page_checksum_verification=True)
     if table.empty or not table.columns.is_unique or table.isna().any(axis=None):
         raise ValueError("cells are missing")
@@ -83,7 +86,8 @@ def read_profiles(folder: RunFolder) -> pd.DataFrame:
     """Return the sorted scores of a few queries: `query`, `place`, `score` and `answer_score`."""
     with folder.reading(PROFILES) as path:
         table = _read_table(path)[["query", "place", "score", "answer_score"]]
-        indices, scores = table[["query", "place"]], table[["score", "answer_score"]]
+        indices = table[["query", "place"]]
+        scores = table[["score", "answer_score"]]
         if not all(dtype in _INTEGERS for dtype in indices.dtypes) or indices.to_numpy().min() < 0:
             raise ValueError("no indices")
         if not all(map(is_float_dtype, scores.dtypes)):
@@ -92,14 +96,17 @@ def read_profiles(folder: RunFolder) -> pd.DataFrame:
 
 
 def read_counts(folder: RunFolder) -> pd.DataFrame:
-    """A row for each test query, checked against the run's status."""
-    record, state = folder.record(), folder.state()
+    """Return a row for each test query, checked against the run's status."""
+    record = folder.record()
+    state = folder.state()
     if state.status != "done":
-        advice = "Wait for it." if state.status in ACTIVE else state.error or "Resume it."
+        advice = "Wait for it." if state.status in ACTIVE else (state.error or "Resume it.")
         raise KgcError(f"The run {folder.name!r} has no results yet ({state.status}). {advice}")
     if state.mrr is None:
-        every = record.settings.get("all_facts")
-        why = "it trained on all facts" if every else f"{record.dataset} has no test facts"
+        if record.settings.get("all_facts"):
+            why = "it trained on all facts"
+        else:
+            why = f"{record.dataset} has no test facts"
         raise KgcError(f"The run {folder.name!r} has no metrics: {why}. It still answers queries.")
     with folder.reading(COUNTS) as path:
         counts = _read_table(path)

@@ -31,24 +31,30 @@ def shared_dataset(name: str) -> Dataset:
 
 
 def check_name(name: str) -> None:
+    """Refuse a name that an imported dataset cannot have."""
     store.check_name(name, "dataset", LONGEST_NAME)
     if name.casefold() in catalogue.SOURCES:
         raise KgcError(f"{name!r} is a built-in dataset: choose another name.")
 
 
 def store_dataset(data: Dataset, about: str, renumber: bool = False) -> Dataset:
-    """Store the dataset, unless the very same is there. Other data under its name stays."""
+    """Store the dataset and return it, or return the very same one if that is there.
+
+    Other data under its name stay. That is an error, unless `renumber` allows a numbered name.
+    """
     access.require_writable("import a dataset")
     with stored.naming_lock():
         taken = {name.casefold(): name for name in catalogue.sources()}
         for number in count(1):
             name = data.name if number == 1 else f"{data.name[: LONGEST_NAME - 4]}-{number}"
             if name.casefold() not in taken:
-                stored.add(kept := replace(data, name=name), about)
-                return kept
+                named = replace(data, name=name)
+                stored.add(named, about)
+                return named
             if name.casefold() not in catalogue.SOURCES:
                 with suppress(KgcError):
-                    if stored.same_content(other := catalogue.load_dataset(name), data):
+                    other = catalogue.load_dataset(name)
+                    if stored.same_content(other, data):
                         return other
             if not renumber:
                 break
@@ -89,20 +95,20 @@ def _is_part_of(data: Dataset, other: Dataset) -> bool:
 
 
 def runs_on(name: str) -> list[str]:
-    """The runs that need a dataset, those in the trash included."""
+    """Return the names of the runs that need a dataset, those in the trash included."""
     names = []
-    for folder in [*store.all_folders(), *map(RunFolder, trash.everything())]:
+    labels = {folder: folder.name for folder in store.all_folders()}
+    for path in trash.everything():
+        labels[RunFolder(path)] = f"{trash.former_name(path)} (in the trash)"
+    for folder, label in labels.items():
         with suppress(KgcError):
             if folder.record().dataset.casefold() == name.casefold():
-                deleted = folder.path.parent.name == ".trash"
-                names.append(
-                    f"{folder.name.partition('-')[2]} (in the trash)" if deleted else folder.name
-                )
+                names.append(label)
     return names
 
 
 def delete(name: str) -> str:
-    """Remove an imported dataset for good, if no run needs it."""
+    """Remove an imported dataset for good, if no run needs it, and return its name."""
     access.require_writable("delete a dataset")
     with stored.naming_lock():
         name = lookup("dataset", name, catalogue.sources())

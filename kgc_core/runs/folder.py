@@ -31,6 +31,8 @@ LOCK_WAIT = 2
 
 @dataclass(frozen=True)
 class RunFolder:
+    """A run on disk. It caches nothing, since other processes change the files."""
+
     path: Path
 
     @property
@@ -47,7 +49,7 @@ class RunFolder:
 
     @contextmanager
     def reading(self, file: str) -> Iterator[Path]:
-        """The file's path. Whatever goes wrong in parsing it is reported as damage."""
+        """Yield the file's path. Whatever goes wrong in parsing it is reported as damage."""
         try:
             yield self.path / file
         except PermissionError as error:
@@ -61,11 +63,14 @@ class RunFolder:
             raise KgcError(f"The run {self.name!r} is damaged: {file} {fault}.") from error
 
     def record(self) -> Record:
+        """Return run.json, in the present format."""
         with self.reading(RECORD) as path:
             stored = json.loads(files.read_bytes(path))
             if stored["format"] > FORMAT:
                 raise KgcError(f"The run {self.name!r} needs a newer version of KGC Explorer.")
-            return Record(**upgrade_record(stored) if stored["format"] == 1 else stored)
+            if stored["format"] == 1:
+                stored = upgrade_record(stored)
+            return Record(**stored)
 
     def method_and_settings(self) -> tuple["Method", Any]:
         """Return the run's method, whose code this loads, and its settings as that takes them."""
@@ -82,15 +87,27 @@ class RunFolder:
                 f"The run {self.name!r} was trained on other facts than {data.name} now holds."
             )
 
+    def require_model(self, action: str) -> None:
+        """Refuse a run from outside, whose model is not here. `action` follows "it cannot"."""
+        if self.record().outside:
+            raise KgcError(
+                f"The run {self.name!r} was brought from outside and holds results only, "
+                f"so it cannot {action}."
+            )
+
     def require_weights(self) -> None:
         """Refuse a run that has no weights."""
-        if not self.has_weights:
-            status = self.state().status
-            why = ", only results" if status == "done" else f" yet ({status})"
-            raise KgcError(f"The run {self.name!r} has no weights{why}.")
+        if self.has_weights:
+            return
+        if self.record().outside:
+            raise KgcError(f"The run {self.name!r} was brought from outside without embeddings.")
+        status = self.state().status
+        why = ", only results" if status == "done" else f" yet ({status})"
+        raise KgcError(f"The run {self.name!r} has no weights{why}.")
 
     def require_unfinished(self) -> None:
-        """Refuse a run that is done."""
+        """Refuse a run that has no training left to do."""
+        self.require_model("be trained here")
         if self.stored_state().status == "done":
             raise KgcError(f"The run {self.name!r} is already done.")
 
@@ -100,6 +117,7 @@ class RunFolder:
         return f"{self.record().id}-{path.stat().st_mtime_ns if path.exists() else 0}"
 
     def stored_state(self) -> State:
+        """Return status.json as it stands."""
         with self.reading(STATUS) as path:
             state = State.model_validate_json(files.read_bytes(path))
             if "status" not in state.model_fields_set:
@@ -107,7 +125,7 @@ class RunFolder:
             return state
 
     def state(self) -> State:
-        """The stored state, except that a run whose worker has died is interrupted."""
+        """Return the stored state, except that a run whose worker has died is interrupted."""
         state = self.stored_state()
         if state.status != "running" or is_held(self._lock_path):
             return state
@@ -123,6 +141,7 @@ class RunFolder:
         return state
 
     def log(self, message: str) -> None:
+        """Add a line, with the time, to the run's log."""
         with (self.path / LOG).open("a", encoding="utf-8") as file:
             print(f"{datetime.now():%Y-%m-%d %H:%M:%S}  {message}", file=file)
 
@@ -136,7 +155,7 @@ class RunFolder:
 
     @property
     def _lock_path(self) -> Path:
-        """The lock lies outside the folder, so it can guard a deletion too."""
+        """The lock's file, which lies outside the folder so that it can guard a deletion too."""
         return self.path.parent / ".locks" / f"{self.name.casefold()}.lock"
 
     def stop(self) -> None:

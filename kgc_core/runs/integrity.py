@@ -19,6 +19,7 @@ from kgc_core.data.dataset import Dataset, indices_in
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import checked_scorer
 from kgc_core.methods.estimate import count_parameters
+from kgc_core.methods.origin import Origin
 from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import BUILT_IN
 from kgc_core.models.predictor import Predictor
@@ -61,7 +62,7 @@ def _has_controls(value: Any) -> bool:
 def _parsed_settings(folder: RunFolder) -> dict[str, Any]:
     """Return a run's settings as they parse: all of a built-in model's, or else the shared ones."""
     record = folder.record()
-    if is_built_in(folder):
+    if record.outside or is_built_in(folder):
         folder.method_and_settings()  # says what is wrong with them
         return Recipe.from_values(record.model, record.settings).settings
     by_gradients = record.settings.keys() >= {"optimizer", "negatives", "validate_every"}
@@ -74,7 +75,8 @@ def _check_record(folder: RunFolder) -> None:
     record = folder.record()
     with folder.reading(RECORD):
         datetime.fromisoformat(record.created)
-        if record.preset not in PRESETS or not re.fullmatch(r"[\w.:-]{1,200}", record.model):
+        presets = [""] if record.outside else PRESETS
+        if record.preset not in presets or not re.fullmatch(r"[\w.:-]{1,200}", record.model):
             raise ValueError("no preset's or model's name")
         if _has_controls(record.model_dump()):
             raise ValueError("control characters")
@@ -85,26 +87,42 @@ def _check_record(folder: RunFolder) -> None:
 
 
 def _check_state(folder: RunFolder) -> None:
+    """Refuse a status with figures that no run could have reached."""
     state = folder.stored_state()
     with folder.reading(STATUS):
         figures = [state.seconds, state.warm_seconds, state.best_epoch, state.queries]
         shares = [state.mrr, state.progress, *state.valid.values()]
-        for line in state.history:
-            figures.append(line.epoch)
-            shares += [line.valid_mrr, line.valid_hits10]
+        for epoch in state.history:
+            figures.append(epoch.epoch)
+            shares += [epoch.valid_mrr, epoch.valid_hits10]
         for values, most in ((figures, _LARGEST_FIGURE), (shares, 1 + 1e-9)):
             if not all(value is None or 0 <= value <= most for value in values):
                 raise ValueError("out of range")
-        if not all(math.isfinite(line.loss) for line in state.history):
+        if not all(math.isfinite(epoch.loss) for epoch in state.history):
             raise ValueError("a loss is not finite")
         if _has_controls([state.hardware, state.advice]):
             raise ValueError("control characters")
+
+
+def _check_outside_run(folder: RunFolder, origin: Origin) -> None:
+    """Refuse a run from outside whose files are not those that its record speaks of."""
+    state = folder.stored_state()
+    if origin.embeddings != folder.has_weights or (
+        origin.embeddings and state.weights_checksum is None
+    ):
+        raise _damaged(folder, "its embeddings do not fit its record")
+    if state.mrr is None:
+        raise _damaged(folder, f"{STATUS} lacks the results on test")
+    if (origin.source != "ranks") != (folder.path / PROFILES).exists():
+        raise _damaged(folder, f"{PROFILES} does not fit its record")
 
 
 def check_files(folder: RunFolder) -> None:
     """Refuse a done run of which a file is damaged. This needs no dataset."""
     _check_record(folder)
     _check_state(folder)
+    if origin := folder.record().outside:
+        _check_outside_run(folder, origin)
     if folder.has_weights:
         weights.read_weights(folder)
     if folder.stored_state().mrr is None:
@@ -116,23 +134,23 @@ def check_files(folder: RunFolder) -> None:
 
 def _ranked_edges(folder: RunFolder, counts: pd.DataFrame, data: Dataset) -> Tensor:
     """Return the edges (N, 3) that the counts are of, having checked that they are test's."""
-    test, known = data.graphs["test"], data.graphs["all"]
+    test = data.graphs["test"]
+    known = data.graphs["all"]
     ids = {"head": data.entities.ids, "relation": data.relations.ids, "tail": data.entities.ids}
-    triples = torch.from_numpy(np.stack([indices_in(counts[c], ids[c]) for c in ids], 1))
+    triples = torch.from_numpy(np.stack([indices_in(counts[part], ids[part]) for part in ids], 1))
     wants_head = torch.tensor((counts["side"] == "head").to_numpy())
     edges = torch.where(wants_head[:, None], test.reverse_edges(triples), triples)
     keys = test.query_key(edges[:, 0], edges[:, 1])
-    sampled = len(edges) < len(test.edges)
-    if (
-        not len(test.edges)
-        or (triples < 0).any()
-        or not test.answers.contains(keys, edges[:, 2]).all()
-        or len(edges.unique(dim=0)) < len(edges)
-        or sampled != folder.stored_state().sampled
-        or (
-            counts["candidates"] != (len(data.entities) + 1 - known.answers.sizes(keys)).numpy()
-        ).any()
-    ):
+    all_in_test = (
+        len(test.edges) > 0
+        and (triples >= 0).all()
+        and test.answers.contains(keys, edges[:, 2]).all()
+    )
+    distinct = len(edges.unique(dim=0)) == len(edges)
+    sampled_as_stated = (len(edges) < len(test.edges)) == folder.stored_state().sampled
+    candidates = len(data.entities) + 1 - known.answers.sizes(keys)
+    same_filter = (counts["candidates"] == candidates.numpy()).all()
+    if not (all_in_test and distinct and sampled_as_stated and same_filter):
         raise _damaged(folder, f"{COUNTS} is not of this dataset's test queries")
     return edges
 
@@ -141,12 +159,15 @@ def _gives_counts(predictor: Predictor, data: Dataset, edges: Tensor, counts: pd
     """Return whether the predictor ranks a few of the edges as the counts say, up to rounding."""
     known = data.graphs["all"]
     rows = np.unique(np.linspace(0, len(edges) - 1, RERANKED_QUERIES).astype(int))
-    score, wrong = checked_scorer(predictor, edges[rows, 0]), 0
+    score = checked_scorer(predictor, edges[rows, 0])
+    wrong = 0
     for row in rows:
         entity, relation, answer = edges[row, :, None]
         scores = score(entity, relation)[0]
-        margin, gaps = _ROUNDING * scores.abs().max(), scores - scores[answer]
-        gaps[known.answers.members(known.query_key(entity, relation))[1]] = -torch.inf
+        margin = _ROUNDING * scores.abs().max()
+        gaps = scores - scores[answer]
+        _, known_answers = known.answers.members(known.query_key(entity, relation))
+        gaps[known_answers] = -torch.inf
         better, tied = counts[["better", "tied"]].to_numpy()[row]
         if (gaps > margin).sum() > better or (gaps >= -margin).sum() < better + tied:
             wrong += 1
@@ -172,6 +193,8 @@ def check_on_dataset(folder: RunFolder, data: Dataset) -> None:
     predictor = None
     if folder.has_weights and is_built_in(folder):
         predictor = weights.load_predictor(folder, data, torch.device("cpu"))
+    elif folder.has_weights and folder.record().outside:
+        weights.load_predictor(folder, data, torch.device("cpu"))  # checks the vectors' shapes
     if folder.stored_state().mrr is None:
         if len(data.test):
             raise _damaged(folder, f"{STATUS} lacks the results on test")

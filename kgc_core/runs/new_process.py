@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
@@ -37,14 +36,17 @@ def finish_in_new_process(folder: RunFolder, listener: Listener | None) -> None:
 
 
 def _exit_with_parent() -> None:
+    """End this process as soon as its parent has ended."""
     os.read(sys.stdin.fileno(), 1)  # returns when the parent's end of the pipe is closed
     os._exit(1)
 
 
 def main() -> None:
+    """Finish the run whose folder the command line names."""
     Thread(target=_exit_with_parent, daemon=True).start()
+    from kgc_core.runs.experiment import execute  # noqa: PLC0415  (it imports this module)
+
     folder = RunFolder(Path(sys.argv[1]))
-    execute = import_module("kgc_core.runs.experiment").execute
     with suppress(KgcError, KeyboardInterrupt):  # the status tells the parent
         execute(folder)
 

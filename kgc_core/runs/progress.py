@@ -13,6 +13,8 @@ Listener = Callable[[State], None]
 
 PHASES = [field.name for field in fields(Estimate)]
 BEAT_SECONDS = 0.5
+# In the pace of a phase, the forecast counts as much as having seen this share of it.
+_FORECAST_WEIGHT = 0.02
 
 
 class StopRequested(Exception):
@@ -20,10 +22,14 @@ class StopRequested(Exception):
 
 
 class Progress:
-    """Time left is the forecast at first, and more and more the pace seen in the phase so far."""
+    """Writes a running run's status, with an estimate of the time that is left.
+
+    That is the forecast at first, and more and more the pace seen in the phase so far.
+    """
 
     def __init__(self, folder: RunFolder, listener: Listener | None) -> None:
-        self.folder, self.listener = folder, listener
+        self.folder = folder
+        self.listener = listener
         self.forecast = Estimate()
         self._began = time.monotonic() - folder.stored_state().seconds
         self._last_beat = 0.0
@@ -31,7 +37,7 @@ class Progress:
 
     @property
     def seconds(self) -> float:
-        """Spent on the run, also before it was stopped and resumed."""
+        """The time spent on the run, also before it was stopped and resumed."""
         return time.monotonic() - self._began
 
     @property
@@ -49,8 +55,7 @@ class Progress:
 
     def write(self, **changes: Any) -> None:
         """Write the status now. That is no beat, so it never puts off the check for a stop."""
-        seconds = round(time.monotonic() - self._began, 1)
-        state = self.folder.update(**self._pending | changes, seconds=seconds)
+        state = self.folder.update(**self._pending | changes, seconds=round(self.seconds, 1))
         self._pending = {}
         if self.listener:
             self.listener(state)
@@ -67,8 +72,9 @@ class Progress:
             self._last_beat = now
             if self.folder.stop_requested:
                 raise StopRequested
-            prior = 0.02  # the forecast counts as much as this share of the phase
-            pace = (now - began + prior * planned) / (max(0, done - done_before) + prior)
+            seconds_seen = now - began + _FORECAST_WEIGHT * planned
+            share_seen = max(0, done - done_before) + _FORECAST_WEIGHT
+            pace = seconds_seen / share_seen
             left = pace * (1 - done) + sum(later)
             share = self.seconds / (self.seconds + left)
             self.write(phase=name.replace("_", " "), progress=share, seconds_left=round(left, 1))

@@ -1,10 +1,12 @@
 """The two JSON files of a run folder: what was asked for, and how far it has come."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from kgc_core.methods.origin import Origin
 from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.registry import OUTSIDE
 from kgc_core.settings import Metric
 
 FORMAT = 2
@@ -17,7 +19,8 @@ class Record(BaseModel):
     """run.json, which never changes: all that the run was made with.
 
     `id` tells a run from an earlier one of the same name. A `received` run was trained by someone
-    else, so no other run reuses it or starts from it.
+    else, so no other run reuses it or starts from it. A run from `outside` has no preset, and its
+    number of parameters is not known.
     """
 
     format: int = FORMAT
@@ -33,6 +36,17 @@ class Record(BaseModel):
     parameters: int = Field(ge=0, lt=2**63)
     versions: dict[str, str]
     received: bool = False
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if self.model == OUTSIDE:
+            Origin(**self.settings)
+        return self
+
+    @property
+    def outside(self) -> Origin | None:
+        """How the run came in, if its model was trained with other software."""
+        return Origin(**self.settings) if self.model == OUTSIDE else None
 
     @property
     def recipe(self) -> Recipe:

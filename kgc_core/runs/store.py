@@ -19,8 +19,10 @@ _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?")
 _RESERVED = re.compile(r"examples|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _SCRATCH = ".open-"
 
-LISTING = ["name", "dataset", "model", "preset", "status", "mrr", "seconds", "shipped", "error"]
-
+LISTING = [
+    *("name", "dataset", "model", "preset", "status", "mrr", "seconds"),
+    *("shipped", "outside", "error"),
+]
 
 #: Given a run with the same key as a new one, whether it will do in the new one's stead.
 Reuse = Callable[[RunFolder, State], bool]
@@ -37,41 +39,50 @@ def _folders_in(parent: Path) -> list[RunFolder]:
 
 
 def all_folders() -> list[RunFolder]:
-    """The user's runs, then the shipped ones. A user's run hides a shipped one of its name."""
+    """Return the user's runs, then the shipped ones whose names the user's have not taken."""
     own = [folder for folder in _folders_in(files.runs_dir()) if access.may_show(folder.name)]
     taken = {folder.name.casefold() for folder in own}
-    return own + [f for f in _folders_in(files.EXAMPLES) if f.name.casefold() not in taken]
+    shipped = _folders_in(files.EXAMPLES)
+    return own + [folder for folder in shipped if folder.name.casefold() not in taken]
 
 
 def find_folder(name: str) -> RunFolder:
+    """Return the run of that name, in any letter case."""
     folders = {folder.name: folder for folder in all_folders()}
     return folders.get(name) or folders[lookup("run", name, folders)]
 
 
 def readable_runs() -> Iterator[tuple[RunFolder, Record, State]]:
+    """Yield each run with its record and state, passing over the damaged ones."""
     for folder in all_folders():
         with suppress(KgcError):
             yield folder, folder.record(), folder.state()
 
 
 def describe(folder: RunFolder) -> dict[str, Any]:
-    """A run's line in a listing. One that cannot be read is failed, with the reason."""
-    row = dict.fromkeys(LISTING) | {"name": folder.name, "shipped": folder.shipped}
+    """Return a run's row in a listing. One that cannot be read is failed, with the reason."""
+    row: dict[str, Any] = dict.fromkeys(LISTING)
+    row |= {"name": folder.name, "shipped": folder.shipped, "outside": False}
     try:
-        row |= folder.record().model_dump(include=set(LISTING))
+        record = folder.record()
+        row |= {"dataset": record.dataset, "model": record.model}
+        if record.outside:
+            row["outside"] = True
+        else:
+            row["preset"] = record.preset
         state = folder.state()
     except KgcError as error:
         return row | {"status": "failed", "error": str(error)}
-    whole_test_set = state.status == "done" and not state.sampled
-    return (
-        row
-        | state.model_dump(include=set(LISTING))
-        | {"mrr": state.mrr if whole_test_set else None}
-    )
+    row |= {"status": state.status, "error": state.error}
+    if state.status == "done" and not state.sampled:
+        row["mrr"] = state.mrr
+    if not record.outside:
+        row["seconds"] = state.seconds
+    return row
 
 
 def naming_lock() -> FileLock:
-    """The lock to hold from choosing a name until the folder bears it."""
+    """Return the lock to hold from choosing a name until the folder bears it."""
     return FileLock(files.runs_dir() / ".locks" / ".create.lock")
 
 
@@ -86,19 +97,29 @@ def remove_leftovers() -> None:
 
 
 def usual_name(dataset: str, model: str) -> str:
-    """A plug-in's module is left out."""
-    return f"{dataset}-{re.sub('[^a-z0-9-]+', '_', model.rpartition(':')[2].lower())}"[:74]
+    """Return DATASET-MODEL, without a plug-in's module, and short enough to take a number."""
+    without_module = model.rpartition(":")[2]
+    plain_model = re.sub("[^a-z0-9-]+", "_", without_module.lower())
+    return f"{dataset}-{plain_model}"[:74]
 
 
 def free_name(stem: str) -> str:
-    """The stem, numbered if it is taken."""
+    """Return the stem, numbered if it is taken."""
     paths = chain(files.runs_dir().iterdir(), files.EXAMPLES.glob("*"))
     taken = {path.name.casefold() for path in paths}
     names = chain([stem], (f"{stem}-{number}" for number in count(2)))
     return next(name for name in names if name.casefold() not in taken)
 
 
+def require_free(name: str) -> None:
+    """Refuse a name that no run can have, or that one has. The caller holds the naming lock."""
+    check_name(name)
+    if free_name(name) != name:
+        raise KgcError(f"There is already a run called {name!r}: choose another name.")
+
+
 def move_in(path: Path, name: str) -> RunFolder:
+    """Make a whole folder the run of that name. The caller holds the naming lock."""
     folder = RunFolder(files.runs_dir() / name)
     with folder.claim():  # the worker of a folder that was deleted by hand may live on
         files.rename(path, folder.path)
@@ -106,6 +127,7 @@ def move_in(path: Path, name: str) -> RunFolder:
 
 
 def check_name(name: str, kind: str = "run", longest: int = 80) -> None:
+    """Refuse a name that could not be a folder's on every system."""
     fits = isinstance(name, str) and len(name) <= longest and _NAME.fullmatch(name)
     if not fits or _RESERVED.fullmatch(name):
         raise KgcError(
@@ -120,7 +142,7 @@ def create_folder(
     stem: str | None = None,
     reuse: Reuse = never,
 ) -> RunFolder:
-    """A new queued run under the name, or under the stem and a number. It never replaces one.
+    """Return a new queued run, under the name or the stem and a number. It never replaces one.
 
     If `reuse` accepts a run with the same key, that run is returned instead.
     """
@@ -132,9 +154,9 @@ def create_folder(
         for folder, other, state in readable_runs():
             if other.key == key and not other.received and reuse(folder, state):
                 return folder
+        if name is not None:
+            require_free(name)
         free = free_name(name or stem or usual_name(record.dataset, record.model))
-        if name not in (None, free):
-            raise KgcError(f"There is already a run called {name!r}: choose another name.")
         with scratch() as parent:
             draft = parent / "run"
             draft.mkdir()

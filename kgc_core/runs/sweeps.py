@@ -50,11 +50,12 @@ class Point(BaseModel):
 
     @property
     def score(self) -> float | None:
+        """The best of its validation scores."""
         return max(self.curve.values(), default=None)
 
 
 class SweepRecord(BaseModel):
-    """`spec` is what was asked for, from which the sweep can be started again.
+    """A sweep's file: its runs, and in `spec` what was asked for, so that it can start again.
 
     `runs_from` says whose runs count as done: a check of the shipped runs must not reuse them.
     `command` is the one that trains its runs, if that is not `kgc sweep` or `kgc tune`.
@@ -80,19 +81,24 @@ class SweepRecord(BaseModel):
 
 
 def own_dir() -> Path:
+    """Return the folder of the user's sweeps."""
     return files.runs_dir() / FOLDER
 
 
 def paths() -> dict[str, Path]:
-    """The user's sweeps, the newest first, then the shipped ones. Read-only, only the shipped."""
+    """Return each sweep's file by name: the user's, the newest first, then the shipped ones.
+
+    A read-only app has the shipped ones only.
+    """
     own = [] if access.read_only() else own_dir().glob("[!.]*.json")
     found = {path.stem: path for path in sorted(own, key=lambda path: -path.stat().st_mtime)}
-    shipped = sorted((files.EXAMPLES / FOLDER).glob("*.json"))
-    return found | {path.stem: found.get(path.stem, path) for path in shipped}
+    for path in sorted((files.EXAMPLES / FOLDER).glob("*.json")):
+        found.setdefault(path.stem, path)
+    return found
 
 
 def load_shipped(name: str) -> SweepRecord:
-    """Even if a sweep of the user's has its name."""
+    """Return a shipped sweep, even if a sweep of the user's has its name."""
     return _read(files.EXAMPLES / FOLDER / f"{name}.json")
 
 
@@ -103,6 +109,7 @@ def load(name: str, planned: Planned = ()) -> SweepRecord:
 
 @lru_cache(4096)
 def _key_change(folder: RunFolder, modified: int) -> dict[str, str]:
+    """Return a run's `migration.key_change`. `modified` serves only as part of the cache's key."""
     record = folder.record()
     return migration.key_change(record.fingerprint, record.recipe)
 
@@ -133,8 +140,10 @@ def _read(path: Path, planned: Planned = ()) -> SweepRecord:
 
 
 def save(sweep: SweepRecord, folder: Path | None = None) -> None:
+    """Write a sweep's file, by default among the user's own."""
     access.require_writable("start a sweep")
-    (folder := folder or own_dir()).mkdir(parents=True, exist_ok=True)
+    folder = folder or own_dir()
+    folder.mkdir(parents=True, exist_ok=True)
     content = sweep.model_dump(mode="json", exclude_defaults=True) | {"format": FORMAT}
     files.write_json(folder / f"{sweep.name}.json", content)
 
@@ -145,24 +154,25 @@ def stored_as(name: str, planned: Planned = ()) -> SweepRecord | None:
 
 
 def name_for(stem: str, is_same: Callable[[SweepRecord], bool], planned: Planned = ()) -> str:
-    """The stem, numbered if a different sweep has it."""
+    """Return the stem, numbered if a different sweep has it."""
     numbered = (f"{stem[: LONGEST_NAME - 4]}-{number}" for number in count(2))
     for name in chain([stem[:LONGEST_NAME].rstrip(".")], numbered):
         with suppress(KgcError):
-            if (other := stored_as(name, planned)) is None or is_same(other):
+            other = stored_as(name, planned)
+            if other is None or is_same(other):
                 break
     return name
 
 
 def claim(name: str) -> AbstractContextManager[None]:
-    """Only one process at a time leads a sweep."""
+    """Hold the sweep's lock, so that only one process at a time runs it."""
     access.require_writable("start a sweep")
     busy = f"The sweep {name!r} is running already."
     return holding(_lock_path(name), 0.5, busy)
 
 
 def is_running(name: str) -> bool:
-    """Return whether a living process leads the sweep."""
+    """Return whether a living process runs the sweep."""
     return is_held(_lock_path(name))
 
 
@@ -171,8 +181,9 @@ def _lock_path(name: str) -> Path:
 
 
 def forget(name: str) -> str:
-    """Remove the list. Its runs stay."""
-    path = paths()[name := lookup("sweep", name, paths())]
+    """Remove a sweep's file, and return its name. Its runs stay."""
+    name = lookup("sweep", name, paths())
+    path = paths()[name]
     if path.parent != own_dir():
         raise KgcError(f"The sweep {name!r} ships with KGC Explorer and cannot be changed.")
     with claim(name):
@@ -181,14 +192,21 @@ def forget(name: str) -> str:
 
 
 def runs_by_key(runs_from: RunsFrom = "any") -> dict[str, tuple[RunFolder, State]]:
-    """Of equal runs, the first that is done, or else the first. Never someone else's."""
+    """Return the runs that a sweep may reuse, by key: never someone else's.
+
+    Of equal runs, it is the first that is done, or else the first.
+    """
     found: dict[str, tuple[RunFolder, State]] = {}
-    runs = sorted(store.readable_runs(), key=lambda run: run[2].status != "done")
-    for folder, record, state in runs:
-        if not record.received and runs_from in ("any", "shipped" if folder.shipped else "own"):
+    done_first = sorted(store.readable_runs(), key=lambda run: run[2].status != "done")
+    for folder, record, state in done_first:
+        if record.received or record.outside:
+            continue
+        owner = "shipped" if folder.shipped else "own"
+        if runs_from in ("any", owner):
             found.setdefault(record.key, (folder, state))
     return found
 
 
 def done_keys(runs_from: RunsFrom = "any") -> set[str]:
+    """Return the keys of the done runs that a sweep may reuse."""
     return {key for key, (_, state) in runs_by_key(runs_from).items() if state.status == "done"}

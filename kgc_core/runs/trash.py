@@ -14,26 +14,32 @@ _DELETED = "[0-9]*-*"  # the time, then the name
 _PURGED = ".purged-"
 
 
-def _bin() -> Path:
+def _trash_dir() -> Path:
     return files.runs_dir() / ".trash"
 
 
 def discard(folder: RunFolder) -> None:
+    """Move a run to the trash."""
     with folder.claim():
-        _bin().mkdir(exist_ok=True)
-        files.rename(folder.path, _bin() / f"{time.time_ns()}-{folder.name}")
+        _trash_dir().mkdir(exist_ok=True)
+        files.rename(folder.path, _trash_dir() / f"{time.time_ns()}-{folder.name}")
 
 
 def everything() -> list[Path]:
-    """The newest first."""
-    return [] if access.read_only() else sorted(_bin().glob(_DELETED), reverse=True)
+    """Return the folders in the trash, the newest first."""
+    return [] if access.read_only() else sorted(_trash_dir().glob(_DELETED), reverse=True)
+
+
+def former_name(path: Path) -> str:
+    """Return the name that a folder in the trash had as a run."""
+    return path.name.partition("-")[2]
 
 
 def deleted() -> dict[str, Path]:
-    """By name, the newest first. Of runs that bore one name, the last comes back first."""
+    """Return the deleted runs by name, the newest first. Of several with one name, the newest."""
     newest: dict[str, Path] = {}
     for path in everything():
-        newest.setdefault(path.name.partition("-")[2], path)
+        newest.setdefault(former_name(path), path)
     return newest
 
 
@@ -56,7 +62,7 @@ def empty() -> int:
         paths = everything()
         for path in paths:
             files.rename(path, path.with_name(f"{_PURGED}{path.name}"))
-        for path in _bin().glob(f"{_PURGED}*"):
+        for path in _trash_dir().glob(f"{_PURGED}*"):
             files.retrying(partial(shutil.rmtree, path))
     store.remove_leftovers()
     return len(paths)

@@ -15,6 +15,7 @@ from kgc_core.models.abilities import Ability
 from kgc_core.papers.experiments import SHIPPED
 from kgc_core.runs import store
 from kgc_core.runs.datasets import shared_dataset
+from kgc_core.runs.outside.caveats import origin_note
 from kgc_core.runs.records import Record
 from kgc_core.ui import caches, shell, url
 from kgc_core.ui.tab_state import ALL_OTHERS, Changes
@@ -64,6 +65,12 @@ def why_unavailable(name: str) -> str:
             run.folder.method_and_settings()  # raises if its model's code is not here, or untrusted
     except KgcError as error:
         return escape_markdown(str(error))
+    if run.outside:
+        held = "results and embeddings" if run.folder.has_weights else "results"
+        return (
+            f"The run {code(name)} was brought from outside and holds {held} only, "
+            "so this view does not apply to it."
+        )
     if not run.folder.has_weights:
         return f"The run {code(name)} has results but no weights, so it cannot answer queries."
     if not run.has_metrics:
@@ -143,6 +150,12 @@ def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run
     chosen = runs[url.choice("Run", "run", list(runs), preferred, resets)]
     _write_to_url([chosen])
     return chosen
+
+
+def mark_if_outside(run: Run) -> None:
+    """Say so if the run was brought from outside."""
+    if run.outside:
+        st.caption(f":material/input: {escape_markdown(origin_note(run.name, run.record))}")
 
 
 def several_runs(

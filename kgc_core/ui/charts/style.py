@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 
-from kgc_core.methods.registry import BUILT_IN
+from kgc_core.methods.registry import BUILT_IN, OUTSIDE
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey for its black.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -23,6 +23,7 @@ _OTHER_COLOURS = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793
 _OTHER_COLOURS += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
 _COLOURS = dict(zip(MAIN_MODELS, PALETTE, strict=True))
 _COLOURS |= zip((model for model in BUILT_IN if model not in MAIN_MODELS), cycle(_OTHER_COLOURS))
+_OUTSIDE_COLOURS = ["#8C564B", "#7B68AE", "#5F8A3C", "#B0476B"]
 FAINT = "rgba(127,127,127,0.35)"
 
 # Heat maps are pale enough for black text throughout.
@@ -51,10 +52,17 @@ def model_colour(model: str) -> str:
 
 
 def run_colours(models: Mapping[str, str]) -> dict[str, str]:
-    """Return each run's colour: its model's, paler for each further run of that model."""
+    """Return each run's colour: its model's, paler for each further run of that model.
+
+    Runs from outside are of different models, so they take turns among colours of their own.
+    """
     seen: Counter[str] = Counter()
     colours = {}
+    outside_colours = cycle(_OUTSIDE_COLOURS)
     for run, model in models.items():
+        if model == OUTSIDE:
+            colours[run] = next(outside_colours)
+            continue
         red, green, blue = hex_to_rgb(model_colour(model))
         colours[run] = f"rgba({red},{green},{blue},{max(0.3, 0.6 ** seen[model]):.2f})"
         seen[model] += 1

@@ -45,7 +45,10 @@ def _query_table(
     runs: list[str],
     dataset: str,
 ) -> None:
-    """Draw the first queries. `rank_labels` has the title of each entry's column of ranks."""
+    """Draw the first queries. `rank_labels` has the title of each entry's column of ranks.
+
+    A click asks the `runs` that query, if there are any.
+    """
     st.markdown(title)
     top = queries[:MAX_LISTED]
     table = labelled_queries(top, dataset)
@@ -56,7 +59,7 @@ def _query_table(
     columns = {
         label: widgets.number_column(label, "localized", width=56) for label in rank_labels.values()
     }
-    row = widgets.table(table.round(1), name, rows=4, clickable=True, **columns)
+    row = widgets.table(table.round(1), name, rows=4, clickable=bool(runs), **columns)
     if row is not None:
         query = top.iloc[row]
         shell.go_to("Query", run=runs, ask=query["side"], **{part: query[part] for part in COLUMNS})
@@ -70,16 +73,19 @@ def examples(comparison: Comparison, entries: Sequence[str], ties: str, **group:
         return
     runs = list(dict.fromkeys(comparison.entries[entry][0] for entry in entries))
     dataset = comparison.results[runs[0]].record.dataset
+    runs = [run for run in runs if not comparison.is_outside(run)]  # those cannot be asked
     queries = queries.sample(frac=1, random_state=0)  # equal ranks in no particular order
     if len(entries) == 1:
         advantage = -queries[0]
         rank_labels = {0: "Rank"}
         how_many = counted(len(queries), "query", "queries")
-        titles = f"**Best** of {how_many}. Click one to open it.", "**Worst**"
+        hint = " Click one to open it." if runs else ""
+        titles = f"**Best** of {how_many}.{hint}", "**Worst**"
     else:
         advantage = queries[1] / queries[0]
         rank_labels = {0: "First", 1: "Second"}
-        titles = "**The first run ranks these far better.** Click one.", "**The second does**"
+        hint = " Click one." if runs else ""
+        titles = f"**The first run ranks these far better.**{hint}", "**The second does**"
     with st.container(gap="xxsmall"):
         for title, name, ascending in zip(titles, ("best", "worst"), (False, True), strict=True):
             order = advantage.sort_values(ascending=ascending, kind="stable").index

@@ -13,6 +13,7 @@ from kgc_core.methods.registry import model_names
 from kgc_core.models.abilities import Ability
 from kgc_core.runs import trash
 from kgc_core.runs.folder import LOG, RunFolder
+from kgc_core.runs.outside.caveats import metric_notes
 from kgc_core.runs.records import ACTIVE, Record, State, duration
 from kgc_core.settings import PRESETS
 from kgc_core.ui import caches, shell, url
@@ -39,7 +40,11 @@ def _status(run: api.Run, state: State) -> None:
         queries = f"{'a sample of' if state.sampled else 'all'} {state.queries:,} queries"
         weights = f", with the weights of epoch {state.best_epoch}" if state.best_epoch else ""
         result = f"Test MRR **{state.mrr:.3f}** on {queries}{weights}."
-        st.success(f"Done in {duration(state.seconds)}. {result}")
+        if run.outside:
+            st.success(result)
+            st.info(escape_markdown(" ".join(metric_notes(run.name, run.record, state))))
+        else:
+            st.success(f"Done in {duration(state.seconds)}. {result}")
         with shell.show_errors():
             verdict = caches.verdict(run)
             if not verdict.better:
@@ -79,8 +84,11 @@ def _result_links(folder: RunFolder, state: State, data: Dataset) -> None:
         if shipped != folder.name and (files.EXAMPLES / shipped).is_dir():
             runs.append(shipped)
         shell.link("Compare", "Compare it", run=runs)
-    if Ability.ANSWERS in api.Run(folder).abilities:
+    abilities = api.Run(folder).abilities
+    if Ability.ANSWERS in abilities:
         shell.link("Discover", "Find new facts", run=folder.name)
+    elif Ability.EMBEDDINGS in abilities:
+        shell.link("Embeddings", "See its embeddings", run=folder.name)
 
 
 def _stop_or_resume_button(folder: RunFolder, state: State) -> None:
@@ -144,7 +152,8 @@ def _draw_run(folder: RunFolder, data: Dataset) -> None:
         _status(run, state)
         if state.advice and state.status in ACTIVE:
             st.info(escape_markdown(state.advice))
-        _curves(run, state)
+        if not run.outside:
+            _curves(run, state)
         _buttons(folder, state, data)
         if (folder.path / LOG).exists():
             with st.expander("Log"):

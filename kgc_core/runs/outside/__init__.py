@@ -1,0 +1,1 @@
+"""Other people's models: their scores, ranks and embeddings, read and stored as a done run."""
