@@ -55,7 +55,8 @@ def three_rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
             "numbers) and a short training to bring the ties out: when every ReLU is off, a "
             "candidate scores the bias alone. Its scores were not edited."
         )
-    shell.link("Train", "See its curves and settings", run=run.name)
+    if not run.outside:
+        shell.link("Train", "See its curves and settings", run=run.name)
 
 
 def open_example(point: list[str]) -> None:
@@ -93,7 +94,9 @@ def score_curve(run: Run, row: pd.Series, stored: pd.DataFrame | None) -> None:
         widgets.chart(charts.sorted_scores(ties.finite(profile), whole), "sorted-scores")
     if np.isinf(profile["score"]).any():
         st.caption("Infinite scores are drawn a step beyond all the others.")
-    if stored is not None:
+    if run.outside:
+        st.caption("Of its scores, a few curves were kept, thin and unfiltered.")
+    elif stored is not None:
         st.caption(
             "Without weights and dataset, there are a few stored curves, thin and unfiltered."
         )

@@ -28,11 +28,11 @@ def test_the_manuals_pykeen_example_gets_pykeens_own_mrr(tmp_path, monkeypatch):
     manual = (ROOT / "docs" / "outside-models.md").read_text("utf-8")
     snippet = re.search("```python\n(.*?)```", manual, re.DOTALL)[1]
     names = {}
-    exec(snippet.replace("epochs=100", "epochs=2"), names)
-    run, theirs = names["run"], names["result"].get_metric
+    exec(snippet.replace("epochs=100", "epochs=2, random_seed=0"), names)
+    run, theirs = names["run"], names["fit"].get_metric
     assert run.evaluate()["mrr"][0] == pytest.approx(theirs("both.realistic.mrr"), rel=1e-5)
     assert run.evaluate()["mr"][0] == pytest.approx(theirs("both.realistic.mr"), rel=1e-5)
-    vectors = names["result"].model.entity_representations[0]().detach()
+    vectors = names["fit"].model.entity_representations[0]().detach()
     assert np.array_equal(np.stack(run.embeddings()["vector"]), vectors)
 
 

@@ -7,8 +7,12 @@ from kgc_core.runs.records import Record, State
 _CAME_AS = {
     "scorer": "as a scoring function, whose scores were ranked here",
     "scores": "as scores, which were ranked here",
-    "ranks": "as ranks, so their filter is as its maker applied it",
+    "ranks": "as ranks, which its maker filtered",
 }
+_ONE_RANK = (
+    "came with one rank a query, so its data do not tell how many candidates tied with an answer, "
+    "or which tie rule was used."
+)
 
 
 def ties_known(record: Record) -> bool:
@@ -33,10 +37,7 @@ def origin_note(name: str, record: Record) -> str:
 
 def unknown_ties_note(name: str) -> str:
     """Return the sentence for a run whose ties are not known."""
-    return (
-        f"The run {name!r} came with one rank a query, so its data do not tell how many "
-        "candidates tied with an answer, or by which rule."
-    )
+    return f"The run {name!r} {_ONE_RANK}"
 
 
 def metric_notes(name: str, record: Record, state: State) -> list[str]:
@@ -45,12 +46,11 @@ def metric_notes(name: str, record: Record, state: State) -> list[str]:
         return []
     notes = [origin_note(name, record)]
     if not record.outside.ties_known:
-        notes.append(unknown_ties_note(name))
+        notes.append(f"It {_ONE_RANK}")
     if record.outside.given_mrr is not None and state.mrr is not None:
         notes.append(
-            f"A rank of {name!r} that ends in .5 counts half for the rank above and half for the "
-            f"one below. That makes its MRR {state.mrr:.4f}, where the mean of 1/rank is "
-            f"{record.outside.given_mrr:.4f}."
+            "A rank such as 2.5 counts half as 2 and half as 3, which makes its MRR "
+            f"{state.mrr:.4f}, where the mean of 1/rank is {record.outside.given_mrr:.4f}."
         )
     return notes
 
