@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 
 from kgc_core import access
 from kgc_core.data import catalogue, stored, validation
-from kgc_core.data.dataset import Dataset
+from kgc_core.data.dataset import SPLITS, Dataset
 from kgc_core.data.rdf_types import without_held_out_types
 from kgc_core.errors import KgcError, lookup
 from kgc_core.runs import store, trash
@@ -70,13 +70,14 @@ def adopt(data: Dataset) -> Dataset:
     Runs and workers find their dataset by name, so one that is not stored is of no use to them.
     """
     store.check_name(data.name, "dataset", LONGEST_NAME)
+    known = {name.casefold(): name for name in catalogue.sources()}
+    source = catalogue.sources().get(known.get(data.name.casefold(), ""))
+    other = shared_dataset(known[data.name.casefold()]) if source and source.ready else None
+    if other and _is_copy_of(data, other):
+        return other
     data = without_held_out_types(validation.as_text(data))
-    known = {name.casefold(): source for name, source in catalogue.sources().items()}
-    source = known.get(data.name.casefold())
-    if source and source.ready:
-        other = catalogue.load_dataset(data.name)
-        if _is_part_of(data, other):
-            return other
+    if other and _is_part_of(data, other):
+        return other
     validation.check_spelling(data)
     validation.check_splits(data, f"Remove the repeats, or let {validation.IMPORT_INSTEAD} do so.")
     if source:
@@ -85,6 +86,14 @@ def adopt(data: Dataset) -> Dataset:
             "give yours another name, as with dataclasses.replace(data, name=...)."
         )
     return store_dataset(data, f"Built in Python on {date.today()}.")
+
+
+def _is_copy_of(data: Dataset, other: Dataset) -> bool:
+    """Return whether both are the same row for row, which is quicker to tell than their facts."""
+    same_rows = all(getattr(other, split).equals(getattr(data, split)) for split in SPLITS)
+    return same_rows and all(
+        getattr(other, part) == getattr(data, part) for part in stored.MAPPINGS
+    )
 
 
 def _is_part_of(data: Dataset, other: Dataset) -> bool:
