@@ -1,6 +1,7 @@
 """The one exception that users are meant to see."""
 
 import errno
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -73,7 +74,8 @@ def with_location(error: Exception) -> str:
     location = ""
     if frames:
         location = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}"
-    return f"{type(error).__name__}{location}: {_first_line(str(error))}"
+    message = re.sub(r":\s*\n\s*", ": ", str(error), count=1)  # a heading says too little alone
+    return f"{type(error).__name__}{location}: {_first_line(message)}"
 
 
 def first_cause(error: BaseException) -> str:

@@ -15,11 +15,11 @@ from kgc_core.errors import KgcError
 from kgc_core.locks import temporary_folder
 
 _PACKAGE = Path(__file__).resolve().parent
-_INSTALLED = (_PACKAGE / "_app").is_dir()
+_INSTALLED = (_PACKAGE / "_app").is_dir()  # a wheel bundles the app there
 APP_ROOT = _PACKAGE / "_app" if _INSTALLED else _PACKAGE.parent
 EXAMPLES = APP_ROOT / "checkpoints" / "examples"
 
-# Elsewhere than on Windows, a refusal is nearly always for good.
+# A PermissionError is often temporary on Windows, and rarely elsewhere.
 _ATTEMPTS = 40 if sys.platform == "win32" else 5
 _PAUSE_SECONDS = 0.05
 
@@ -119,7 +119,7 @@ def check_free(path: Path) -> None:
 def write_new(folder: Path, contents: Mapping[str, Callable[[], bytes]]) -> list[Path]:
     """Write files for the user, by name: all of them or none, and never over one that is there.
 
-    None appears until all are made. If only some are there, as after a process was killed, and
+    No file appears until all are made. If only some are there, as after a process was killed, and
     those have the same content, the rest are added.
     """
     paths = [folder / name for name in contents]

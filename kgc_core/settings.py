@@ -2,13 +2,16 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from types import UnionType
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from kgc_core.errors import KgcError, reason_of
 
 PRESETS = ("quick", "paper", "best")
+#: The source of a value in a plug-in's own presets.
+FROM_CLASS = "The model's class"
 #: By default, the test split is sampled if ranking it would take more scores than this.
 MOST_TEST_SCORES, FEWEST_TEST_QUERIES = 2 * 10**9, 2000
 
@@ -76,10 +79,26 @@ class PresetValue(NamedTuple):
 Group = TypeVar("Group", bound=SettingsGroup)
 
 
+def _from_text(annotation: Any, value: Any) -> Any:
+    """Return a typed word as the choice that it spells in any letter case, or as a list."""
+    if not isinstance(value, str):
+        return value
+    kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    for kind in kinds:
+        if get_origin(kind) in (tuple, list):
+            return value.split(",")
+        if get_origin(kind) is Literal and value not in get_args(kind):
+            for choice in get_args(kind):
+                if str(choice).casefold() == value.casefold():
+                    return choice
+    return value
+
+
 def parse_group(group: type[Group], values: Mapping[str, Any]) -> Group:
     """Return the group's settings out of `values`, which may be text and may hold others too."""
     try:
-        return group(**{key: values[key] for key in group.model_fields if key in values})
+        fields = {key: field for key, field in group.model_fields.items() if key in values}
+        return group(**{key: _from_text(f.annotation, values[key]) for key, f in fields.items()})
     except ValidationError as error:
         first = error.errors()[0]
         reason = reason_of(first)
@@ -110,10 +129,11 @@ def default_test_sample(entities: int, test_facts: int) -> int:
 def as_text(value: Any) -> str:
     """Return a value as it is typed after `--set KEY=`."""
     if isinstance(value, list | tuple):
-        return ",".join(map(str, value)) if any(value[1:]) else str(value[0])
+        is_one_filter_count = len(value) == 3 and list(value[1:]) == [0, 0]
+        return str(value[0]) if is_one_filter_count else ",".join(map(str, value))
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    return str(value).lower()
+    return value if isinstance(value, str) else str(value).lower()
 
 
 def train_command(

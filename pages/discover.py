@@ -15,7 +15,7 @@ from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.errors import KgcError
 from kgc_core.importing.reading import Unclear
 from kgc_core.importing.sources import Upload
-from kgc_core.inference.discovery import MAX_FACTS
+from kgc_core.inference.discovery import MAX_TOP
 from kgc_core.jobs.submit import active_runs, submit_training
 from kgc_core.models.abilities import Ability
 from kgc_core.results.tables import WRITERS, to_zip
@@ -114,7 +114,7 @@ def new_facts(run: Run, data: Dataset) -> None:
         of_relation = pickers.relation(data, relation) if scope == "relation" else None
         of_entity = pickers.entity(data, "Entity", "entity", head) if scope == "entity" else None
     with count_column:
-        top = url.number("Facts", "top", 100, 1, MAX_FACTS, step=100)
+        top = url.number("Facts", "top", 100, 1, MAX_TOP, step=100)
     about = "Such as a second capital, where no country in the data has two."
     with subject_column if scope == "graph" else st.container():
         conflicts = url.toggle("Also facts that conflict with known ones", "conflicts", help=about)

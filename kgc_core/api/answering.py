@@ -8,6 +8,7 @@ import pandas as pd
 from kgc_core.errors import plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import OWN_REMOVED, By, summarise, without_own
+from kgc_core.results.comparison import Result
 from kgc_core.results.exports import rank_table
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class Answering(ABC):
     @abstractmethod
     def counts(self) -> pd.DataFrame:
         """Return a row for each test query, with how many candidates were better and tied."""
+
+    @abstractmethod
+    def result(self) -> Result:
+        """Return all that a comparison needs."""
 
     @abstractmethod
     def caveat(self) -> str:

@@ -134,7 +134,6 @@ class Run(Answering):
         return read_profiles(self.folder)
 
     def result(self) -> Result:
-        """Return all that a comparison needs of the run."""
         return Result.of(self.folder)
 
     def caveat(self) -> str:
@@ -246,6 +245,11 @@ class RunOnDataset(Answering):
         if self._ranked is None or self._ranked[0] is not trained:  # an unfinished run moves on
             self._ranked = trained, counts_on(self.run.folder, trained)
         return self._ranked[1].copy()
+
+    def result(self) -> Result:
+        record = self.run.record.model_copy(update={"dataset": self.dataset})
+        state = self.run.folder.state().model_copy(update={"sampled": self.sampled})
+        return Result(self.name, record, state, self.counts())
 
     @property
     def sampled(self) -> bool:

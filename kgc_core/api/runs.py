@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from kgc_core.api.run import Run
+from kgc_core.api.answering import Answering
+from kgc_core.api.run import Run, RunOnDataset
 from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.metrics import METRICS, OWN_REMOVED, By
 from kgc_core.results.comparison import Comparison
@@ -45,7 +46,7 @@ def as_run(run: Run | str) -> Run:
 
 @plain_errors()
 def compare(
-    runs: Sequence[Run | str],
+    runs: Sequence[Answering | str],
     by: By = None,
     ties: str = "random",
     paired: bool = False,
@@ -57,10 +58,15 @@ def compare(
     With `paired`, return the differences in one metric between two runs. A warning says so if the
     shared queries are not all, or if a run was brought from outside.
     """
-    if isinstance(runs, Run | str):
+    if isinstance(runs, Answering | str):
         raise KgcError("Give the runs as a list, such as ['world-transe', 'world-complex'].")
     metric = lookup("metric", metric, METRICS)
-    comparison = Comparison([as_run(run).result() for run in runs], remove_own)
+    asked = [run if isinstance(run, Answering) else load_run(run) for run in runs]
+    comparison = Comparison([run.result() for run in asked], remove_own)
+    for run in asked:
+        if isinstance(run, RunOnDataset):
+            for note in run.evaluation_notes():
+                warnings.warn(f"{run.name}: {note}", stacklevel=3)
     comparison.check_tie_rule(ties)
     for caveat in comparison.caveats:
         warnings.warn(caveat, stacklevel=3)

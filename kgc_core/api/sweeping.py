@@ -107,7 +107,7 @@ def sweep(
     source: str | Path | None = None,
     *,
     datasets: Datasets = None,
-    models: Texts = None,
+    models: str | type | Sequence[str | type] | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
@@ -125,7 +125,7 @@ def sweep(
     log = progress_log(progress)
     given = {
         "datasets": dataset_names(datasets),
-        "models": models,
+        "models": models and [chosen_by_user(model) for model in listed(models)],
         "preset": preset,
         "seeds": seeds,
         "set": settings,

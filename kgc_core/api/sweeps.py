@@ -20,7 +20,7 @@ _RUN_COLUMNS = [*CONFIGURATION, "seed", "run", "status", "valid", *METRICS, "sam
 
 @lru_cache(4096)
 def _test_metrics(folder: RunFolder, run_id: str) -> dict[str, float]:
-    """Return a finished run's test metrics. The id keeps a namesake's out of the cache."""
+    """Return a finished run's test metrics. `run_id` keys the cache, as names are reused."""
     row = Run(folder).evaluate().iloc[0]
     return {metric: row[metric] for metric in METRICS}
 
@@ -60,7 +60,7 @@ class Sweep:
         for point in points:
             row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
-            if point.label:
+            if point.label:  # a fixed row of a table, and no setting to choose between
                 row |= {"model": point.label, "settings": ""}
             if point.key in stored_runs:
                 folder, state = stored_runs[point.key]
@@ -71,6 +71,7 @@ class Sweep:
     def runs(self) -> pd.DataFrame:
         """Return a row for each run of a grid, or for each seed of a search's best trial."""
         best = self.record.best_trial
+        # A search lists its trials, and then the best one's further seeds, which are no trials.
         points = [point for point in self.record.points if point.trial is None or point is best]
         table = pd.DataFrame(self._rows(points, with_test=True), columns=_RUN_COLUMNS)
         return table.astype(dict.fromkeys(["valid", *METRICS], float) | {"sampled": bool})

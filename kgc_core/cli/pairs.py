@@ -9,7 +9,7 @@ def _split(pair: str, example: str) -> tuple[str, str]:
     key, equals, value = pair.partition("=")
     if not equals:
         raise KgcError(f"Write a setting as {example}, not {pair!r}.")
-    return key.strip().lower().replace("-", "_"), value.strip().lower()
+    return key.strip().lower().replace("-", "_"), value.strip()
 
 
 def single_values(pairs: Sequence[str]) -> dict[str, str]:
@@ -28,5 +28,5 @@ def lists_of_values(words: Sequence[str]) -> dict[str, list[str]]:
         if "=" in word or not key:
             key, word = _split(word, "KEY=VALUE VALUE ..., such as lr=0.1 0.01")
         values = [word.strip(",")] if key == "filters" else word.split(",")
-        lists.setdefault(key, []).extend(value.strip().lower() for value in values if value.strip())
+        lists.setdefault(key, []).extend(value.strip() for value in values if value.strip())
     return lists

@@ -78,6 +78,7 @@ def compare(
     runs: Annotated[list[str], about("some of kgc runs", name="RUN...")],
     /,
     *,
+    on: On = None,
     by: By = (),
     ties: Ties = "random",
     remove_own: RemoveOwn = False,
@@ -95,7 +96,9 @@ def compare(
 
     metric = lookup("metric", metric, METRICS)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-        table = api.compare(runs, list(by), ties, paired, metric, remove_own)
+        table = api.compare(
+            [load_answering(run, on) for run in runs], list(by), ties, paired, metric, remove_own
+        )
     caveats = [str(warning.message) for warning in caught] + tie_caveats(ties)
     if paired and len(runs) == 2:
         caveats.append(ONE_SEED)

@@ -93,6 +93,21 @@ class Graph:
         """Return an integer that identifies each query (entity, directed relation)."""
         return relation * self.num_entities + entity
 
+    def split_key(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the entities and the directed relations of query keys."""
+        return keys % self.num_entities, keys // self.num_entities
+
+    def edges_outside(self, batch: Tensor) -> Tensor:
+        """Return a mask (2N,) of the `edges` that a batch (B, 3) has in neither direction."""
+
+        def codes(edges: Tensor) -> Tensor:
+            entity, relation, answer = edges.T
+            return self.query_key(entity, relation) * self.num_entities + answer
+
+        hidden, every = codes(self.with_reverse_edges(batch)).sort().values, codes(self.edges)
+        nearest = hidden[torch.searchsorted(hidden, every).clamp(max=len(hidden) - 1)]
+        return nearest != every
+
     @cached_property
     def answers(self) -> PairIndex:
         """The answers to each query, by `query_key`."""

@@ -11,7 +11,7 @@ from kgc_core.data.stored import MAPPINGS
 from kgc_core.errors import KgcError
 from kgc_core.words import counted
 
-IMPORT_INSTEAD = "kgc.import_dataset({'train': ..., 'valid': ..., 'test': ...}, NAME)"
+IMPORT_CALL = "kgc.import_dataset({'train': ..., 'valid': ..., 'test': ...}, NAME)"
 
 
 def _refuse_any(wrong: pd.Series, values: pd.Series, where: str, fault: str) -> None:
@@ -20,7 +20,7 @@ def _refuse_any(wrong: pd.Series, values: pd.Series, where: str, fault: str) -> 
         row = int(wrong.argmax())
         raise KgcError(
             f"In {where}, row {row} (from 0) {fault}: {values.tolist()[row]!r:.60}. "
-            f"Mend it, or let {IMPORT_INSTEAD} clean the facts."
+            f"Mend it, or let {IMPORT_CALL} clean the facts."
         )
 
 
@@ -61,7 +61,7 @@ def as_text(data: Dataset) -> Dataset:
     return Dataset(data.name, train, valid, test, entities, relations, types)
 
 
-def check_spelling(data: Dataset) -> None:
+def check_id_format(data: Dataset) -> None:
     """Refuse ids that the importer would not store, since no file could then name them."""
     for split, column in product(SPLITS, COLUMNS):
         ids = getattr(data, split)[column]

@@ -42,8 +42,8 @@ def against_frequency(counts: pd.DataFrame) -> Verdict:
     if run.equals(baseline):
         return Verdict(
             False,
-            "This run is no better than the frequency baseline, as it ranks exactly alike: it "
-            f"always names a relation's commonest answers. Test MRR {mrr:.3f}.",
+            "This run is nothing but the frequency baseline, or ranks exactly like it: it names a "
+            f"relation's commonest answers, whatever the entity. Test MRR {mrr:.3f}.",
         )
     how = "no better" if mrr <= baseline_mrr else "not clearly better"
     return Verdict(

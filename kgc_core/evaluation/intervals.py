@@ -21,7 +21,7 @@ def interval(values: np.ndarray, fact: np.ndarray) -> np.ndarray:
     """Return the 95% percentile bootstrap interval (2, M) of the column means of values (N, M).
 
     Queries with the same `fact` (N,) are drawn together, since a fact's head and tail queries are
-    not independent. Too few facts say nothing of their own spread, and give NaN.
+    not independent. Fewer than MIN_FACTS facts give NaN.
     """
     _, fact_index, queries_per_fact = np.unique(fact, return_inverse=True, return_counts=True)
     num_facts = len(queries_per_fact)

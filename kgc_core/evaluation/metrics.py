@@ -24,6 +24,8 @@ COUNT_COLUMNS = (
     "frequency_better",
     "frequency_tied",
 )
+#: In the column `own`: the query's own entity scored above the answer, or level with it. Else 0.
+OWN_BETTER, OWN_TIED = 2, 1
 TIE_RULES = ("random", "top", "bottom")
 GROUPINGS = ("relation", "category", "side", "degree", "answer_degree")
 METRICS = ("mrr", "mr", "hits@1", "hits@3", "hits@10")
@@ -76,8 +78,8 @@ def without_own(counts: pd.DataFrame) -> pd.DataFrame:
 
     That is not the standard filter, and can only help. Where that entity is the answer, it stays.
     """
-    own_is_better = counts["own"] == 2
-    own_is_tied = counts["own"] == 1
+    own_is_better = counts["own"] == OWN_BETTER
+    own_is_tied = counts["own"] == OWN_TIED
     return counts.assign(
         better=counts["better"] - own_is_better, tied=counts["tied"] - own_is_tied, own=0
     )

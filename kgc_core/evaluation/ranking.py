@@ -13,6 +13,7 @@ from torch import Tensor
 from kgc_core import memory
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
+from kgc_core.evaluation.metrics import OWN_BETTER, OWN_TIED
 from kgc_core.kernels.checks import counting_works
 from kgc_core.models.predictor import Predictor, Scorer
 
@@ -69,7 +70,7 @@ def checked_scorer(predictor: Predictor, entities: Tensor) -> Scorer:
                 f"The model gives scores of shape {tuple(scores.shape)}, not {expected_shape}: "
                 "a row for each query, and a column for each entity."
             )
-        if not scores.sum(1).isfinite().all():
+        if not scores.sum(1).isfinite().all():  # one NaN or infinity spoils its row's sum
             raise NotFiniteError(
                 "The model gives scores that are not finite, so nothing is ranked."
             )
@@ -106,11 +107,12 @@ def _filtered_counts(
     better, tied = _better_and_tied(scores, row, answer_score).T
     # An answer that `known` lacks was not filtered out, and has tied with itself.
     unfiltered = (scores[row, answer] == answer_score).long()
+    # Every known answer is taken away, and the one that is asked for is put back.
     candidates = known.num_entities + 1 - known.answers.sizes(keys)[row] - unfiltered
 
-    entity = keys[row] % known.num_entities
+    entity, _ = known.split_key(keys[row])
     own_score = scores[row, entity].masked_fill(entity == answer, torch.nan)
-    own = torch.where(own_score > answer_score, 2, (own_score == answer_score).long())
+    own = OWN_BETTER * (own_score > answer_score) + OWN_TIED * (own_score == answer_score)
     return torch.stack([candidates, better, tied - unfiltered, own], 1)
 
 
@@ -136,7 +138,7 @@ def rank(
     counts = queries.new_empty(len(queries), 4)
     for start, (first, last) in zip(starts, pairwise(bounds.tolist()), strict=True):
         batch_keys = distinct[start : start + batch_size]
-        scores = score(batch_keys % known.num_entities, batch_keys // known.num_entities)
+        scores = score(*known.split_key(batch_keys))
         edge_index = order[first:last]
         row = query_index[first:last] - start
         answer = queries[edge_index, 2]

@@ -46,6 +46,7 @@ class Calibration:
 
 def held_out_facts(trained: Trained, split: str) -> Tensor:
     """Return a fixed sample (N, 3) of a split's facts that the run can score and has not seen."""
+    # Each fact and its negative are asked from both sides, which makes four queries.
     sample_size = min(MAX_FACTS, max(query_budget(trained) // 4, 100))
     edges = sample_queries(trained.data.graphs[split], 2 * sample_size)
     triples = edges[: len(edges) // 2]  # the second half are the same facts as head queries
@@ -97,6 +98,7 @@ def score_both_classes(
 
 def calibrate(trained: Trained, negatives: Tensor | None, on_progress: OnProgress) -> Calibration:
     """Fit a calibration to valid facts and these negatives (M, 3), or else their corruptions."""
+    # On another dataset, even such a run may have held-out facts.
     if trained.recipe.settings["all_facts"] and not trained.data.holds_out:
         return Calibration("No probabilities: the run trained on all facts, so none is held out.")
     positives = held_out_facts(trained, "valid")
@@ -138,7 +140,7 @@ def reliability(positive: np.ndarray, negative: np.ndarray, note: str = "") -> R
     probability = np.concatenate([positive, negative])
     label = np.repeat([1, 0], [len(positive), len(negative)])
     weight = _balanced_weights(len(positive), len(negative))
-    bin_index = np.minimum(probability * BINS, BINS - 1) // 1
+    bin_index = np.floor(np.minimum(probability * BINS, BINS - 1))
     terms = {
         "facts": 1,
         "weight": weight,

@@ -6,8 +6,8 @@ from torch import Tensor
 from kgc_core.inference.domains import DomainFilter
 from kgc_core.runs.trained import Trained
 
-# A directed relation counts as functional if it has fewer answers per query than this, and at
-# least this many facts to tell from.
+# A directed relation counts as functional if it has fewer answers per query than this, which
+# allows for a few errors in the data, and at least this many facts to tell from.
 _FUNCTIONAL_ANSWERS_PER_QUERY = 1.02
 _FUNCTIONAL_MIN_FACTS = 20
 
@@ -36,7 +36,7 @@ class CandidateFilter:
     def _conflicts(self, keys: Tensor) -> Tensor:
         """Return (B, E) for query keys (B,): whether each answer conflicts, in either direction."""
         known = self._known
-        relation = keys // known.num_entities
+        _, relation = known.split_key(keys)
         query_is_answered = self._is_functional[relation] & (known.answers.sizes(keys) > 0)
 
         inverses, row = known.inverse(relation).unique(return_inverse=True)
@@ -55,10 +55,10 @@ class CandidateFilter:
         Valid and test facts are allowed, so that the search can count how many it recovers.
         """
         train = self._train
-        entity, directed = keys % train.num_entities, keys // train.num_entities
+        entity, directed = train.split_key(keys)
         relation = directed % train.num_relations
         inverse = train.inverse(directed)
-        allowed = self.domains.in_domain(inverse)
+        allowed = self.domains.in_domain(inverse)  # a relation's range is its inverse's domain
         allowed[train.answers.members(keys)] = False
         allowed[torch.arange(len(keys)), entity] &= train.has_loops[relation]
         if self._is_functional[directed].any() or self._is_functional[inverse].any():

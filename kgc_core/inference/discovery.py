@@ -21,8 +21,10 @@ from kgc_core.inference.progress import OnProgress, progress_between
 from kgc_core.inference.scoring import splits_holding
 from kgc_core.runs.trained import Trained
 
+#: How many candidate edges a search keeps, at first and if that proves too few.
 POOL, LARGE_POOL = 200_000, 2_000_000
-MAX_FACTS = 10_000
+#: The most facts that one search lists.
+MAX_TOP = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class SearchResult:
     held_out_recovered: int
     queries_asked: int
     queries_possible: int
-    #: Whether no query, in either direction, was skipped to save time.
+    #: Whether every query was asked, in both directions.
     complete: bool
     #: Whether it is complete, and the pool was large enough that no better fact was missed.
     exact: bool
@@ -51,7 +53,7 @@ def _top_indices(values: Tensor, count: int) -> Tensor:
 def _select_queries(
     domains: DomainFilter, relation: int | None, entity: int | None, max_queries: int
 ) -> tuple[Tensor, int]:
-    """Return the sorted keys of the queries that likely lack most answers, and the count of all.
+    """Return the sorted keys of the queries expected to miss most answers, and the count of all.
 
     A `relation` or an `entity` limits them to queries about it.
     """
@@ -103,7 +105,7 @@ def _fill_pool(
             threshold = float(scores[-1])
     best = _top_indices(scores, pool_size)
     key, answer = codes[best] // num_entities, codes[best] % num_entities
-    return torch.stack([key % num_entities, key // num_entities, answer], 1), scores[best]
+    return torch.stack([*trained.data.graphs["train"].split_key(key), answer], 1), scores[best]
 
 
 def _score_in_reverse(
@@ -173,7 +175,7 @@ def search(
 
     is_recovered = is_held_out & ~trained.was_fitted_on(triples).numpy()
     if len(new_rows):
-        is_recovered = is_recovered[: new_rows[-1]]
+        is_recovered = is_recovered[: new_rows[-1]]  # only those above the last listed fact
     return SearchResult(
         triples=triples[new_rows],
         scores=scores[new_rows],

@@ -117,8 +117,8 @@ def check_search(
     trained: Trained, relation: str | None, entity: str | None, top: int, queries: int | None
 ) -> tuple[int | None, int | None]:
     """Return the indices of a search's relation and entity, having checked its arguments."""
-    if not (isinstance(top, Integral) and 1 <= top <= discovery.MAX_FACTS):
-        raise KgcError(f"Ask for 1 to {discovery.MAX_FACTS:,} facts, not {top!r}.")
+    if not (isinstance(top, Integral) and 1 <= top <= discovery.MAX_TOP):
+        raise KgcError(f"Ask for 1 to {discovery.MAX_TOP:,} facts, not {top!r}.")
     if queries is not None and not (isinstance(queries, Integral) and queries >= 1):
         raise KgcError(f"The number of queries must be 1 or more, and whole, not {queries!r}.")
     data = trained.data

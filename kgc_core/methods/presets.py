@@ -7,7 +7,7 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, lookup
 from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import find_method, model_name
-from kgc_core.settings import PRESETS, PresetValue, as_text, group_titles
+from kgc_core.settings import FROM_CLASS, PRESETS, PresetValue, as_text, group_titles
 
 _FOLLOW_SIZE = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample", "test_sample")
 
@@ -71,7 +71,8 @@ def what_was_chosen(preset: str, model: str, data: Dataset, settings: Mapping[st
     if preset != "quick":
         return ""
     values = preset_values(preset, model, data, settings.get("minutes", 0))
-    from_preset = {key: values[key].value for key in _FOLLOW_SIZE if key in values}
+    ours = {key: entry for key, entry in values.items() if entry.source != FROM_CLASS}
+    from_preset = {key: ours[key].value for key in _FOLLOW_SIZE if key in ours}
     chosen = [
         f"{key}={as_text(value)}"
         for key, value in from_preset.items()

@@ -7,6 +7,7 @@ Listing the models loads none of them, and so no torch.
 
 import ast
 import os
+import shlex
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -82,8 +83,8 @@ def model_name(name: str) -> str:
         if name in _trusted():
             return name
         raise KgcError(
-            f"The model {name!r} is someone's own code, which is never imported unasked. "
-            f"If you have that code and trust it, add its name to the variable {VARIABLE}."
+            f"The model {name!r} is a plug-in, whose code is never imported unasked. "
+            f"If you have that code and trust it, set {VARIABLE}={shlex.quote(name)}"
         )
     return lookup("model", name, model_names())
 
@@ -102,8 +103,12 @@ def chosen_by_user(model: str | type) -> str:
 
     The trust is put in the environment, so that new workers have it too.
     """
+    if not isinstance(model, str | type):
+        raise KgcError(f"Give the model by its name or as a class, not as {model!r}.")
     name = _name_of_class(model) if isinstance(model, type) else model
-    if isinstance(name, str) and ":" in name and name not in _trusted():
+    if ":" in name and name not in _trusted():
+        if ".py:" in name:
+            raise KgcError(f"Name the module without .py, as {name.replace('.py:', ':')!r}.")
         if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
             raise KgcError(f"Name your own model as module:Class, not as {name!r}.")
         os.environ[VARIABLE] = ",".join([*_trusted(), name])

@@ -131,15 +131,7 @@ class KBGAT(ConvKB):
 
     def encode_batch(self, batch: Tensor) -> Encoded:
         """Return the decoder's vectors, made without the batch's facts in either direction."""
-        hidden = self._edge_codes(self.graph.with_reverse_edges(batch)).sort().values
-        codes = self._edge_codes(self.graph.edges)
-        nearest = hidden[torch.searchsorted(hidden, codes).clamp(max=len(hidden) - 1)]
-        return self._encode(visible=nearest != codes)
-
-    def _edge_codes(self, edges: Tensor) -> Tensor:
-        """Return an integer (N,) that identifies each of the edges (N, 3)."""
-        entity, relation, answer = edges.T
-        return self.graph.query_key(entity, relation) * self.graph.num_entities + answer
+        return self._encode(visible=self.graph.edges_outside(batch))
 
     def forward(
         self,

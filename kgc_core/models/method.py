@@ -11,6 +11,7 @@ from kgc_core.data.graph import Graph
 from kgc_core.models.abilities import Ability
 from kgc_core.models.predictor import Predictor
 from kgc_core.settings import (
+    FROM_CLASS,
     PresetValue,
     RunSettings,
     SettingsGroup,
@@ -169,4 +170,4 @@ class Method:
 def own_preset(presets: Mapping[str, Mapping[str, Any]], preset: str) -> dict[str, PresetValue]:
     """Return one preset out of a class's `presets`, laid over that class's `quick`."""
     values = {**presets.get("quick", {}), **presets.get(preset, {})}
-    return {key: PresetValue(value, "The model's class") for key, value in values.items()}
+    return {key: PresetValue(value, FROM_CLASS) for key, value in values.items()}

@@ -23,7 +23,9 @@ LARGEST_SIZE = 2**24
 class Options(SettingsGroup):
     """A neural model's own settings. Those of training are added to them."""
 
-    dim: int = Field(50, ge=1, le=LARGEST_SIZE, description="Length of an entity's vector.")
+    dim: int = Field(
+        50, ge=1, le=LARGEST_SIZE, description="Length of an entity's vector, stored or computed."
+    )
 
 
 class NeuralModel(nn.Module):
@@ -78,7 +80,8 @@ class NeuralModel(nn.Module):
     def encode_batch(self, batch: Tensor) -> Any:
         """Return the `context` for a training batch.
 
-        A model that reads the graph must hide the batch's facts here, or it learns to look them up.
+        A model that reads the graph must hide the batch's facts here, in both directions, or it
+        learns to look them up: see `Graph.edges_outside`.
         """
         return None
 

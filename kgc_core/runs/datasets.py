@@ -78,8 +78,8 @@ def adopt(data: Dataset) -> Dataset:
     data = without_held_out_types(validation.as_text(data))
     if other and _is_part_of(data, other):
         return other
-    validation.check_spelling(data)
-    validation.check_splits(data, f"Remove the repeats, or let {validation.IMPORT_INSTEAD} do so.")
+    validation.check_id_format(data)
+    validation.check_splits(data, f"Remove the repeats, or let {validation.IMPORT_CALL} do so.")
     if source:
         raise KgcError(
             f"There is already a dataset called {data.name!r}, with other facts, names or split: "

@@ -1,4 +1,4 @@
-"""A run's test counts on other datasets than its own, which are ranked once and kept."""
+"""A run's rank counts on other datasets than its own, which are ranked once and kept."""
 
 from contextlib import suppress
 
@@ -8,6 +8,7 @@ from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import sample_queries
 from kgc_core.evaluation.report import rank_test_split
 from kgc_core.files import replace_file
+from kgc_core.methods.registry import BUILT_IN
 from kgc_core.runs.counts import as_parquet, read_counts_file
 from kgc_core.runs.folder import EVALUATIONS, RunFolder
 from kgc_core.runs.trained import Trained
@@ -20,7 +21,7 @@ def _check_test_split(folder: RunFolder, trained: Trained) -> None:
     name, test = trained.data.name, trained.data.graphs["test"].triples
     if not len(test):
         raise KgcError(f"{name} has no test facts, so there is nothing to evaluate on.")
-    # Train set the weights, and valid chose among them.
+    # The weights were fitted on train, and chosen on valid.
     if seen := int(trained.was_fitted_on(test, ["train", "valid"]).sum()):
         raise KgcError(
             f"The run {folder.name!r} was trained or validated on {seen:,} of the "
@@ -37,8 +38,8 @@ def _check_test_split(folder: RunFolder, trained: Trained) -> None:
 def sample_size(trained: Trained) -> int:
     """Return the run's `test_sample`, or else what the dataset's size calls for."""
     data = trained.data
-    own = trained.recipe.settings["test_sample"]
-    return own or default_test_sample(len(data.entities), len(data.test))
+    requested = trained.recipe.settings["test_sample"]
+    return requested or default_test_sample(len(data.entities), len(data.test))
 
 
 def unanswerable(trained: Trained) -> pd.Series:
@@ -59,12 +60,14 @@ def _rank(trained: Trained) -> pd.DataFrame:
 def counts_on(folder: RunFolder, trained: Trained) -> pd.DataFrame:
     """Return a row of counts for each test query of the dataset that `trained` answers about.
 
-    They are kept in the folder of a run that is done and can be written to.
+    They are kept in the folder of a run that is done and can be written to. A plug-in's are not
+    used again, since its code may have been edited.
     """
     _check_test_split(folder, trained)
     path = folder.path / EVALUATIONS / f"{trained.data.fingerprint}.parquet"
-    with suppress(OSError, ValueError, KeyError):  # not there, or damaged
-        return read_counts_file(path)
+    if trained.recipe.model in BUILT_IN:
+        with suppress(OSError, ValueError, KeyError):  # not there, or damaged
+            return read_counts_file(path)
     done = folder.state().status == "done"
     counts = _rank(trained)
     if done:

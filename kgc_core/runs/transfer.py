@@ -143,9 +143,11 @@ def transfer(trained: Trained, data: Dataset) -> Transferred:
     triples = _translate(data.graphs["train"].triples, *maps)
     triples = triples[(triples >= 0).all(1)]
     if not len(triples):
+        kind = "entities" if (relations >= 0).any() else "relations"
         raise KgcError(
-            f"This {trained.recipe.model} run cannot answer about {data.name}: it knows only the "
-            f"ids of {own.name}, and no training fact there is made of those."
+            f"This {trained.recipe.model} run cannot answer about {data.name}: no training fact "
+            f"there is made of the ids of {own.name}, and the model lacks the ability to carry "
+            f"over to new {kind}."
         )
     graph = Graph(triples, entity_count, relation_count).to(device)
     inner = trained.recipe.method.load(trained.recipe.parsed, graph, trained.predictor.state())

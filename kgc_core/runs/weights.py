@@ -3,7 +3,8 @@
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from safetensors.torch import save
 from torch import Tensor
 
 from kgc_core.data.dataset import Dataset
-from kgc_core.errors import KgcError
+from kgc_core.errors import KgcError, is_out_of_memory, with_location
 from kgc_core.evaluation.ranking import full_precision
 from kgc_core.files import replace_file, retrying
+from kgc_core.methods.registry import BUILT_IN
 from kgc_core.models.method import Checkpoint
 from kgc_core.models.predictor import Predictor
 from kgc_core.process import configure_process
@@ -57,18 +59,39 @@ def _read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
 
 def probe_scores(predictor: Predictor) -> Tensor:
-    """Return (Q, 2): for a few fixed training edges, the scores of the entity and the answer."""
+    """Return (Q, 2) or (Q, 4) for a few fixed training edges.
+
+    The columns are the scores of the query's entity and of its answer and, where scoring every
+    entity is cheap, the mean and the root mean square of all the scores' sizes.
+    """
     edges = predictor.graph.edges
     chosen = edges[:: max(1, len(edges) // PROBE_QUERIES)]
+    entity, relation, _ = chosen.T
     with full_precision():
-        return predictor.candidate_scores(chosen[:, 0], chosen[:, 1], chosen[:, ::2]).cpu()
+        probe = predictor.candidate_scores(entity, relation, chosen[:, ::2])
+        if predictor.ranking_cost() > 1:
+            return probe.cpu()
+        sizes = predictor.scorer(entity)(entity, relation).abs()
+    summary = torch.stack([sizes.mean(1), sizes.square().mean(1).sqrt()], 1)
+    return torch.cat([probe, summary], 1).cpu()
+
+
+def _gives_probe(predictor: Predictor, stored: Tensor) -> bool:
+    """Return whether the predictor gives the stored probe scores, up to rounding."""
+    probe = probe_scores(predictor)
+    width = min(probe.shape[1], stored.shape[1])  # the cost, and so the width, goes by the device
+    scale = stored[:, :width].abs().amax(0)
+    scale[:2] = scale[:2].max()
+    return bool(((probe[:, :width] - stored[:, :width]).abs() <= 2e-3 * scale).all())
 
 
 def save_predictor(folder: RunFolder, predictor: Predictor) -> int:
     """Store the predictor's state as the run's weights, and return their checksum."""
-    return write_tensors(
-        folder.path / WEIGHTS, predictor.state() | {PROBE: probe_scores(predictor)}
-    )
+    state = predictor.state()
+    for name, value in state.items():
+        if not isinstance(value, Tensor):
+            raise KgcError(f"A predictor's state holds tensors only, and {name!r} is {value!r}.")
+    return write_tensors(folder.path / WEIGHTS, state | {PROBE: probe_scores(predictor)})
 
 
 def _weights_of_another_run(folder: RunFolder) -> KgcError:
@@ -109,6 +132,21 @@ def _check_against_profile(folder: RunFolder, predictor: Predictor, data: Datase
         raise _weights_of_another_run(folder)
 
 
+@contextmanager
+def _blaming_plug_in(folder: RunFolder) -> Iterator[None]:
+    """Report an error in loading a plug-in as one in its code, since the file's checksum held."""
+    record = folder.record()
+    try:
+        yield
+    except Exception as error:
+        is_ours = record.model in BUILT_IN or record.outside
+        if is_ours or isinstance(error, KgcError) or is_out_of_memory(error):
+            raise
+        raise KgcError(
+            f"The run {folder.name!r} cannot be loaded by {record.model}: {with_location(error)}."
+        ) from error
+
+
 def load_predictor(folder: RunFolder, data: Dataset, device: torch.device) -> Predictor:
     """Return the run's best predictor, on the training graph that it was fitted on."""
     configure_process()
@@ -117,14 +155,13 @@ def load_predictor(folder: RunFolder, data: Dataset, device: torch.device) -> Pr
     state = folder.stored_state()
     method, settings = folder.method_and_settings()
     tensors = read_weights(folder)
-    with folder.reading(WEIGHTS):
+    with folder.reading(WEIGHTS), _blaming_plug_in(folder):
         stored_probe = tensors.pop(PROBE) if method.answers_queries else None
         on_device = {name: tensor.to(device) for name, tensor in tensors.items()}
         predictor = method.load(settings, data.graphs["train"].to(device), on_device)
     if stored_probe is None:
         return predictor
-    tolerance = 1e-3 * stored_probe.abs().max().item()
-    if not torch.allclose(probe_scores(predictor), stored_probe, rtol=1e-3, atol=tolerance):
+    if not _gives_probe(predictor, stored_probe):
         raise KgcError(
             f"The run {folder.name!r} no longer gives the scores that it was saved with: "
             "its settings or the model's formula have changed."

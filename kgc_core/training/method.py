@@ -1,5 +1,6 @@
 """The gradient method: it fits any `NeuralModel` with the one training loop."""
 
+import inspect
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -88,6 +89,8 @@ class GradientMethod(Method):
         return NeuralPredictor(model.eval(), settings.training.score_scale)
 
     def abilities(self, settings: GradientSettings) -> set[Ability]:
+        if not inspect.ismethod(self.model_class.abilities):
+            raise KgcError(f"The `abilities` of {self.name} must be a @classmethod.")
         abilities = self.model_class.abilities(settings.options)
         if not self.built_in and _ignores_entity_table(settings):
             return abilities - {Ability.EMBEDDINGS}

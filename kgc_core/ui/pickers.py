@@ -75,7 +75,8 @@ def why_unavailable(name: str) -> str:
         return f"The run {code(name)} has results but no weights, so it cannot answer queries."
     if not run.has_metrics:
         return f"The run {code(name)} has no metrics, since no facts were held out from it."
-    return f"This view does not apply to the run {code(name)}."
+    reason = "" if Ability.EMBEDDINGS in run.abilities else ", which has no embeddings"
+    return f"This view does not apply to the run {code(name)}{reason}."
 
 
 def finished_runs(

@@ -1,5 +1,7 @@
 """Models without an entity table, as a researcher would write them, and ways to get them wrong."""
 
+from typing import Literal
+
 import torch
 from pydantic import Field
 
@@ -133,3 +135,40 @@ class IgnoresItsTable(TripleModel):
     def forward(self, entity, relation, candidates=None, context=None):
         scores = self.relation(relation)[:, :1] * self.graph.degree
         return scores if candidates is None else scores.gather(1, candidates)
+
+
+class TunedSettings(MirrorSettings):
+    norm: Literal["L1", "none"] = "none"
+    tried: tuple[float, ...] = (1.0,)
+    label: str = ""
+
+
+class Tuned(Mirror):
+    settings_type = TunedSettings
+
+    def fit(self, settings, graph, context):
+        options = [settings.model_copy(update={"smoothing": value}) for value in settings.tried]
+        fitted = [Mirror().fit(option, graph, context) for option in options]
+        return max(fitted, key=lambda predictor: context.validate(predictor)["mrr"])
+
+
+class Spreads(Roles):
+    """Adds each entity's neighbours' vectors, over the edges of its context."""
+
+    def encode_graph(self, entities):
+        return self.graph.edges
+
+    def encode_batch(self, batch):
+        return self.graph.edges[self.graph.edges_outside(batch)]
+
+    def forward(self, entity, relation, candidates=None, context=None):
+        own = self.encoder(self.roles)
+        vectors = own.index_add(0, context[:, 0], own[context[:, 2]])
+        scores = (vectors[entity] * self.relation(relation)) @ vectors.T
+        return scores if candidates is None else scores.gather(1, candidates)
+
+
+class HidesOneDirection(Spreads):
+    def encode_batch(self, batch):
+        edges = self.graph.edges
+        return edges[~(edges[:, None] == batch).all(2).any(1)]

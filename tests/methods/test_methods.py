@@ -11,7 +11,7 @@ import kgc_core as kgc
 from kgc_core.cli import main
 from kgc_core.evaluation.metrics import summarise
 from kgc_core.methods import registry
-from kgc_core.methods.conformance import predictor_checks
+from kgc_core.methods.conformance import predictor_checks, training_checks
 from tests.helpers import ROOT, dataset_of, own_dataset
 from tests.methods import own_methods
 from tests.pages.driving import open_page, widget
@@ -71,7 +71,10 @@ def test_pages_offer_a_run_only_what_it_can_do():
     assert "epoch" not in page.success[0].value
 
 
-@pytest.mark.parametrize("model", ["frequency", own_methods.Mirror, own_methods.Roles])
+@pytest.mark.parametrize(
+    "model",
+    ["frequency", own_methods.Mirror, own_methods.Tuned, own_methods.Roles, own_methods.Spreads],
+)
 def test_models_without_an_entity_table_pass_their_checks(model):
     table = kgc.check_model(model)
     assert table["passed"].all(), table["problem"].tolist()
@@ -82,6 +85,7 @@ def test_models_without_an_entity_table_pass_their_checks(model):
     ("model", "check"),
     [
         (own_methods.ClaimsNewRelations, predictor_checks.carries_over),
+        (own_methods.HidesOneDirection, training_checks.hides_its_batch),
         (own_methods.Unseeded, predictor_checks.is_its_stored_weights),
         (own_methods.Forgetful, predictor_checks.is_its_stored_weights),
     ],
@@ -155,3 +159,33 @@ def test_the_manuals_models_pass_their_checks():
     for name in ("HolE", "Roles", "Mirror"):
         table = kgc.check_model(namespace[name])
         assert table["passed"].all(), (name, table["problem"].tolist())
+
+
+def test_typed_values_keep_their_letters_and_choices_match_in_any_case():
+    own_dataset()
+    settings = ["--set", "norm=l1", "tried=0.5,2", "label=Mixed/Case", "select_by=MRR"]
+    assert main(["train", "own", "tests.methods.own_methods:Tuned", "--name", "a", *settings]) == 0
+    expected = {"norm": "L1", "tried": [0.5, 2], "label": "Mixed/Case", "select_by": "mrr"}
+    assert kgc.load_run("a").settings.items() >= expected.items()
+
+
+def test_an_edit_that_moves_only_wrong_candidates_is_noticed(monkeypatch):
+    run = train(own_dataset(), own_methods.Mirror)
+    scores = own_methods.MirrorPredictor.scores
+
+    def edited(self, entity, relation):
+        changed = scores(self, entity, relation) + 1
+        row, answers = self.graph.answers.members(self.graph.query_key(entity, relation))
+        changed[row, answers] -= 1
+        changed[range(len(entity)), entity] -= 1
+        return changed
+
+    monkeypatch.setattr(own_methods.MirrorPredictor, "scores", edited)
+    with pytest.raises(kgc.KgcError, match="no longer gives the scores"):
+        run.predict("e1", "r0")
+
+
+def test_a_fault_in_a_plug_ins_load_is_not_called_damage(monkeypatch):
+    monkeypatch.setattr(own_methods.MirrorPredictor, "state", lambda self: {})
+    with pytest.raises(kgc.KgcError, match=r"KeyError in own_methods.py, line \d+: 'confidence'"):
+        train(own_dataset(), own_methods.Mirror).predict("e1", "r0")

@@ -129,7 +129,7 @@ def test_a_method_that_carries_over_answers_for_other_entities(monkeypatch):
 
     counting = kgc.train(old, "frequency", progress=False).on(new)
     assert counting.predict("y", "q", top=1)["entity"][0] == "z"
-    with pytest.raises(kgc.KgcError, match="knows only the ids of world"):
+    with pytest.raises(kgc.KgcError, match="carry over to new relations"):
         kgc.load_run("world-transe").on(new).predict("x", "r")
 
 
@@ -160,3 +160,15 @@ def test_the_commands_take_on(later, tmp_path, capsys):
     assert capsys.readouterr().err.count("cannot answer") == 3
     assert main(["evaluate", "world-transe", "--on", "latr"]) == 1
     assert "did you mean 'later'" in capsys.readouterr().err
+
+
+def test_runs_compare_on_another_dataset(later, capsys):
+    runs = [kgc.load_run(name).on(later) for name in ("world-transe", "world-complex")]
+    assert main(["compare", "world-transe", "world-complex", "--on", "later", "--json"]) == 0
+    out, err = capsys.readouterr()
+    rows = {row["run"]: row["mrr"] for row in json.loads(out)}
+    for run in runs:
+        assert rows[run.name] == pytest.approx(run.evaluate()["mrr"][0])
+    assert "world-transe: The run cannot answer 2" in err
+    with pytest.raises(kgc.KgcError, match="later and world"):
+        kgc.compare([runs[0], "world-complex"])

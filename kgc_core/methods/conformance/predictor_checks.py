@@ -59,11 +59,10 @@ def scores_every_entity(subject: Subject) -> None:
 
 
 def tells_the_sides_apart(subject: Subject) -> None:
-    """Scores depend on the query's relation and side, and a neural model's on its entity too."""
+    """Scores depend on the query's entity, its relation, and the side that it asks for."""
     scores = _scores(subject.predictor()).view(ENTITIES, 2, RELATIONS, -1)
     for axis, part in enumerate(("entity", "side", "relation")):
-        if part != "entity" or subject.is_neural:
-            require(scores.diff(dim=axis).any(), f"the {part} makes no difference")
+        require(scores.diff(dim=axis).any(), f"the {part} makes no difference")
 
 
 def trains_on_what_it_ranks(subject: Subject) -> None:
@@ -101,6 +100,8 @@ def is_its_stored_weights(subject: Subject) -> None:
     predictor = subject.predictor()
     scores = _scores(predictor)
     require(torch.equal(_scores(subject.predictor(stream=1)), scores), "one seed gave two results")
+    for name, value in predictor.state().items():
+        require(torch.is_tensor(value), f"the state's {name!r} is no tensor")
     stored = load(
         save({name: value.contiguous().clone() for name, value in predictor.state().items()})
     )
@@ -142,12 +143,13 @@ def checks_for(subject: Subject) -> list[Check]:
     """Return the checks of every predictor, and those of the abilities that this one claims."""
     checks: list[Check] = [
         scores_every_entity,
-        tells_the_sides_apart,
         trains_on_what_it_ranks,
         answers_each_query_alone,
         ranking_changes_nothing,
         is_its_stored_weights,
     ]
+    if subject.is_neural:  # another method may ignore a part on purpose, as a baseline does
+        checks.insert(1, tells_the_sides_apart)
     abilities = subject.method.abilities(subject.settings)
     if Ability.EMBEDDINGS in abilities:
         checks.append(has_its_embeddings)

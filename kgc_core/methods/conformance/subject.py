@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 
 from kgc_core.data.graph import Graph
+from kgc_core.evaluation.metrics import per_query
+from kgc_core.evaluation.ranking import rank_predictor
 from kgc_core.methods.recipe import Recipe
 from kgc_core.models.method import FitContext
 from kgc_core.models.neural import NeuralModel, NeuralPredictor
@@ -32,6 +34,17 @@ def random_graph(entities: int = ENTITIES, relations: int = RELATIONS) -> Graph:
     return Graph(torch.stack(columns, 1).unique(dim=0), entities, relations)
 
 
+class _ValidatingContext(FitContext):
+    """Validates on further random facts, so that a method which tunes has figures to go by."""
+
+    def validate(self, predictor: Predictor) -> dict[str, float]:
+        graph = predictor.graph
+        head, relation, tail = graph.triples[:10].T
+        queries = graph.with_reverse_edges(torch.stack([head, relation, tail.roll(1)], 1))
+        means = per_query(rank_predictor(predictor, queries, graph)).mean()
+        return {metric: float(means[metric]) for metric in ("mrr", "hits@10")}
+
+
 class Subject:
     """A recipe, from which each check makes the models that it needs."""
 
@@ -55,7 +68,7 @@ class Subject:
         if self.is_neural:
             return NeuralPredictor(self.noisy_model())
         with seeded(CPU, 0, stream):
-            return self.method.fit(self.settings, random_graph(), FitContext())
+            return self.method.fit(self.settings, random_graph(), _ValidatingContext())
 
 
 Check = Callable[[Subject], None]

@@ -1,5 +1,6 @@
 """Checks of a neural model in the training loop. Each docstring is what the user is shown."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -34,6 +35,27 @@ def learns(subject: Subject) -> None:
     require(after < before, f"the loss went from {before:.3f} to {after:.3f}")
 
 
+def hides_its_batch(subject: Subject) -> None:
+    """The edges that a training batch is given hold none of its facts, in either direction."""
+    model = subject.noisy_model().train()
+    graph, batch = model.graph, model.graph.edges[:20]
+    entity, relation, answer = model.encode_batch(batch).T
+    hidden = replace(graph, triples=graph.triples[:20])
+    leaked = hidden.answers.contains(graph.query_key(entity, relation), answer)
+    require(not leaked.any(), "keep only graph.edges[graph.edges_outside(batch)]")
+
+
+def _context_is_edges(subject: Subject) -> bool:
+    """Return whether `encode_batch` gives edges (M, 3), the one context that can be inspected."""
+    with suppress(Exception):  # the other checks say what is wrong
+        model = subject.noisy_model().train()
+        context = model.encode_batch(model.graph.edges[:20])
+        return (
+            torch.is_tensor(context) and context.dtype == torch.long and context.shape[1:] == (3,)
+        )
+    return False
+
+
 def reads_its_tables_by_rows(subject: Subject) -> None:
     """With sampled negatives, entities are looked up, so a step can update those rows alone."""
     from kgc_core.training.rowwise import RowwiseStep  # noqa: PLC0415  (it loads numba)
@@ -62,6 +84,8 @@ def checks_for(subject: Subject) -> list[Check]:
     """Return the check of learning, and those of the faster steps that the model opts into."""
     model_class = subject.settings.model_class
     checks: list[Check] = [learns]
+    if _context_is_edges(subject):
+        checks.append(hides_its_batch)
     if issubclass(model_class, Model):
         checks.append(reads_its_tables_by_rows)
     if model_class.static_shapes:
