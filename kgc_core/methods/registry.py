@@ -108,7 +108,7 @@ def chosen_by_user(model: str | type) -> str:
     name = _name_of_class(model) if isinstance(model, type) else model
     if ":" in name and name not in _trusted():
         if ".py:" in name:
-            raise KgcError(f"Name the module without .py, as {name.replace('.py:', ':')!r}.")
+            raise KgcError(f"Name your own model as module:Class, without the .py of {name!r}.")
         if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
             raise KgcError(f"Name your own model as module:Class, not as {name!r}.")
         os.environ[VARIABLE] = ",".join([*_trusted(), name])

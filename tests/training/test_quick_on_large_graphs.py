@@ -85,10 +85,10 @@ LONG = pytest.mark.skipif(not os.environ.get("KGC_TEST_LONG"), reason="takes a m
 @pytest.mark.parametrize(
     ("dataset", "model", "least"),
     [
-        ("fb15k-237", "mf-convkb", 0.31),
+        pytest.param("fb15k-237", "mf-convkb", 0.31, marks=LONG),
         pytest.param("fb15k-237", "convkb", 0.31, marks=LONG),
         pytest.param("wn18rr", "mf-convkb", 0.37, marks=LONG),
-        pytest.param("wn18rr", "convkb", 0.37, marks=LONG),
+        ("wn18rr", "convkb", 0.37),
     ],
 )
 def test_its_accuracy_on_the_benchmarks(benchmarks, dataset, model, least):
