@@ -33,7 +33,10 @@ def _checksum(tensors: Mapping[str, Tensor]) -> int:
     """Return a CRC of the tensors. safetensors has none, so changed bytes would go unnoticed."""
     value = 0
     for name in sorted(tensors):
-        value = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().tobytes(), value)
+        tensor = tensors[name]
+        if tensor.dtype == torch.bfloat16:  # which numpy lacks
+            tensor = tensor.view(torch.int16)
+        value = zlib.crc32(tensor.numpy().tobytes(), value)
     return value
 
 
