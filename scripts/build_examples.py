@@ -45,7 +45,7 @@ TIE_PRONE_CONVKB = {
 def plan(world: kgc.Dataset) -> dict[str, tuple[str, dict[str, Any]]]:
     """Return each shipped run's model and its changes to `quick`, by the run's name."""
     runs: dict[str, tuple[str, dict[str, Any]]] = {
-        f"world-{model}": (model, {}) for model in neural_models()
+        f"world-{model}": (model, {}) for model in [*neural_models(), "reasoner"]
     }
     runs["world-reinceptione-query"] = "reinceptione", {"query_attention": True}
     runs["world-convkb-ties"] = "convkb", TIE_PRONE_CONVKB

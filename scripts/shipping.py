@@ -7,6 +7,7 @@ import torch
 import kgc_core as kgc
 from kgc_core import files
 from kgc_core.inspection import projections
+from kgc_core.models.abilities import Ability
 from kgc_core.runs import weights
 from kgc_core.runs.counts import OWN_COLUMNS, as_parquet, read_counts, shared_columns_path
 from kgc_core.runs.datasets import shared_dataset
@@ -60,7 +61,8 @@ def ship(run: kgc.Run, name: str, with_weights: bool) -> None:
     folder.update(warm_start=None)
     if with_weights:
         _round_weights(folder)
-        _add_maps(folder)
+        if Ability.EMBEDDINGS in run.abilities:
+            _add_maps(folder)
     else:
         folder.update(weights_checksum=None)
     _share_queries(folder)

@@ -43,7 +43,7 @@ def parsed(text):
 def test_listings(parsed):
     names = [row["name"] for row in parsed("datasets")]
     assert names == ["world", "wn18rr", "fb15k-237", "umls", "codex-s"]
-    assert [row["name"] for row in parsed("models")] == [*MODELS, "frequency"]
+    assert [row["name"] for row in parsed("models")] == [*MODELS, "reasoner", "frequency"]
     runs = {row["name"]: row for row in parsed("runs")}
     expected = {"dataset": "world", "model": "convkb", "preset": "quick", "status": "done"}
     assert runs["world-convkb"].items() >= expected.items()

@@ -1,11 +1,12 @@
 """`Answering`: what can be asked of a run, on its own dataset or on another."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kgc_core.errors import plain_errors
+from kgc_core.errors import KgcError, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import OWN_REMOVED, By, summarise, without_own
 from kgc_core.results.comparison import Result
@@ -14,6 +15,9 @@ from kgc_core.results.exports import rank_table
 if TYPE_CHECKING:
     from kgc_core.inference.calibration import Reliability
     from kgc_core.runs.trained import Trained
+
+#: Triples of ids, or a table of them.
+Facts = Sequence[tuple[str, str, str]] | pd.DataFrame
 
 
 class Answering(ABC):
@@ -94,26 +98,57 @@ class Answering(ABC):
         top: int | None = 10,
         new_only: bool = False,
         plausible_only: bool = False,
+        *,
+        without: Facts = (),
+        adding: Facts = (),
     ) -> pd.DataFrame:
-        """Return candidates for the part of a fact that is not given, best first."""
-        from kgc_core.inference import facts
+        """Return candidates for the part of a fact that is not given, best first.
 
+        A model that answers from the graph can do so `without` some facts, or `adding` others.
+        """
+        from kgc_core.inference import facts
+        from kgc_core.runs.transfer import with_changed_facts
+
+        trained = with_changed_facts(self.answering(), without, adding)
         parts = head, relation, tail
-        return self._with_caveat(
-            facts.predict(self.answering(), parts, top, new_only, plausible_only)
-        )
+        return self._with_caveat(facts.predict(trained, parts, top, new_only, plausible_only))
 
     @plain_errors()
     def explain(
-        self, head: str | None = None, relation: str | None = None, tail: str | None = None
+        self,
+        head: str | None = None,
+        relation: str | None = None,
+        tail: str | None = None,
+        *,
+        side: str = "tail",
+        without: Facts = (),
+        adding: Facts = (),
     ) -> pd.DataFrame:
-        """Return the attention weights of a model that attends, for a relation and one end."""
-        from kgc_core.inference.completions import Query
-        from kgc_core.inspection.attention import attention_table
+        """Return the reasons for a whole fact, or the attention for a relation and one end.
 
-        trained = self.answering()
+        The reasons' contributions add up to the score that `predict` gives the fact's `side`.
+        """
+        from kgc_core.inference.completions import Query
+        from kgc_core.inference.reasons import reasons_table
+        from kgc_core.inspection.attention import ATTENTION, attention_table
+        from kgc_core.models.abilities import Ability
+        from kgc_core.runs.transfer import with_changed_facts
+
+        trained = with_changed_facts(self.answering(), without, adding)
+        if Ability.REASONS in trained.abilities:
+            if head is not None and relation is not None and tail is not None:
+                return self._with_caveat(reasons_table(trained, (head, relation, tail), side))
+            if not trained.abilities & ATTENTION:
+                raise KgcError("Give the whole fact to explain: its head, relation and tail.")
         query = Query.parse(trained.data, head, relation, tail)
         return self._with_caveat(attention_table(trained, query))
+
+    @plain_errors()
+    def rules(self, relation: str | None = None, top: int | None = 100) -> pd.DataFrame:
+        """Return the surest rules of a model that has any, for one relation or for all."""
+        from kgc_core.inference.reasons import rules_table
+
+        return rules_table(self.answering(), relation, top)
 
     @plain_errors()
     def discover(

@@ -11,7 +11,7 @@ from kgc_core.api.runs import as_run
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.methods.presets import no_effect_notes, resolve
-from kgc_core.methods.registry import chosen_by_user
+from kgc_core.methods.registry import DEFAULT_MODEL, chosen_by_user
 from kgc_core.runs.folder import RunFolder
 
 
@@ -28,7 +28,7 @@ def check_model(model: str | type, **settings: Any) -> pd.DataFrame:
 
 def train(
     dataset: Dataset | str,
-    model: str | type,
+    model: str | type = DEFAULT_MODEL,
     *,
     preset: str = "quick",
     name: str | None = None,

@@ -1,7 +1,7 @@
 """The commands that ask a trained run about facts."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from kgc_core.cli.flags import (
     AS_THE_FILE_SAYS,
@@ -18,6 +18,11 @@ from kgc_core.cli.flags import (
 from kgc_core.cli.output import check_output, print_table, progress_bar, remark, save_table
 from kgc_core.cli.results import load_answering
 from kgc_core.errors import KgcError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kgc_core.api import Dataset
 
 Entity = Annotated[str | None, one("ENTITY", "an id, or a name that only one bears")]
 Relation = Annotated[str | None, one("RELATION", "an id, or a name that only one bears")]
@@ -54,14 +59,63 @@ def explain(
     relation: Relation = None,
     tail: Entity = None,
     top: Rows = 10,
+    side: Annotated[
+        str, one("SIDE", "of a whole fact, whose score to explain: tail or head")
+    ] = "tail",
     as_json: Json = False,
 ) -> None:
-    """Show where a model attends for a query."""
+    """Give the reasons for a whole fact, or show where a model attends for a query."""
     if top < 1:
         raise KgcError(f"The number of rows must be 1 or more, not {top}.")
-    table = load_answering(run, on).explain(head, relation, tail)
-    print_table(table.groupby("attention").head(top), as_json)
+    asked = load_answering(run, on)
+    table = asked.explain(head, relation, tail, side=side)
+    if "attention" in table:
+        print_table(table.groupby("attention").head(top), as_json)
+    elif as_json:
+        print_table(table, as_json)
+    else:
+        _print_reasons(table, asked.answering().data)
     remark(*table.attrs["notes"])
+
+
+def _named(data: "Dataset", fact: tuple[str, str, str] | None) -> str:
+    """Return a fact in its names, or "" for none."""
+    if fact is None:
+        return ""
+    vocabularies = data.entities, data.relations, data.entities
+    return "  ".join(
+        known.labels[known.find(part)] for known, part in zip(vocabularies, fact, strict=True)
+    )
+
+
+def _print_reasons(table: "pd.DataFrame", data: "Dataset") -> None:
+    for reason in table.to_dict("records"):
+        print(f"{reason['contribution']:+7.2f}  {reason['part']}: {reason['rule']}")
+        if reason["cases"]:
+            pooled = f"; the strongest of {reason['rules']:,} rules" if reason["rules"] > 1 else ""
+            print(f"         true in {reason['true_in']:,} of {reason['cases']:,} cases{pooled}")
+        for fact in reason["facts"]:
+            print(f"           {_named(data, fact)}")
+    print(f"{table['contribution'].sum():+7.2f}  score")
+
+
+def rules(
+    run: RunName,
+    /,
+    *,
+    relation: Annotated[str | None, one("RELATION", "only the rules for this relation")] = None,
+    top: Rows = 20,
+    as_json: Json = False,
+) -> None:
+    """List a Reasoner's surest path rules."""
+    asked = load_answering(run, None)
+    table = asked.rules(relation, top)
+    if not as_json:
+        data = asked.answering().data
+        table = table.drop(columns="relation")
+        for column in ("example", "counter_example"):
+            table[column] = [_named(data, fact) for fact in table[column]]
+    print_table(table, as_json)
 
 
 def discover(

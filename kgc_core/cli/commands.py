@@ -15,7 +15,13 @@ COMMANDS: dict[str, list[Callable[..., object]]] = {
     "Models": [models.models, models.settings, models.check_model],
     "Training": [training.train, training.stop, training.resume],
     "Results": [results.evaluate, results.compare, results.calibration],
-    "Answers": [answering.predict, answering.explain, answering.discover, answering.score],
+    "Answers": [
+        answering.predict,
+        answering.explain,
+        answering.rules,
+        answering.discover,
+        answering.score,
+    ],
     "Runs": [
         *(runs.runs, runs.add_run, runs.export, runs.open_),
         *(runs.delete, runs.restore, runs.empty_trash),

@@ -93,7 +93,7 @@ def import_(
         from kgc_core.api.datasets import store_import
 
         stored = store_import(imported, name).name
-        outcome = f"Imported as {stored}. Next: kgc train {stored} complex"
+        outcome = f"Imported as {stored}. Next: kgc train {stored}"
     if as_json:
         print_json({"name": name, **_import_summary(imported)})
     else:

@@ -25,7 +25,7 @@ def doctor() -> None:
 
 def train(
     dataset: DatasetName,
-    model: ModelName,
+    model: ModelName = "reasoner",
     /,
     *,
     preset: Preset = "quick",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from types import FunctionType
@@ -23,9 +24,14 @@ prange: Callable[[int], range] = numba.prange
 
 # numba's portable thread pool takes one caller at a time, and the app has a thread for each tab.
 _POOL_LOCK = Lock()
-_SOURCE_FILES = sorted(Path(__file__).parent.glob("*.py"))
-_SOURCE_CHECKSUM = crc32(b"".join(path.read_bytes() for path in _SOURCE_FILES))
 _IMPORTING_PID = os.getpid()
+
+
+@cache
+def _source_checksum(package: Path) -> int:
+    """Return a checksum of the code that a package's loops can call."""
+    paths = sorted({*Path(__file__).parent.glob("*.py"), *package.glob("*.py")})
+    return crc32(b"".join(path.read_bytes() for path in paths))
 
 
 def compiled(loop: Loop, any_order: bool = False, threaded: bool = False) -> Loop:
@@ -37,7 +43,9 @@ def compiled(loop: Loop, any_order: bool = False, threaded: bool = False) -> Loo
     # numba's cache goes by name, and would miss both the threads and a change to what is called.
     renamed = FunctionType(loop.__code__, loop.__globals__)
     variant = "threaded" if threaded else "serial"
-    renamed.__qualname__ = f"{loop.__qualname__}_{variant}_{_SOURCE_CHECKSUM}"
+    renamed.__qualname__ = (
+        f"{loop.__qualname__}_{variant}_{_source_checksum(Path(loop.__code__.co_filename).parent)}"
+    )
     jit = numba.njit(parallel=threaded, nogil=True, error_model="numpy", fastmath=fastmath)
     code = jit(renamed)
     with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself

@@ -53,9 +53,11 @@ def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:
     """Refuse settings that cannot fit, before the system has to kill the process."""
     needed, limit = memory_needed(data, recipe), total_memory(device)
     if needed > limit:
+        sizes = ("dim", "batch_size", "negatives", "filters", "shortlist", "folds", "fold_share")
+        to_lower = " or ".join(key for key in sizes if key in recipe.settings) or "its sizes"
         raise KgcError(
             f"There is not enough memory for these settings (about {needed / 1e9:,.1f} GB needed, "
-            f"{limit / 1e9:,.1f} GB in all): lower dim, batch_size, negatives or filters."
+            f"{limit / 1e9:,.1f} GB in all): lower {to_lower}."
         )
 
 

@@ -9,7 +9,8 @@ from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import find_method, model_name
 from kgc_core.settings import FROM_CLASS, PRESETS, PresetValue, as_text, group_titles
 
-_FOLLOW_SIZE = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample", "test_sample")
+_FOLLOW_SIZE: tuple[str, ...] = ("dim", "epochs", "batch_size", "lr", "n3", "softmax_sample")
+_FOLLOW_SIZE += ("max_length", "folds", "fold_share", "test_sample")
 
 
 def preset_values(

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP, VARIABLE = "kgc_explorer.models", "KGC_MODELS"
 
+DEFAULT_MODEL = "reasoner"
+
 #: Each class is a `Method`, or a `NeuralModel` that the gradient method fits.
 BUILT_IN = {
     "transe": "kgc_core.models.translation:TransE",
@@ -46,6 +48,7 @@ BUILT_IN = {
     "kbgat": "kgc_core.models.kbgat:KBGAT",
     "inceptione": "kgc_core.models.inception:InceptionE",
     "reinceptione": "kgc_core.models.reinception:ReInceptionE",
+    "reasoner": "kgc_core.reasoner.method:Reasoner",
     "frequency": "kgc_core.models.frequency:Frequency",
 }
 

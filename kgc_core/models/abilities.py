@@ -1,6 +1,7 @@
 """What some predictors can do besides scoring. Pages, exports and checks ask for these."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -16,6 +17,8 @@ class Ability(StrEnum):
     LOCAL_ATTENTION = "local attention"
     #: It weighs the heads and tails of the query's relation: see `Predictor.attention`.
     GLOBAL_ATTENTION = "global attention"
+    #: Its score is a sum of reasons, from rules that it can list: see `Predictor.reasons`.
+    REASONS = "reasons"
     #: Its state is not indexed by entity, so it can be loaded on a graph with other entities.
     NEW_ENTITIES = "new entities"
     #: The same for relations.
@@ -42,6 +45,54 @@ class Attention(NamedTuple):
     items: Tensor
     visible: Tensor
     weights: Tensor
+
+
+@dataclass(frozen=True)
+class Entity:
+    """Stands for an entity's name among `Words`."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Stands for a relation's name among `Words`."""
+
+    number: int
+
+
+#: Pieces of a sentence, which are joined once the names are put in.
+Words = Sequence[str | Entity | Relation]
+#: An entity, a directed relation and an answer.
+Edge = tuple[int, int, int]
+
+
+class Reason(NamedTuple):
+    """One part of a candidate's score.
+
+    It pools so many `rules`. The strongest is given in `words`, is true in `hits` of its `cases`,
+    and applies here through the graph's `edges`.
+    """
+
+    part: str
+    contribution: float
+    words: Words
+    edges: Sequence[Edge] = ()
+    hits: int | None = None
+    cases: int | None = None
+    rules: int = 0
+
+
+class Rule(NamedTuple):
+    """A rule for a directed relation, with an edge that it predicts rightly and one wrongly."""
+
+    relation: int
+    words: Words
+    hits: int
+    cases: int
+    confidence: float
+    example: Edge | None
+    counter_example: Edge | None
 
 
 @runtime_checkable

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from kgc_core.data.graph import Graph
 from kgc_core.memory import chunk_size
-from kgc_core.models.abilities import Attention, Embeddings
+from kgc_core.models.abilities import Attention, Embeddings, Reason, Rule
 
 #: Entities (B,) and directed relations (B,) to scores (B, E), which the caller may overwrite.
 Scorer = Callable[[Tensor, Tensor], Tensor]
@@ -55,6 +55,14 @@ class Predictor:
 
         Without `local`, the neighbours may be left out, which saves time on a hub.
         """
+        raise NotImplementedError
+
+    def reasons(self, entity: int, relation: int, candidate: int) -> list[Reason]:
+        """Return the parts that add up to a candidate's score, under a directed relation."""
+        raise NotImplementedError
+
+    def rules(self, relation: int | None, top: int | None) -> list[Rule]:
+        """Return the `top` surest rules, for both sides of one relation or of all."""
         raise NotImplementedError
 
     # Speed. The defaults suit a predictor that is about as fast as a matrix product.

@@ -6,18 +6,29 @@ it has no trained vector for, and its answers are put back.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Condition
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from kgc_core.data.dataset import Dataset, Vocabulary, indices_in
+from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, Vocabulary, indices_in
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
-from kgc_core.models.abilities import Ability, Attention
+from kgc_core.models.abilities import (
+    Ability,
+    Attention,
+    Edge,
+    Entity,
+    Reason,
+    Relation,
+    Rule,
+    Words,
+)
 from kgc_core.models.predictor import Predictor, Scorer
 from kgc_core.runs.trained import CACHE_BYTES, Trained, cached_bytes, in_training
 
@@ -48,6 +59,8 @@ class Reindexed(Predictor):
         self.inner, self.entities = inner, entities
         inverse = torch.where(relations < 0, -1, relations + inner.graph.num_relations)
         self.directed = torch.cat([relations, inverse])
+        self.outer_entities = _inverted(entities, inner.graph.num_entities)
+        self.outer_directed = _inverted(self.directed, 2 * inner.graph.num_relations)
 
     def scores(self, entity: Tensor, relation: Tensor) -> Tensor:
         return self.scorer(entity)(entity, relation)
@@ -72,8 +85,7 @@ class Reindexed(Predictor):
         return result
 
     def attention(self, entity: Tensor, relation: Tensor, local: bool) -> dict[str, Attention]:
-        entities = _inverted(self.entities, self.inner.graph.num_entities)
-        directed = _inverted(self.directed, 2 * self.inner.graph.num_relations)
+        entities, directed = self.outer_entities, self.outer_directed
         attentions = self.inner.attention(self.entities[entity], self.directed[relation], local)
         return {
             kind: attention._replace(
@@ -83,6 +95,44 @@ class Reindexed(Predictor):
             )
             for kind, attention in attentions.items()
         }
+
+    def _outer_edge(self, edge: Edge) -> Edge:
+        entity, relation, answer = edge
+        entities = self.outer_entities
+        return int(entities[entity]), int(self.outer_directed[relation]), int(entities[answer])
+
+    def _outer_word(self, word: str | Entity | Relation) -> str | Entity | Relation:
+        if isinstance(word, str):
+            return word
+        outer = self.outer_entities if isinstance(word, Entity) else self.outer_directed
+        return type(word)(int(outer[word.number]))
+
+    def _outer_words(self, words: Words) -> Words:
+        return [self._outer_word(word) for word in words]
+
+    def reasons(self, entity: int, relation: int, candidate: int) -> list[Reason]:
+        inner_edge = self.entities[entity], self.directed[relation], self.entities[candidate]
+        return [
+            reason._replace(
+                words=self._outer_words(reason.words),
+                edges=[self._outer_edge(edge) for edge in reason.edges],
+            )
+            for reason in self.inner.reasons(*map(int, inner_edge))
+        ]
+
+    def rules(self, relation: int | None, top: int | None) -> list[Rule]:
+        """Return the inner rules, less those with a relation that this graph lacks."""
+        inner_relation = None if relation is None else int(self.directed[relation])
+        rules = [
+            rule._replace(
+                relation=int(self.outer_directed[rule.relation]),
+                words=self._outer_words(rule.words),
+                example=rule.example and self._outer_edge(rule.example),
+                counter_example=rule.counter_example and self._outer_edge(rule.counter_example),
+            )
+            for rule in self.inner.rules(inner_relation, top)
+        ]
+        return [rule for rule in rules if Relation(-1) not in rule.words]
 
     def state(self) -> dict[str, Tensor]:
         return self.inner.state()
@@ -96,9 +146,9 @@ class Reindexed(Predictor):
 
 @dataclass(frozen=True, eq=False)
 class Transferred(Trained):
-    """A run's predictor on `data`, having been fitted on `fitted_on`."""
+    """A run's predictor on `data`. `original` is the same on the run's own dataset."""
 
-    fitted_on: Dataset
+    original: Trained
     known: dict[str, np.ndarray]
 
     why_unknown = "is in no fact that the run can use"
@@ -107,7 +157,7 @@ class Transferred(Trained):
         return self.known[vocabulary.kind].copy()
 
     def was_fitted_on(self, triples: Tensor, splits: Sequence[str] = ("train",)) -> Tensor:
-        own = self.fitted_on
+        own = self.original.data
         entities = torch.tensor(indices_in(self.data.entities.ids, own.entities.ids))
         relations = torch.tensor(indices_in(self.data.relations.ids, own.relations.ids))
         translated = _translate(triples, entities, relations)
@@ -129,9 +179,47 @@ def _inner_indices(
     return np.where(trained.knows(own)[indices], indices, -1), len(own)
 
 
+def _listed_facts(facts: Any, name: str) -> pd.DataFrame:
+    rows = facts[COLUMNS].to_numpy().tolist() if isinstance(facts, pd.DataFrame) else list(facts)
+    for row in rows:
+        is_triple = isinstance(row, list | tuple) and len(row) == 3
+        if not (is_triple and all(isinstance(part, str) and part for part in row)):
+            raise KgcError(f"Give `{name}` as a list of (head, relation, tail) ids, not {row!r}.")
+    return pd.DataFrame(rows, columns=COLUMNS, dtype="str").drop_duplicates()
+
+
+def _is_among(facts: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(facts[COLUMNS]).isin(pd.MultiIndex.from_frame(others[COLUMNS]))
+
+
+def with_changed_facts(trained: Trained, without: Any, adding: Any) -> Trained:
+    """Return the predictor as it answers if its graph lacks some facts, and has others."""
+    hidden, added = _listed_facts(without, "without"), _listed_facts(adding, "adding")
+    if hidden.empty and added.empty:
+        return trained
+    if Ability.NEW_ENTITIES not in trained.abilities:
+        raise KgcError(
+            f"This {trained.recipe.model} run has learnt its facts into vectors, so facts cannot "
+            "be hidden or added without training: use a reasoner run."
+        )
+    data = trained.data
+    missing = hidden[~_is_among(hidden, data.train)]
+    if len(missing):
+        raise KgcError(f"{tuple(missing.iloc[0])} cannot be hidden, as it is no training fact.")
+    changed = pd.concat([hidden, added])
+    splits = {s: getattr(data, s)[~_is_among(getattr(data, s), changed)] for s in SPLITS}
+    splits["train"] = pd.concat([splits["train"], added], ignore_index=True)
+    original = trained.original if isinstance(trained, Transferred) else trained
+    return _transfer(original, replace(data, **splits))
+
+
 @cached(LRUCache(CACHE_BYTES, cached_bytes), condition=Condition())
 def transfer(trained: Trained, data: Dataset) -> Transferred:
     """Return the predictor as it answers about another dataset, seeing that one's train split."""
+    return _transfer(trained, data)
+
+
+def _transfer(trained: Trained, data: Dataset) -> Transferred:
     own, device = trained.data, trained.predictor.device
     entities, entity_count = _inner_indices(
         trained, own.entities, data.entities, data, Ability.NEW_ENTITIES
@@ -154,4 +242,4 @@ def transfer(trained: Trained, data: Dataset) -> Transferred:
     outer_graph = data.graphs["train"].to(device)
     predictor = Reindexed(inner, outer_graph, *(indices.to(device) for indices in maps))
     known = {"entity": entities >= 0, "relation": relations >= 0}
-    return Transferred(data, trained.recipe, predictor, own, known)
+    return Transferred(data, trained.recipe, predictor, trained, known)

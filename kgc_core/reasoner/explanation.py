@@ -1,0 +1,154 @@
+"""Why a candidate got its score: each part of the sum, with its strongest rule and real facts."""
+
+import numpy as np
+
+from kgc_core.models.abilities import Edge, Entity, Reason, Relation
+from kgc_core.reasoner.evidence import Evidence
+from kgc_core.reasoner.gathering import LOOK_ALIKE_PRIOR, PEER_PRIOR
+from kgc_core.reasoner.network import CANDIDATE
+from kgc_core.reasoner.paths import decode_body, new_paths, path_entities, walk
+from kgc_core.reasoner.rules import Rules
+from kgc_core.words import counted
+
+#: A reason shows the facts of at most this many paths, peers or answers.
+EXAMPLES = 3
+
+
+def rule_words(relation: int, body: list[int], num_relations: int) -> list[str | Relation]:
+    """Return a path rule such as "X pays_in Y, if X located_in A and A uses Y"."""
+    backward = relation >= num_relations
+    names = ["Y" if backward else "X", *"ABCDEFG"[: len(body) - 1], "X" if backward else "Y"]
+    atoms: list[list[str | Relation]] = []
+    for step, source, target in zip(body, names, names[1:], strict=False):
+        head, tail = (target, source) if step >= num_relations else (source, target)
+        atoms.append([f"{head} ", Relation(step % num_relations), f" {tail}"])
+    words: list[str | Relation] = ["X ", Relation(relation % num_relations), " Y, if "]
+    for number, atom in enumerate(reversed(atoms) if backward else atoms):
+        words += [" and ", *atom] if number else atom
+    return words
+
+
+class Explainer:
+    """Finds the reasons for one candidate of the query (entity, directed relation)."""
+
+    def __init__(self, evidence: Evidence, entity: int, relation: int, candidate: int) -> None:
+        self.evidence, self.graph = evidence, evidence.adjacency
+        self.entity, self.relation, self.candidate = entity, relation, candidate
+        self.answers = self._others(entity, relation, candidate)
+        self.askers = self._others(candidate, evidence.inverse(relation), entity)
+
+    def _others(self, entity: int, relation: int, apart_from: int) -> np.ndarray:
+        edges = slice(self.graph.start[entity], self.graph.start[entity + 1])
+        targets = self.graph.target[edges][self.graph.relation[edges] == relation]
+        return targets[targets != apart_from]
+
+    def _holders(self, edge: int) -> np.ndarray:
+        """Return all the entities that have this edge's relation and target."""
+        first = self.graph.reverse_run[edge]
+        return self.graph.target[first : self.graph.run_end[first]]
+
+    def _fact_words(self, subject: str, relation: int, other: int) -> list[str | Entity | Relation]:
+        """Return an edge from the subject as a fact, with the head first."""
+        count = self.evidence.num_relations
+        if relation < count:
+            return [f"{subject} ", Relation(relation), " ", Entity(other)]
+        return [Entity(other), " ", Relation(relation - count), f" {subject}"]
+
+    def reason(self, part: str, contribution: float) -> Reason | None:
+        """Return the reason for a part of the score, or None if there is no such evidence."""
+        if part in ("link", "chains"):
+            return self._paths(part, contribution)
+        if part == "peers":
+            return self._peers(contribution)
+        return (
+            self._candidate(contribution) if part == CANDIDATE else self._look_alikes(contribution)
+        )
+
+    def _paths(self, part: str, contribution: float) -> Reason | None:
+        max_length, budget, _ = self.evidence.search
+        paths = new_paths(self.graph, max_length, budget)
+        groups = walk(self.graph, self.entity, max_length, budget, paths)
+        rules: Rules = self.evidence.rules.of_relation(self.relation)
+        wanted = np.isin(paths.body[:groups], rules.body)
+        wanted &= (paths.length[:groups] == 1) == (part == "link")
+        arriving = {}
+        for group in np.flatnonzero(wanted):
+            members = np.arange(paths.first[group], paths.last[group])
+            members = members[paths.end[members] == self.candidate]
+            if len(members):
+                arriving[int(np.searchsorted(rules.body, paths.body[group]))] = members
+        if not arriving:
+            return None
+        rule = max(arriving, key=rules.confidence.__getitem__)
+        body = decode_body(int(rules.body[rule]), self.graph.directed_relations)
+        edges: list[Edge] = []
+        for path in arriving[rule][:EXAMPLES]:
+            entities = path_entities(paths, path)
+            edges += zip(entities, body, entities[1:], strict=False)
+        words = rule_words(self.relation, body, self.evidence.num_relations)
+        hits, cases = int(rules.hits[rule]), int(rules.cases[rule])
+        return Reason(part, contribution, words, edges, hits, cases, len(arriving))
+
+    def _peers(self, contribution: float) -> Reason | None:
+        has_relation = self.evidence.roles(self.relation).answer_counts > 0
+        has_candidate = np.zeros_like(has_relation)
+        has_candidate[self.askers] = True
+        found = []
+        for edge in range(self.graph.start[self.entity], self.graph.start[self.entity + 1]):
+            shared = int(self.graph.relation[edge]), int(self.graph.target[edge])
+            peers = self._holders(edge)
+            peers = peers[has_relation[peers] & (peers != self.entity)]
+            agreeing = peers[has_candidate[peers]]
+            if len(agreeing) and shared != (self.relation, self.candidate):
+                found.append(
+                    (len(agreeing) / (len(peers) + PEER_PRIOR), shared, agreeing, len(peers))
+                )
+        if not found:
+            return None
+        _, shared, agreeing, cases = max(found, key=lambda rule: rule[0])
+        words = [*self._fact_words("X", self.relation, self.candidate), ", if "]
+        words += self._fact_words("X", *shared)
+        edges = [(self.entity, *shared)]
+        for peer in agreeing[:EXAMPLES].tolist():
+            edges += [(peer, *shared), (peer, self.relation, self.candidate)]
+        return Reason("peers", contribution, words, edges, len(agreeing), cases, len(found))
+
+    def _look_alikes(self, contribution: float) -> Reason | None:
+        is_answer = np.zeros(self.evidence.num_entities, bool)
+        is_answer[self.answers] = True
+        found = []
+        for edge in range(self.graph.start[self.candidate], self.graph.start[self.candidate + 1]):
+            shared = int(self.graph.relation[edge]), int(self.graph.target[edge])
+            holders = self._holders(edge)
+            agreeing = holders[is_answer[holders]]
+            if len(agreeing) and shared[1] != self.entity:
+                strength = len(agreeing) / (len(holders) + LOOK_ALIKE_PRIOR)
+                found.append((strength, shared, agreeing, len(holders) - 1))
+        if not found:
+            return None
+        _, shared, agreeing, cases = max(found, key=lambda rule: rule[0])
+        words = [*self._fact_words("Y", self.evidence.inverse(self.relation), self.entity), ", if "]
+        words += self._fact_words("Y", *shared)
+        edges = [(self.candidate, *shared)]
+        for answer in agreeing[:EXAMPLES].tolist():
+            edges += [(answer, *shared), (self.entity, self.relation, answer)]
+        return Reason("look-alikes", contribution, words, edges, len(agreeing), cases, len(found))
+
+    def _candidate(self, contribution: float) -> Reason:
+        """Return what the candidate scores with no evidence: by how often it is an answer."""
+        askers = int((self.evidence.roles(self.relation).answer_counts > 0).sum())
+        has_answers = int(self.evidence.roles(self.relation).answer_counts[self.entity] > 0)
+        words = [*self._fact_words("X", self.relation, self.candidate), ", whatever X is"]
+        edges = [
+            (asker, self.relation, self.candidate) for asker in self.askers[:EXAMPLES].tolist()
+        ]
+        if len(self.answers):
+            words += [
+                "; ",
+                Entity(self.entity),
+                f" already has {counted(len(self.answers), 'answer')}",
+            ]
+            edges += [(self.entity, self.relation, x) for x in self.answers[:EXAMPLES].tolist()]
+        return Reason(
+            CANDIDATE, contribution, words, edges, len(self.askers), askers - has_answers, 1
+        )
