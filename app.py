@@ -24,6 +24,7 @@ TOUR = {
     "Sweeps": "Which settings are best?",
     "Filter shapes": "What does a ConvKB filter see?",
     "Query": "How does a model fill in a fact?",
+    "Reasons": "Why this answer, and not another?",
     "Discover": "What is missing from the graph?",
     "Attention": "Which neighbours matter?",
     "Embeddings": "Which entities end up alike?",

@@ -25,8 +25,10 @@ from kgc_core.ui.charts.calibration import reliability_curve
 from kgc_core.ui.text import code, escape_markdown, path_end
 from kgc_core.ui.views.importing import cached_outcome, uploads
 from kgc_core.ui.views.reading_form import ReadingForm, show_question
+from kgc_core.ui.views.reasons import COMPILING
 
 VIEWS = {"new": "New facts", "score": "Score a list", "check": "Probabilities", "export": "Export"}
+MAX_EXPLAINED = 100
 SCOPES = {"graph": "The whole graph", "relation": "One relation", "entity": "One entity"}
 EXPORTS = {
     "embeddings": "Vectors with ids and names, as Parquet and NumPy files.",
@@ -102,6 +104,14 @@ def all_facts_offer(run: Run, data: Dataset) -> None:
         st.rerun()
 
 
+def with_reasons(run: Run, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the new facts, the first of them with the strongest reason for their tail."""
+    facts = tuple(table[COLUMNS][:MAX_EXPLAINED].itertuples(index=False, name=None))
+    with st.spinner("Finding the reasons…"):
+        texts = caches.strongest_rules(run, facts)
+    return table.assign(reason=texts + [""] * (len(table) - len(texts)))
+
+
 def new_facts(run: Run, data: Dataset) -> None:
     """Draw the most plausible missing facts of the graph, a relation or an entity."""
     head, relation, _ = caches.example_fact(data)
@@ -118,7 +128,9 @@ def new_facts(run: Run, data: Dataset) -> None:
     about = "Such as a second capital, where no country in the data has two."
     with subject_column if scope == "graph" else st.container():
         conflicts = url.toggle("Also facts that conflict with known ones", "conflicts", help=about)
-    with progress_bar("Searching the graph…") as show:
+    has_reasons = Ability.REASONS in run.abilities
+    note = f" {COMPILING}" if has_reasons else ""
+    with progress_bar(f"Searching the graph…{note}") as show:
         table = caches.new_facts(
             run,
             None if of_relation is None else data.relations.ids[of_relation],
@@ -130,17 +142,32 @@ def new_facts(run: Run, data: Dataset) -> None:
     if table.empty:
         st.info("Nothing is left to propose here: other facts would not fit, or would conflict.")
         return
+    if has_reasons:
+        table = with_reasons(run, table)
     with download_column:
         download_button(
             "Download for Excel", partial(WRITERS["xlsx"], table), "new-facts.xlsx", True
         )
     shown = table.drop(columns=COLUMNS).rename(columns={f"{part}_name": part for part in COLUMNS})
     shown["relation"] = shown["relation"].map(path_end)
-    about = "Chains of training facts, not the model's reasoning. Click a row for more."
-    evidence = st.column_config.TextColumn("Evidence", width=720, help=about)
-    row = results_table(table, shown, "new-facts", clickable=True, evidence=evidence)
+    if has_reasons:
+        shown = shown.drop(columns="evidence")
+    about_chains = "Chains of training facts, not the model's reasoning. Click a row for more."
+    about_reason = f"Given for the first {MAX_EXPLAINED} facts. Click any row for all its reasons."
+    row = results_table(
+        table,
+        shown,
+        "new-facts",
+        clickable=True,
+        evidence=st.column_config.TextColumn("Evidence", width=720, help=about_chains),
+        reason=st.column_config.TextColumn("Strongest reason", width=720, help=about_reason),
+    )
+    if has_reasons:
+        label = "See the reasons for the first fact, or click any row"
+        shell.link("Reasons", label, run=run.name, ask="tail", **table.iloc[0][COLUMNS])
     if row is not None:
-        shell.go_to("Query", run=run.name, ask="tail", **table.iloc[row][COLUMNS])
+        page = "Reasons" if has_reasons else "Query"
+        shell.go_to(page, run=run.name, ask="tail", **table.iloc[row][COLUMNS])
 
 
 def scores_table(scores: pd.DataFrame) -> None:

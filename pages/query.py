@@ -14,12 +14,14 @@ from kgc_core.models.abilities import Ability
 from kgc_core.runs.trained import Trained
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.charts import attention
+from kgc_core.ui.explaining import Question
 from kgc_core.ui.text import code, escape_markdown
-from kgc_core.ui.views import answers
+from kgc_core.ui.views import answers, reasons
 from kgc_core.words import in_words
 
 MAX_RUNS = 3
 MAX_LISTED = 50
+MAX_REASONS = 3
 
 
 def answer_filters(data: Dataset) -> tuple[bool, bool]:
@@ -106,6 +108,21 @@ def evidence(data: Dataset, query: Query, answer: int) -> None:
         st.markdown("\n".join(path_markdown(path) for _, path in paths.groupby("path")))
 
 
+def strongest_reasons(run: Run, data: Dataset, query: Query, answer: int) -> None:
+    """Draw the largest parts of the score that the run gives the answer."""
+    st.subheader("The strongest reasons", anchor=False)
+    params = pickers.as_params(data, query, answer)
+    side = "head" if query.missing == "head" else "tail"
+    given = params["tail" if side == "head" else "head"]
+    question = Question(given, params["relation"], side)
+    parts = caches.score_parts(run, question, params[side])
+    largest = parts["contribution"].abs().nlargest(MAX_REASONS).index.sort_values()
+    st.caption(f"The largest parts of the score that {code(run.name)} gives this fact's {side}.")
+    reasons.parts_list(data, parts.loc[largest], question.fact(params[side]))
+    label = "See the chains, and what would change the answer"
+    shell.link("Reasons", label, run=run.name, **params | {"ask": side})
+
+
 def top_attention(runs: list[Run], data: Dataset, query: Query, answer: int) -> None:
     """Draw the largest attention weights of the first of these runs that has attention."""
     st.subheader("Attention", anchor=False)
@@ -154,7 +171,11 @@ with shell.page(
                 run_answers(run, query, scores[run], answer, new_only, plausible_only)
     st.caption(f"{answers.LEGEND} A rank leaves out other true answers, as the metrics do.")
     left, right = st.columns([3, 2], gap="large")
-    with left:
-        evidence(data, query, answer)
+    reasoning = next((run for run in scores if Ability.REASONS in run.abilities), None)
+    with left, shell.show_errors():
+        if reasoning:
+            strongest_reasons(reasoning, data, query, answer)
+        else:
+            evidence(data, query, answer)
     with right:
         top_attention(list(scores), data, query, answer)

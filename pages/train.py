@@ -12,7 +12,8 @@ from kgc_core.jobs.submit import active_runs, submit_training
 from kgc_core.methods.estimate import count_parameters
 from kgc_core.methods.presets import no_effect_notes, preset_values, resolve, what_was_chosen
 from kgc_core.methods.recipe import Recipe
-from kgc_core.methods.registry import describe, model_names
+from kgc_core.methods.registry import DEFAULT_MODEL, describe, model_names
+from kgc_core.models.abilities import Ability
 from kgc_core.runs import store
 from kgc_core.runs.creation import parents_done
 from kgc_core.runs.records import duration
@@ -20,6 +21,7 @@ from kgc_core.settings import PRESETS, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
 from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import monitor
+from kgc_core.ui.views.reasons import COMPILING
 from kgc_core.ui.views.settings_form import ALL_SETTINGS, settings_form
 
 
@@ -27,7 +29,7 @@ def run_form(data: Dataset) -> Recipe:
     """Draw the form, queue its run if Start was pressed, and return its recipe."""
     left, right = st.columns(2)
     with left:
-        default_model = "transe" if data.name in SOURCES else "complex"
+        default_model = "transe" if data.name in SOURCES else DEFAULT_MODEL
         model = url.choice("Model", "model", model_names(), default_model, resets=ALL_SETTINGS)
     with right:
         about = (
@@ -71,7 +73,8 @@ def size_and_time(data: Dataset, recipe: Recipe) -> None:
     with st.spinner("Timing a few steps…"):
         estimate = caches.time_estimate(data, recipe, parents_done(data, recipe), busy)
     if not estimate.total:  # its method gives no estimate
-        st.markdown(size)
+        compiles = Ability.REASONS in recipe.method.abilities(recipe.parsed)
+        st.markdown(f"{size} {COMPILING}" if compiles else size)
         return
     warm = (
         f", with {duration(estimate.warm_start)} for the TransE start"
@@ -86,7 +89,7 @@ def watch(data: Dataset, names: list[str]) -> None:
     """Draw a choice among these runs, and the chosen one's status and curves."""
     monitor.undo_offer()
     if not names:
-        st.info("A run's curves will show here.")
+        st.info("A run's progress and result will show here.")
         return
     url.read("run", names, why_unavailable=pickers.why_unavailable)
     preferred = [*active_runs(), f"{data.name}-{url.get('model') or 'transe'}"]
@@ -118,8 +121,8 @@ def queue(dataset: str) -> None:
 
 with shell.page(
     "Train",
-    "The loss should fall and the validation MRR rise; the starred epoch is kept. Runs wait in a "
-    "queue, and go on when you close the app.",
+    "Runs wait in a queue, and go on when you close the app. With epochs, the loss should fall "
+    "and the validation MRR rise; the starred one is kept.",
 ):
     data = pickers.dataset(pickers.dataset_name())
     form, curves = st.columns(2, gap="large")

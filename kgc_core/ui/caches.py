@@ -33,6 +33,7 @@ from kgc_core.runs import sweeps
 from kgc_core.runs.sweeps import SweepRecord
 from kgc_core.runs.trained import load_trained
 from kgc_core.training.devices import answering_device
+from kgc_core.ui import explaining
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -67,6 +68,11 @@ comparison_table = _cache(32)(Comparison.table)
 paired_table = _cache(32)(Comparison.paired)
 verdict = _cache(64)(Run.verdict)
 new_facts = _cache(16)(Run.discover)
+rules = _cache(16)(Run.rules)
+clear_example = _cache(16)(explaining.clear_example)
+ranked_answers = _cache(16)(explaining.ranked_answers)
+score_parts = _cache(64)(explaining.parts)
+strongest_rules = _cache(16)(explaining.strongest_rules)
 
 
 @_cache(64)

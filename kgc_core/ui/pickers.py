@@ -266,9 +266,17 @@ def triple_part(
     return entity(data, label or name.capitalize(), name, default, resets, also)
 
 
-def query(data: Dataset, askable: Sequence[str], resets: Sequence[str] = ()) -> Query:
-    """Draw a choice of the part to ask for and of the two others, and return the query."""
-    example = dict(zip(COLUMNS, caches.example_fact(data), strict=True))
+def query(
+    data: Dataset,
+    askable: Sequence[str],
+    resets: Sequence[str] = (),
+    default: tuple[int, int, int] | None = None,
+) -> Query:
+    """Draw a choice of the part to ask for and of the two others, and return the query.
+
+    It opens on the `default` fact, or else on the dataset's usual example.
+    """
+    example = dict(zip(COLUMNS, default or caches.example_fact(data), strict=True))
     left_out = next((name for name in askable if url.get(name) is None), None)
     ask_column, *columns = st.columns([1, 3, 3])
     with ask_column:

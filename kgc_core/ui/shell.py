@@ -27,6 +27,7 @@ PAGES = {
     "Sweeps": ("pages/sweeps.py", ":material/tune:"),
     "Filter shapes": ("pages/filter_shapes.py", ":material/grid_view:"),
     "Query": ("pages/query.py", ":material/search:"),
+    "Reasons": ("pages/reasons.py", ":material/account_tree:"),
     "Discover": ("pages/discover.py", ":material/lightbulb:"),
     "Attention": ("pages/attention.py", ":material/hub:"),
     "Embeddings": ("pages/embeddings.py", ":material/scatter_plot:"),

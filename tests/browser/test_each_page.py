@@ -86,10 +86,17 @@ def test_compare_leads_from_a_relation_to_a_query_and_back(app, page):
 def test_every_column_of_the_heat_map_has_its_name(app, page):
     visit(page, f"{app}/compare?view=relation")
     names = chart(page, "macro mean").locator(".xtick text")
-    expect(names).to_have_count(9)
+    expect(names).to_have_count(10)
     for name in names.all():
         expect(name).to_be_visible()
         expect(name).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_click_on_a_chain_hides_its_fact(app, page):
+    visit(page, f"{app}/reasons?head=Aberdeen&relation=pays_in")
+    click_mark(page, chart(page, "pays_in?").locator(".annotation").nth(1))
+    expect(main(page)).to_contain_text("With 1 fact hidden")
+    assert "Aberdeen" in params(page)["hide"][0]
 
 
 def test_sweeps(app, page):

@@ -22,6 +22,7 @@ VIEWS = {
     "Sweeps": [None],
     "Filter shapes": ["study", "inside", "pyramid", "new"],
     "Query": [None],
+    "Reasons": ["why"],
     "Discover": ["new", "check"],
     "Attention": ["neighbours", "what-if", "order", "global"],
     "Embeddings": [None],
@@ -35,7 +36,7 @@ LESSON_LINKS = re.findall(
 PARAMETERS = (
     "run head relation tail entity ask of first second by category side degree answer_degree whose "
     "metric ties page hide filter row level study seeds 1x3 query axes map colour neighbours "
-    "min_dist seed model preset epochs split new scope top conflicts sweep source"
+    "min_dist seed model preset epochs split new scope top conflicts sweep source add"
 )
 
 

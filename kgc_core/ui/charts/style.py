@@ -15,13 +15,15 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 GREY, SKY = "#7F7F7F", "#56B4E9"
 PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", SKY, RED, "#C9BC1F", GREY]
 #: The papers' own models and their three usual baselines, which have the colours of the palette.
-MAIN_MODELS = (
+_PAPER_MODELS = (
     *("transe", "distmult", "complex", "convkb", "mf-convkb", "dp-convkb"),
     *("inceptione", "reinceptione"),
 )
+#: The models that a comparison opens on.
+MAIN_MODELS = (*_PAPER_MODELS, "reasoner")
 _OTHER_COLOURS = ["#882255", "#44AA99", "#6F5BD6", "#999933", "#AA4499", "#B5793F", "#CC6677"]
 _OTHER_COLOURS += ["#117733", "#6699CC", "#EE3377", "#33BBAA"]
-_COLOURS = dict(zip(MAIN_MODELS, PALETTE, strict=True))
+_COLOURS = dict(zip(_PAPER_MODELS, PALETTE, strict=True)) | {"reasoner": "#A833FF"}
 _COLOURS |= zip((model for model in BUILT_IN if model not in MAIN_MODELS), cycle(_OTHER_COLOURS))
 _OUTSIDE_COLOURS = ["#8C564B", "#7B68AE", "#5F8A3C", "#B0476B"]
 FAINT = "rgba(127,127,127,0.35)"

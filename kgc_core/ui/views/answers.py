@@ -10,9 +10,11 @@ from torch import Tensor
 from kgc_core.api import Run
 from kgc_core.data.dataset import Dataset
 from kgc_core.inference.completions import Query, known_in
+from kgc_core.models.abilities import Ability
 from kgc_core.runs.trained import in_training
 from kgc_core.ui import caches, widgets
 from kgc_core.ui.text import code
+from kgc_core.ui.views.reasons import COMPILING
 
 SPLIT_MARKS = {"": "", "train": "● train", "valid": "★ valid", "test": "★ test"}
 LEGEND = "● The model was trained on this fact. ★ The fact is true, and was hidden from it."
@@ -37,7 +39,8 @@ def scores(run: Run, query: Query) -> Tensor:
         if time.monotonic() > began + _PROGRESS_DELAY_SECONDS:
             placeholder.progress(share, "Scoring every relation against every entity…")
 
-    with placeholder, st.spinner("Scoring every candidate…"):
+    note = f" {COMPILING}" if Ability.REASONS in run.abilities else ""
+    with placeholder, st.spinner(f"Scoring every candidate…{note}"):
         found = caches.scores(run, query, on_progress=show_progress)
     placeholder.empty()
     return found

@@ -113,7 +113,7 @@ def _store_form(imported: Imported | None, file: str, key: str) -> None:
     if stored := st.session_state.get(f"{key}-stored"):
         st.success(f"Imported as {code(stored)}.")
         with st.container(horizontal=True):
-            shell.link("Train", "Train a model on it", dataset=stored, model="complex")
+            shell.link("Train", "Train a model on it", dataset=stored)
             shell.link("Dataset", "Browse it", dataset=stored)
 
 

@@ -24,8 +24,8 @@ from kgc_core.ui.widgets import chart
 
 _NOT_RUNNING = {
     "queued": "Queued: it starts when the runs before it have ended.",
-    "stopped": "Stopped. Resume goes on from the last saved epoch.",
-    "interrupted": "Interrupted: its process died. Resume goes on from the last saved epoch.",
+    "stopped": "Stopped. Resume {resume}.",
+    "interrupted": "Interrupted: its process died. Resume {resume}.",
 }
 
 
@@ -52,7 +52,9 @@ def _status(run: api.Run, state: State) -> None:
     elif state.status == "failed":
         st.error(escape_markdown(f"Failed. {state.error}"))
     else:
-        st.info(_NOT_RUNNING[state.status])
+        has_epochs = "epochs" in run.settings
+        resume = "goes on from the last saved epoch" if has_epochs else "starts it again"
+        st.info(_NOT_RUNNING[state.status].format(resume=resume))
 
 
 def _delete_button(folder: RunFolder) -> None:
@@ -85,6 +87,8 @@ def _result_links(folder: RunFolder, state: State, data: Dataset) -> None:
             runs.append(shipped)
         shell.link("Compare", "Compare it", run=runs)
     abilities = api.Run(folder).abilities
+    if Ability.REASONS in abilities:
+        shell.link("Reasons", "See its reasons", run=folder.name)
     if Ability.ANSWERS in abilities:
         shell.link("Discover", "Find new facts", run=folder.name)
     elif Ability.EMBEDDINGS in abilities:
@@ -135,7 +139,8 @@ def _curves(run: api.Run, state: State) -> None:
         epochs = shown.settings.get("epochs", 1)
         chart(curves(shown.history, epochs, shown_state.best_epoch), "curves")
     if not shown_state.history and "epochs" not in run.settings:
-        st.caption("This model has no epochs, so there are no curves.")
+        valid = f" Its validation MRR is {state.valid['mrr']:.3f}." if "mrr" in state.valid else ""
+        st.caption(f"This model has no epochs, so there are no curves.{valid}")
     elif not shown_state.history:
         st.caption("Curves begin after the first epoch, which may follow a TransE warm start.")
     elif shown is not run:
@@ -156,7 +161,7 @@ def _draw_run(folder: RunFolder, data: Dataset) -> None:
             _curves(run, state)
         _buttons(folder, state, data)
         if (folder.path / LOG).exists():
-            with st.expander("Log"):
+            with st.expander("Log", expanded="epochs" not in run.settings):
                 st.code((folder.path / LOG).read_text("utf-8", "replace")[-5000:], language=None)
 
 

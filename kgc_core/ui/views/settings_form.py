@@ -12,7 +12,7 @@ from kgc_core.settings import PresetValue, as_text
 from kgc_core.ui import url
 from kgc_core.ui.text import escape_markdown
 
-PROMINENT = ("epochs", "dim", "seed", "filters", "minutes")
+PROMINENT = ("epochs", "dim", "max_length", "folds", "seed", "filters", "minutes")
 ALL_SETTINGS = {name for model in BUILT_IN for name in fields_of(model)}
 _MAX_SAFE_INTEGER = 2**53 - 1  # in JavaScript; the setting's own limits are checked later
 
