@@ -20,6 +20,7 @@ from kgc_core.models.neural import NeuralPredictor
 from kgc_core.runs.creation import create_run
 from kgc_core.training.devices import available_devices
 
+LONG = pytest.mark.skipif(not os.environ.get("KGC_TEST_LONG"), reason="takes a minute")
 ROOT = Path(__file__).parents[1]
 SHARED_DATASETS = Path(os.environ.get("KGC_TEST_DATASETS", ROOT.parent / "shared" / "datasets"))
 

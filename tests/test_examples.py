@@ -3,13 +3,13 @@
 import pytest
 
 import kgc_core as kgc
-from kgc_core.evaluation.ranking import sample_queries
+from kgc_core.evaluation.ranking import rank_predictor, sample_queries
 from kgc_core.files import EXAMPLES
 from kgc_core.inspection.projections import MapSettings, saved_umap
 from kgc_core.methods.presets import resolve
 from kgc_core.results.ties import profile
 from kgc_core.runs.trained import load_trained
-from tests.helpers import MODELS, rank_model
+from tests.helpers import MODELS
 
 ON_WORLD = sorted(path.parent.name for path in EXAMPLES.glob("world-*/weights.*"))
 LEAST_MRR = {"complex": 0.58, "inceptione": 0.51, "reinceptione": 0.52}
@@ -43,11 +43,11 @@ def test_the_tying_run_ties_and_its_plateau_is_the_bias():
 @pytest.mark.parametrize("name", ON_WORLD)
 def test_stored_counts_come_from_the_stored_weights(world, name):
     run = kgc.load_run(name)
-    model = load_trained(run.folder).model
-    device = model.device
-    every = 9 if model.ranking_cost() < 10 else 45  # 396 queries, or 80 where they are dear
+    predictor = load_trained(run.folder).predictor
+    device = predictor.device
+    every = 9 if predictor.ranking_cost() < 10 else 45  # 396 queries, or 80 where they are dear
     queries = sample_queries(world.graphs["test"], 0)[::every].to(device)
-    again = rank_model(model, queries, world.graphs["all"].to(device))
+    again = rank_predictor(predictor, queries, world.graphs["all"].to(device))
     stored = run.counts()[::every].reset_index()
     # On another processor, rounding may let a rival pass an answer that it all but ties with.
     shifts = (again[["better", "tied"]] - stored[["better", "tied"]]).abs().max(axis=1)

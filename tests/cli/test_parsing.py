@@ -83,7 +83,7 @@ def test_text_stays_text(text):
     ("line", "message"),
     [
         ("--json", "kgc: unrecognized arguments: --json (see kgc --help)"),
-        ("train world", "kgc train: MODEL is required (see kgc train --help)"),
+        ("tune world", "kgc tune: MODEL is required (see kgc tune --help)"),
         ("compare --json", "RUN is required"),
         ("train world transe --epochs 5", "--epochs; settings are written --set KEY=VALUE"),
         ("train world transe epochs=5", "epochs=5; settings are written --set KEY=VALUE"),

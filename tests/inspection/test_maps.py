@@ -15,7 +15,7 @@ from kgc_core.inspection.projections import MapSettings
 from kgc_core.jobs.queue import MAPS
 from kgc_core.jobs.submit import map_key, submit_map
 from kgc_core.runs.trained import load_trained
-from tests.helpers import array, dataset_of, train_tiny, wait_until
+from tests.helpers import LONG, array, dataset_of, train_tiny, wait_until
 
 
 @pytest.mark.parametrize("axes", [2, 3])
@@ -57,6 +57,7 @@ def test_errors_by_hand():
     assert errors("relations", 4) == [0, -1, 0.75, -1]
 
 
+@LONG
 def test_a_queued_umap_job_saves_a_seeded_map_with_its_settings():
     run = train_tiny()
     settings = MapSettings(axes=3, neighbours=8, min_dist=0.1, seed=4)

@@ -15,7 +15,7 @@ from benchmarks.browser import free_port
 from kgc_core.jobs.sweeps import cluster
 from kgc_core.runs import store
 from kgc_core.runs.folder import LOG, RESUME
-from tests.helpers import ENDLESS, ROOT, TINY, as_flags, wait_until
+from tests.helpers import ENDLESS, LONG, ROOT, TINY, as_flags, wait_until
 
 # Long enough to save a checkpoint and still be at work afterwards.
 SETTINGS = TINY | {"epochs": 130, "validate_every": 10, "patience": 0, "negatives": 1, "filters": 2}
@@ -63,6 +63,7 @@ def results(sweep):
     return [(run.history.to_json(double_precision=15), run.counts().to_json()) for run in runs]
 
 
+@LONG
 def test_a_cluster_that_loses_a_worker_finishes_each_run_once_as_this_computer_does(
     monkeypatch, tmp_path
 ):

@@ -72,7 +72,8 @@ def test_the_verdict_needs_a_clear_gain():
     counts = kgc.load_run("world-complex").counts()
     assert against_frequency(counts).better
     same = counts.assign(better=counts["frequency_better"], tied=counts["frequency_tied"])
-    assert "is no better" in against_frequency(same).text
+    assert not against_frequency(same).better
+    assert "ranks exactly like it" in against_frequency(same).text
     same.loc[same["better"].idxmax(), "better"] = 0
     assert "is not clearly better" in against_frequency(same).text
 

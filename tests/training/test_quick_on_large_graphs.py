@@ -1,6 +1,5 @@
 """`quick` for the papers' models, from 50,000 facts."""
 
-import os
 from dataclasses import replace
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 import kgc_core as kgc
 from kgc_core.data.dataset import COLUMNS, Dataset
 from kgc_core.methods.presets import resolve
-from tests.helpers import random_graph
+from tests.helpers import LONG, random_graph
 
 PAPERS_MODELS = ["convkb", "mf-convkb", "dp-convkb", "inceptione", "reinceptione"]
 
@@ -77,9 +76,6 @@ def test_convkb_goes_by_the_degrees_of_most_facts_and_not_by_a_single_hub():
     many_hubs = many_hubs.assign(tail=hubs).drop_duplicates()
     assert rate(replace(sparse, train=one_hub)) == rate(sparse) > rate(dense)
     assert rate(replace(sparse, train=many_hubs)) == rate(dense)
-
-
-LONG = pytest.mark.skipif(not os.environ.get("KGC_TEST_LONG"), reason="takes a minute")
 
 
 @pytest.mark.parametrize(
