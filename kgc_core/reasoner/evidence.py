@@ -9,7 +9,7 @@ import scipy
 
 from kgc_core.data.graph import Graph
 from kgc_core.reasoner import columns
-from kgc_core.reasoner.adjacency import Adjacency, adjacency_of
+from kgc_core.reasoner.adjacency import Adjacency
 from kgc_core.reasoner.gathering import RelationView, gather, new_table
 from kgc_core.reasoner.paths import new_paths
 from kgc_core.reasoner.rules import PRIOR_TRIES, Rules
@@ -56,10 +56,8 @@ def tasks_by_relation(relations: np.ndarray) -> Iterator[np.ndarray]:
 class Evidence:
     """Gathers evidence from a graph, under rules that may have been counted on another."""
 
-    def __init__(
-        self, graph: Graph, adjacency: Adjacency | None, rules: Rules, search: Search
-    ) -> None:
-        self.adjacency = adjacency or adjacency_of(graph)
+    def __init__(self, graph: Graph, adjacency: Adjacency, rules: Rules, search: Search) -> None:
+        self.adjacency = adjacency
         self.rules, self.search = rules, search
         self.num_entities, self.num_relations = graph.num_entities, graph.num_relations
         self.degree = np.diff(self.adjacency.start)

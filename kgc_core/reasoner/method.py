@@ -118,7 +118,7 @@ class Reasoner(Method):
         rules = Rules(*(state[f"rules.{name}"].cpu().numpy() for name in Rules._fields))
         network = _new_network(settings, graph)
         network.load_state_dict({name: state[f"network.{name}"] for name in network.state_dict()})
-        evidence = Evidence(graph, None, rules, _search(settings, graph))
+        evidence = Evidence(graph, adjacency_of(graph), rules, _search(settings, graph))
         return ReasonerPredictor(graph, evidence, network)
 
     def abilities(self, settings: ReasonerSettings) -> set[Ability]:

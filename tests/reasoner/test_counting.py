@@ -159,7 +159,7 @@ def test_a_known_fact_is_not_its_own_evidence(seed):
     for row, (head, relation, tail) in enumerate(graph.triples.tolist()):
         rest = Graph(graph.triples[torch.arange(len(graph.triples)) != row], 12, 2)
         entities = np.array([head])
-        hidden = Evidence(rest, None, evidence.rules, evidence.search).gather(
+        hidden = Evidence(rest, adjacency_of(rest), evidence.rules, evidence.search).gather(
             entities, relation, True
         )
         expected = hidden.figures[0, hidden.candidates[0].tolist().index(tail)]
