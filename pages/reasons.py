@@ -14,7 +14,6 @@ from kgc_core.ui.charts import reasons as charts
 from kgc_core.ui.explaining import BASE_PART, Fact, Question, as_param, part_name, record
 from kgc_core.ui.text import code, escape_markdown
 from kgc_core.ui.views import answers, changed_facts, reasons
-from kgc_core.ui.views.reasons import entity_label, fact_labels
 from kgc_core.words import counted, in_words
 
 VIEWS = {"why": "Why", "why-not": "Why not another", "what-if": "What if", "rules": "Rules"}
@@ -52,7 +51,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return entity_label(self.data, self.answer)
+        return self.data.entities.label_of(self.answer)
 
     def unchanged(self) -> "Case":
         """Return the same answer, on the training graph as it is."""
@@ -120,9 +119,9 @@ def chains_graph(case: Case) -> None:
     if len(options) > 1:
         chosen = url.choice("Show the facts behind", "part", options, width=220)
     facts = evidence["facts"][chosen]
-    table = pd.DataFrame([fact_labels(case.data, fact) for fact in facts], columns=COLUMNS)
+    table = pd.DataFrame([case.data.fact_labels(fact) for fact in facts], columns=COLUMNS)
     table["key"] = [as_param(fact) for fact in facts]
-    asked = fact_labels(case.data, case.fact)
+    asked = case.data.fact_labels(case.fact)
 
     def hide(point: list[str]) -> None:
         added = url.params().get("add", [])
@@ -146,7 +145,7 @@ def answers_table(case: Case, compared: bool = False) -> None:
     is_added = [case.question.fact(entity) in case.question.adding for entity in top.index]
     table = pd.DataFrame(
         {
-            "answer": [entity_label(case.data, entity) for entity in top.index],
+            "answer": [case.data.entities.label_of(entity) for entity in top.index],
             "known": top["split"]
             .map(answers.SPLIT_MARKS)
             .mask(pd.Series(is_added, top.index), "added")
@@ -249,13 +248,16 @@ def what_if(case: Case, can_answer: bool) -> None:
 
 def pair_text(data: Dataset, fact: Fact | None) -> str:
     """Return a fact's head and tail as text, or "" for no fact."""
-    return f"{entity_label(data, fact[0])} → {entity_label(data, fact[2])}" if fact else ""
+    if fact is None:
+        return ""
+    head, _, tail = data.fact_labels(fact)
+    return f"{head} → {tail}"
 
 
 def rules(case: Case) -> None:
     """Draw a searchable table of the surest rules for the query's relation."""
     data = case.data
-    relation = fact_labels(data, case.fact)[1]
+    relation = data.fact_labels(case.fact)[1]
     with st.spinner("Finding examples of the rules…"):
         table = caches.rules(case.run, case.question.relation, MAX_RULES)
     if table.empty:

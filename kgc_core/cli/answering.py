@@ -82,10 +82,7 @@ def _named(data: "Dataset", fact: tuple[str, str, str] | None) -> str:
     """Return a fact in its names, or "" for none."""
     if fact is None:
         return ""
-    vocabularies = data.entities, data.relations, data.entities
-    return "  ".join(
-        known.labels[known.find(part)] for known, part in zip(vocabularies, fact, strict=True)
-    )
+    return "  ".join(data.fact_labels(fact))
 
 
 def _print_reasons(table: "pd.DataFrame", data: "Dataset") -> None:

@@ -80,6 +80,10 @@ class Vocabulary:
     def _folded(self) -> pd.Index:
         return _fold(self.labels)
 
+    def label_of(self, id_: str) -> str:
+        """Return the label of the one with this id."""
+        return str(self.labels[self.ids.get_loc(id_)])
+
     def matches(self, text: str) -> np.ndarray:
         """Return whether each id is the text, or its label contains it in any case and accents."""
         wanted = _fold(pd.Index([text.strip()]))[0]
@@ -176,6 +180,12 @@ class Dataset:
     def holds_out(self) -> bool:
         """Whether valid or test has any facts."""
         return not (self.valid.empty and self.test.empty)
+
+    def fact_labels(self, fact: tuple[str, str, str]) -> tuple[str, str, str]:
+        """Return the labels of a fact's head, relation and tail, which are given as ids."""
+        head, relation, tail = fact
+        entities = self.entities
+        return entities.label_of(head), self.relations.label_of(relation), entities.label_of(tail)
 
     @cached_property
     def merged(self) -> "Dataset":

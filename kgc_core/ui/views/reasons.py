@@ -13,28 +13,16 @@ from kgc_core.words import in_words
 COMPILING = "On first use, the Reasoner compiles its loops, which takes about 20 seconds."
 
 
-def entity_label(data: Dataset, entity: str) -> str:
-    """Return the label of the entity with this id."""
-    return str(data.entities.labels[data.entities.ids.get_loc(entity)])
-
-
-def fact_labels(data: Dataset, fact: Fact) -> tuple[str, str, str]:
-    """Return the labels of a fact's head, relation and tail."""
-    head, relation, tail = fact
-    relation_label = str(data.relations.labels[data.relations.ids.get_loc(relation)])
-    return entity_label(data, head), relation_label, entity_label(data, tail)
-
-
 def fact_text(data: Dataset, fact: Fact) -> str:
     """Return a fact as plain text, for a widget that shows text literally."""
-    return " · ".join(fact_labels(data, fact))
+    return " · ".join(data.fact_labels(fact))
 
 
 def facts_markdown(data: Dataset, facts: Iterable[Fact]) -> str:
     """Return facts as a list within a sentence."""
     phrases = []
     for fact in facts:
-        head, relation, tail = fact_labels(data, fact)
+        head, relation, tail = data.fact_labels(fact)
         phrases.append(f"**{code(head)}** {code(path_end(relation))} **{code(tail)}**")
     return in_words(phrases)
 
