@@ -42,8 +42,11 @@ def _world() -> Dataset:
 
 def _wn18rr(archive: Path, entities: Path, relations: Path) -> Dataset:
     train, valid, test = read_split_archive(archive)
-    words = {key: gloss.split(", ")[0] for key, gloss in read_pairs(entities).items()}
-    return Dataset("wn18rr", train, valid, test, words, read_pairs(relations))
+    entries = {key: text.partition(", ") for key, text in read_pairs(entities).items()}
+    words = {key: word for key, (word, _, _) in entries.items()}
+    glosses = {key: gloss for key, (_, _, gloss) in entries.items() if gloss}
+    names = words, read_pairs(relations)
+    return Dataset("wn18rr", train, valid, test, *names, entity_descriptions=glosses)
 
 
 def _fb15k237(archive: Path, entities: Path) -> Dataset:

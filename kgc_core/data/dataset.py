@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from anyascii import anyascii
 
+from kgc_core.data.texts import Texts, shared_texts, texts_hash
 from kgc_core.errors import KgcError, unknown
 
 if TYPE_CHECKING:
@@ -153,8 +154,8 @@ class Dataset:
 
     `entities.ids` and `relations.ids` are the ids of all three splits, sorted by code point. That
     is the order of every row of scores and every table of vectors. `entity_names` and
-    `relation_names` map an id to its readable name, and `entity_types` to its type; an id that has
-    none is not in them.
+    `relation_names` map an id to its readable name, `entity_types` to its type, and
+    `entity_descriptions` to a text about it; an id that has none is not in them.
     """
 
     name: str
@@ -165,6 +166,7 @@ class Dataset:
     relation_names: Mapping[str, str] = field(default_factory=dict)
     entity_types: Mapping[str, str] = field(default_factory=dict)
     report: str = ""
+    entity_descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, split)):,} {split}" for split in SPLITS)
@@ -205,6 +207,17 @@ class Dataset:
         return Vocabulary("relation", self.facts["relation"], self.relation_names)
 
     @cached_property
+    def texts(self) -> Texts:
+        """Each entity's name and description."""
+        descriptions = (self.entity_descriptions.get(i, "") for i in self.entities.ids.tolist())
+        return shared_texts(self.entities.names.tolist(), descriptions)
+
+    @cached_property
+    def texts_fingerprint(self) -> str:
+        """SHA-256 of the `texts`, which `fingerprint` leaves out."""
+        return texts_hash(self.texts)
+
+    @cached_property
     def type_codes(self) -> np.ndarray:
         """An integer (E,) for each entity's type. An entity without one has a code of its own."""
         codes, types = pd.factorize(self.entities.ids.map(dict(self.entity_types).get))
@@ -235,8 +248,9 @@ class Dataset:
 
         from kgc_core.data.graph import Graph  # noqa: PLC0415
 
+        sizes = len(self.entities), len(self.relations)
         return {
-            name: Graph(torch.from_numpy(triples), len(self.entities), len(self.relations))
+            name: Graph(torch.from_numpy(triples), *sizes, self.texts)
             for name, triples in self.triples.items()
         }
 

@@ -6,11 +6,13 @@ fact gives two.
 """
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
+
+from kgc_core.data.texts import Texts
 
 
 class PairIndex:
@@ -64,12 +66,13 @@ class Graph:
     triples: Tensor
     num_entities: int
     num_relations: int
+    texts: Texts | None = field(default=None, repr=False)
 
     def to(self, device: torch.device) -> "Graph":
         moved = self.triples.to(device)
         if moved is self.triples:
             return self
-        return Graph(moved, self.num_entities, self.num_relations)
+        return replace(self, triples=moved)
 
     @cached_property
     def edges(self) -> Tensor:

@@ -20,7 +20,9 @@ from kgc_core.errors import KgcError
 
 FORMAT = 1
 CARD = "dataset.json"
-MAPPINGS = ("entity_names", "relation_names", "entity_types")
+#: The one mapping whose file is there only if it has entries.
+DESCRIPTIONS = "entity_descriptions"
+MAPPINGS = ("entity_names", "relation_names", "entity_types", DESCRIPTIONS)
 FILES = (CARD, *(f"{part}.parquet" for part in (*SPLITS, *MAPPINGS)))
 
 
@@ -82,6 +84,8 @@ def _read_table(folder: Path, part: str, columns: list[str]) -> pd.DataFrame:
 
 
 def _read_mapping(folder: Path, part: str) -> dict[str, str]:
+    if part == DESCRIPTIONS and not (folder / f"{part}.parquet").exists():
+        return {}
     table = _read_table(folder, part, ["id", "text"])
     return dict(zip(table["id"].tolist(), table["text"].tolist(), strict=True))
 
@@ -89,8 +93,8 @@ def _read_mapping(folder: Path, part: str) -> dict[str, str]:
 def read_dataset(folder: Path) -> Dataset:
     card = read_card(folder)
     train, valid, test = (_read_table(folder, split, COLUMNS) for split in SPLITS)
-    entities, relations, types = (_read_mapping(folder, part) for part in MAPPINGS)
-    data = Dataset(folder.name, train, valid, test, entities, relations, types, card.report)
+    mappings = {part: _read_mapping(folder, part) for part in MAPPINGS}
+    data = Dataset(folder.name, train, valid, test, report=card.report, **mappings)
     return without_held_out_types(data)  # the files may hold them
 
 
@@ -101,6 +105,8 @@ def _mapping_table(mapping: Mapping[str, str]) -> pd.DataFrame:
 def _write(folder: Path, data: Dataset, about: str) -> None:
     tables = {split: getattr(data, split)[COLUMNS] for split in SPLITS}
     tables |= {part: _mapping_table(getattr(data, part)) for part in MAPPINGS}
+    if not data.entity_descriptions:
+        del tables[DESCRIPTIONS]
     for part, table in tables.items():
         content = table.to_parquet(index=False, compression="zstd", write_page_checksum=True)
         files.replace_file(folder / f"{part}.parquet", content)
@@ -110,7 +116,7 @@ def _write(folder: Path, data: Dataset, about: str) -> None:
 
 
 def same_content(one: Dataset, other: Dataset) -> bool:
-    """Return whether two datasets have the same splits, names and types."""
+    """Return whether two datasets have the same splits, names, types and descriptions."""
     same_names = all(getattr(one, part) == getattr(other, part) for part in MAPPINGS)
     return same_names and one.fingerprint == other.fingerprint
 

@@ -55,10 +55,10 @@ def _mapping(mapping: Any, where: str) -> dict[str, str]:
 def as_text(data: Dataset) -> Dataset:
     """Return a copy that has only the three columns, having checked that every cell is text."""
     train, valid, test = (_split(getattr(data, s), f"{data.name}'s {s} split") for s in SPLITS)
-    entities, relations, types = (
+    entities, relations, types, descriptions = (
         _mapping(getattr(data, part), f"{data.name}'s {part}") for part in MAPPINGS
     )
-    return Dataset(data.name, train, valid, test, entities, relations, types)
+    return Dataset(data.name, train, valid, test, entities, relations, types, "", descriptions)
 
 
 def check_id_format(data: Dataset) -> None:

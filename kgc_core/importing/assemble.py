@@ -219,6 +219,7 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: ImportOptio
         facts[COLUMNS].take(np.sort(kept[splits == split])).reset_index(drop=True)
         for split in range(3)
     )
+    descriptions = about["entity"].reindex(columns=["id", "description"]).fillna("")
     data = Dataset(
         name,
         train,
@@ -228,5 +229,6 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: ImportOptio
         identity.first_of(about["relation"], "name", relations, notes),
         identity.first_of(about["entity"], "type", entities, notes),
         str(report),
+        identity.first_of(descriptions, "description", entities, notes),
     )
     return Imported(without_held_out_types(data), report, work.top, work.places)

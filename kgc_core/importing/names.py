@@ -30,6 +30,9 @@ def described(rows: pd.DataFrame, header: list[str], ids: pd.Index | None = None
     about = pd.DataFrame({role: normalise_text(rows[place]) for role, place in places.items()})
     about = about.reindex(columns=ABOUT, fill_value="").astype("str")
     about["type"] = about["type"].str.removeprefix(":")
+    for place, title in enumerate(header):
+        if headers.key(title) == "description" and place in rows:
+            about["description"] = normalise_text(rows[place])
     if space := headers.id_space(header[places.get("id", 0)]):
         about["type"] = space
     return about[about["id"] != ""]

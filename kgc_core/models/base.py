@@ -8,6 +8,7 @@ NeuralModel             trained by our gradient loop, with no tables
 """
 
 from kgc_core.data.graph import Graph
+from kgc_core.data.texts import Texts
 from kgc_core.models.abilities import Ability, Attention, Attentive, Embeddings
 from kgc_core.models.embedding import Model, QueryModel, QueryVectors, TripleModel
 from kgc_core.models.method import Checkpoint, FitContext, Method, Parent
@@ -33,5 +34,6 @@ __all__ = [
     "QueryModel",
     "QueryVectors",
     "RunSettings",
+    "Texts",
     "TripleModel",
 ]

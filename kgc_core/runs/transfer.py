@@ -237,7 +237,8 @@ def _transfer(trained: Trained, data: Dataset) -> Transferred:
             f"there is made of the ids of {own.name}, and the model lacks the ability to carry "
             f"over to new {kind}."
         )
-    graph = Graph(triples, entity_count, relation_count).to(device)
+    texts = data.texts if Ability.NEW_ENTITIES in trained.abilities else own.texts
+    graph = Graph(triples, entity_count, relation_count, texts).to(device)
     inner = trained.recipe.method.load(trained.recipe.parsed, graph, trained.predictor.state())
     outer_graph = data.graphs["train"].to(device)
     predictor = Reindexed(inner, outer_graph, *(indices.to(device) for indices in maps))

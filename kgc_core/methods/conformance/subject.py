@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from kgc_core.data.graph import Graph
+from kgc_core.data.texts import shared_texts
 from kgc_core.evaluation.metrics import per_query
 from kgc_core.evaluation.ranking import rank_predictor
 from kgc_core.methods.recipe import Recipe
@@ -31,7 +32,10 @@ def random_graph(entities: int = ENTITIES, relations: int = RELATIONS) -> Graph:
     generator = torch.Generator().manual_seed(0)
     sizes = entities - 1, relations, entities - 1
     columns = [torch.randint(size, (FACTS,), generator=generator) for size in sizes]
-    return Graph(torch.stack(columns, 1).unique(dim=0), entities, relations)
+    names = [f"entity {number}" for number in range(entities)]
+    descriptions = [f"of kind {number % 5}" if number % 4 else "" for number in range(entities)]
+    triples = torch.stack(columns, 1).unique(dim=0)
+    return Graph(triples, entities, relations, shared_texts(names, descriptions))
 
 
 class _ValidatingContext(FitContext):
