@@ -92,6 +92,8 @@ def all_facts_offer(run: Run, data: Dataset) -> None:
     """Draw a button that trains the run again on all facts, where that is possible."""
     if access.read_only() or run.settings.get("all_facts") or not data.holds_out:
         return
+    if run.record.other:  # that run would have to be trained on all facts first
+        return
     about = "Adds the valid and test facts to training. That run has no metrics or probabilities."
     if st.button("Train on all facts", help=about, icon=":material/model_training:"):
         settings = all_facts_settings(run)

@@ -50,6 +50,11 @@ class Case:
         return self.question.fact(self.answer)
 
     @property
+    def follows_changes(self) -> bool:
+        """Whether facts can be hidden and added."""
+        return Ability.NEW_ENTITIES in self.run.abilities
+
+    @property
     def label(self) -> str:
         return self.data.entities.label_of(self.answer)
 
@@ -124,6 +129,8 @@ def chains_graph(case: Case) -> None:
     asked = case.data.fact_labels(case.fact)
 
     def hide(point: list[str]) -> None:
+        if not case.follows_changes:
+            return
         added = url.params().get("add", [])
         if point[0] in added:
             url.update({"add": [text for text in added if text != point[0]] or None})
@@ -136,7 +143,8 @@ def chains_graph(case: Case) -> None:
         "chains",
         hide,
     )
-    st.caption("Solid arrows are facts in the graph. Click one's relation to hide it.")
+    hint = " Click one's relation to hide it." if case.follows_changes else ""
+    st.caption(f"Solid arrows are facts in the graph.{hint}")
 
 
 def answers_table(case: Case, compared: bool = False) -> None:
@@ -221,6 +229,9 @@ def suggested_addition(case: Case) -> Fact:
 
 def what_if(case: Case, can_answer: bool) -> None:
     """Draw forms that hide and add facts, beside the answers that then result."""
+    if not case.follows_changes:
+        st.info("This run has learnt about single entities, so a changed graph takes training.")
+        return
     question, before = case.question, case.unchanged()
     shown = [before, case] if can_answer else [before]
     behind = [fact for one in shown for facts in one.parts["facts"] for fact in facts]
@@ -337,6 +348,8 @@ with shell.page(
     data = pickers.dataset(dataset)
     with st.sidebar:
         run = pickers.run(runs, f"{dataset}-reasoner")
+    if Ability.NEW_ENTITIES not in run.abilities:
+        url.update(dict.fromkeys(changed_facts.PARAMS))
     with st.container(), st.spinner(f"Finding an example. {reasons.COMPILING}"):
         example = caches.clear_example(run)
     finding_area = st.container()

@@ -16,6 +16,7 @@ from kgc_core.methods.registry import DEFAULT_MODEL, describe, model_names
 from kgc_core.models.abilities import Ability
 from kgc_core.runs import store
 from kgc_core.runs.creation import parents_done
+from kgc_core.runs.other_run import usable_runs, with_other_run
 from kgc_core.runs.records import duration
 from kgc_core.settings import PRESETS, train_command
 from kgc_core.ui import caches, pickers, shell, url, widgets
@@ -39,7 +40,11 @@ def run_form(data: Dataset) -> Recipe:
         preset = url.choice("Preset", "preset", PRESETS, resets=ALL_SETTINGS, help=about)
     st.caption(escape_markdown(describe(model)))
     has_budget = bool(re.search("[1-9]", url.get("minutes") or ""))
-    changes = settings_form(model, preset_values(preset, model, data, has_budget))
+    changes = settings_form(
+        model,
+        preset_values(preset, model, data, has_budget),
+        lambda: usable_runs(data, all_facts=url.get("all_facts") == "true"),
+    )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         locked = access.read_only()
         name = st.text_input("Name", placeholder="Optional", disabled=locked).strip()
@@ -48,7 +53,7 @@ def run_form(data: Dataset) -> Recipe:
         )
     if locked:
         shell.explain_lock("start runs", "Run this command on your own computer:")
-    recipe = resolve(data, model, preset, changes)
+    recipe = with_other_run(data, resolve(data, model, preset, changes))
     for note in no_effect_notes(recipe, changes):
         st.warning(escape_markdown(note))
     if start:

@@ -7,22 +7,23 @@ import torch
 import kgc_core as kgc
 from kgc_core import files
 from kgc_core.inspection import projections
+from kgc_core.methods.other_run import rebuilt
 from kgc_core.models.abilities import Ability
 from kgc_core.runs import weights
 from kgc_core.runs.counts import OWN_COLUMNS, as_parquet, read_counts, shared_columns_path
 from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.experiment import save_results
-from kgc_core.runs.folder import COUNTS, WEIGHTS, RunFolder
+from kgc_core.runs.folder import COUNTS, OTHER_WEIGHTS, WEIGHTS, RunFolder
 from kgc_core.runs.trained import load_trained
 
 
 def _round_weights(folder: RunFolder) -> None:
     """Store the weights as float16, and rank the test split again with the rounded ones."""
     data = shared_dataset(folder.record().dataset)
-    method, settings = folder.method_and_settings()
-    state = weights.load_predictor(folder, data, torch.device("cpu")).state()
+    exact, other = weights.load_with_other(folder, data, torch.device("cpu"))
+    state = exact.state()
     rounded = {key: x.half() if x.is_floating_point() else x for key, x in state.items()}
-    predictor = method.load(settings, data.graphs["train"], rounded)
+    predictor = rebuilt(folder.record().recipe, data.graphs["train"], rounded, other)
     probe = {weights.PROBE: weights.probe_scores(predictor)}
     checksum = weights.write_tensors(folder.path / WEIGHTS, rounded | probe)
     results = save_results(folder, predictor, data, 0, lambda share: None)
@@ -56,7 +57,7 @@ def ship(run: kgc.Run, name: str, with_weights: bool) -> None:
     """Put a copy of the run among the examples, replacing any of that name."""
     folder = RunFolder(files.EXAMPLES / name)
     shutil.rmtree(folder.path, ignore_errors=True)
-    left_out = None if with_weights else shutil.ignore_patterns(WEIGHTS)
+    left_out = None if with_weights else shutil.ignore_patterns(WEIGHTS, OTHER_WEIGHTS)
     shutil.copytree(run.path, folder.path, ignore=left_out)
     folder.update(warm_start=None)
     if with_weights:

@@ -45,8 +45,9 @@ def count_parameters(data: Dataset, recipe: Recipe) -> int:
 
 
 def memory_needed(data: Dataset, recipe: Recipe) -> int:
-    """Return the bytes that fitting takes, without its parents."""
-    return recipe.method.memory_needed(recipe.parsed, recipe.view(data).graphs["train"])
+    """Return the bytes that fitting takes, with another run's twin but without its parents."""
+    own = recipe.method.memory_needed(recipe.parsed, recipe.view(data).graphs["train"])
+    return own + (memory_needed(data, recipe.other.recipe) if recipe.other else 0)
 
 
 def check_memory(data: Dataset, recipe: Recipe, device: torch.device) -> None:

@@ -56,7 +56,8 @@ def resolve(data: Dataset, model: str, preset: str, changes: Mapping[str, Any]) 
     parents = [
         resolve(data, *parent) for parent in recipe.method.parents(recipe.parsed, preset, data)
     ]
-    return recipe.model_copy(update={"parents": parents})
+    texts = data.texts_fingerprint if recipe.reads_texts else ""
+    return recipe.model_copy(update={"parents": parents, "texts": texts})
 
 
 def no_effect_notes(recipe: Recipe, given: Iterable[str]) -> list[str]:

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import unknown
-from kgc_core.methods.registry import find_method
+from kgc_core.methods.registry import BUILT_IN, find_method
 from kgc_core.settings import parse_group
 
 if TYPE_CHECKING:
@@ -24,8 +24,22 @@ def check_setting_names(model: str, names: Iterable[str]) -> None:
             raise unknown(f"{model} setting", name, fields)
 
 
+class Other(BaseModel):
+    """A finished run whose scores another uses. `checksum` is that of its weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    recipe: "Recipe"
+    best_epoch: int | None
+    checksum: int
+
+
 class Recipe(BaseModel):
     """A model's name and revision, every one of its settings, and the runs that it builds on.
+
+    `texts` is the fingerprint of the entities' texts, if it reads them. That and `other` are left
+    out of a dump, and so of the key, where there are none.
 
     It is plain data. Only `method` and `parsed` load the model's code.
     """
@@ -36,6 +50,8 @@ class Recipe(BaseModel):
     revision: int = Field(ge=1, lt=2**31)
     settings: dict[str, Any]
     parents: list["Recipe"] = []
+    texts: str = Field(default="", exclude_if=lambda texts: not texts)
+    other: Other | None = Field(default=None, exclude_if=lambda other: not other)
 
     @classmethod
     def from_values(
@@ -58,6 +74,23 @@ class Recipe(BaseModel):
         """Return a hash that is equal for runs of this recipe on these facts, by whatever name."""
         content = json.dumps([fingerprint, self.model_dump()], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
+
+    def family(self) -> Iterator["Recipe"]:
+        """Yield this recipe, and all that it builds on or uses."""
+        yield self
+        for recipe in [*self.parents, *([self.other.recipe] if self.other else [])]:
+            yield from recipe.family()
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its predictor loads without a plug-in's code."""
+        other_is = self.other is None or self.other.recipe.is_built_in
+        return self.model.casefold() in BUILT_IN and other_is
+
+    @property
+    def reads_texts(self) -> bool:
+        """Whether it has the setting `text=true`, by which a method says so."""
+        return self.settings.get("text") is True
 
     @property
     def method(self) -> "Method":

@@ -11,7 +11,7 @@ from kgc_core.data.graph import Graph
 from kgc_core.data.texts import Texts
 from kgc_core.models.abilities import Ability, Attention, Attentive, Embeddings
 from kgc_core.models.embedding import Model, QueryModel, QueryVectors, TripleModel
-from kgc_core.models.method import Checkpoint, FitContext, Method, Parent
+from kgc_core.models.method import Checkpoint, FitContext, Method, OtherRun, Parent
 from kgc_core.models.neural import LARGEST_SIZE, NeuralModel, Options
 from kgc_core.models.predictor import Predictor
 from kgc_core.settings import RunSettings
@@ -29,6 +29,7 @@ __all__ = [
     "Model",
     "NeuralModel",
     "Options",
+    "OtherRun",
     "Parent",
     "Predictor",
     "QueryModel",

@@ -1,7 +1,7 @@
 """A method: what a model's name stands for, with its settings and its way to a predictor."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from pydantic.fields import FieldInfo
 from torch import Tensor
@@ -27,6 +27,25 @@ class Checkpoint(NamedTuple):
     notes: Mapping[str, Any]
 
 
+class OtherRun(Protocol):
+    """The finished run that `Method.other_run` names."""
+
+    @property
+    def name(self) -> str:
+        """Its name when the run that uses it was made."""
+
+    @property
+    def predictor(self) -> Predictor:
+        """Its predictor, on the same graph and device. It has seen every training fact."""
+
+    def twin(self, graph: Graph, on_progress: Callable[[float], None]) -> Predictor:
+        """Return its recipe fitted on this graph alone, on the graph's device, storing nothing.
+
+        Its parents are fitted again too. Nothing is validated: it trains for as many epochs as the
+        run's best. `on_progress` gets the share that is done, and may raise to stop the fit.
+        """
+
+
 class FitContext:
     """What a method is offered while it fits. It may use none of it.
 
@@ -35,6 +54,8 @@ class FitContext:
 
     #: The fitted runs that `Method.parents` asked for. A fit that has a checkpoint gets none.
     parents: Sequence[Predictor] = ()
+    #: The run that `Method.other_run` names, if it names one.
+    other: OtherRun | None = None
     #: The last one saved, if the run is being resumed.
     checkpoint: Checkpoint | None = None
 
@@ -116,6 +137,17 @@ class Method:
     def parents(self, settings: Any, preset: str, data: Dataset) -> list[Parent]:
         """Return the runs that `fit` builds on."""
         return []
+
+    def other_run(self, settings: Any) -> str:
+        """Return the name of a finished run whose scores are used, or "" for none."""
+        return ""
+
+    def joined(self, predictor: Predictor, other: OtherRun) -> Predictor:
+        """Return the predictor that `load` has just given, made to use the other run.
+
+        That run's state is stored for you, so leave it out of the predictor's own.
+        """
+        raise NotImplementedError
 
     # Settings
 

@@ -24,7 +24,8 @@ def settings_of(record: Record, apart_from: Collection[str]) -> dict[str, Any]:
     """
     settings = _without(record.settings, {*apart_from, *WarmStart.model_fields})
     parents = [(p.model, p.revision, _without(p.settings, apart_from)) for p in record.parents]
-    return settings | {"revision": record.revision, "parents": parents}
+    uses = {"texts": record.texts, "other": record.other}
+    return settings | uses | {"revision": record.revision, "parents": parents}
 
 
 def group_runs(records: Mapping[Name, Record], apart_from: Collection[str]) -> list[list[Name]]:

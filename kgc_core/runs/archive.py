@@ -20,9 +20,9 @@ from kgc_core.importing.reading import MAX_BYTES, check_limit
 from kgc_core.methods.estimate import check_memory
 from kgc_core.runs import datasets, integrity, store
 from kgc_core.runs.counts import as_parquet, read_counts
-from kgc_core.runs.folder import COUNTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
+from kgc_core.runs.folder import COUNTS, OTHER_WEIGHTS, PROFILES, RECORD, STATUS, WEIGHTS, RunFolder
 
-_RUN_FILES = (RECORD, STATUS, WEIGHTS, COUNTS, PROFILES)
+_RUN_FILES = (RECORD, STATUS, WEIGHTS, OTHER_WEIGHTS, COUNTS, PROFILES)
 _MEMBERS = {f"run/{file}" for file in _RUN_FILES} | {f"dataset/{file}" for file in stored.FILES}
 _MAX_JSON_BYTES = 50 * 10**6
 

@@ -13,6 +13,7 @@ from kgc_core.methods.estimate import check_memory, count_parameters
 from kgc_core.methods.recipe import Recipe
 from kgc_core.runs import store, weights
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.other_run import with_other_run
 from kgc_core.runs.records import Record, State
 from kgc_core.training.devices import CPU, choose_device
 
@@ -31,7 +32,7 @@ def new_record(data: Dataset, recipe: Recipe, preset: str) -> Record:
             "torch": torch.__version__,
             "python": platform.python_version(),
         },
-        **dict(recipe),
+        **dict(with_other_run(data, recipe)),
     )
 
 
@@ -49,6 +50,7 @@ def create_run(
 
     `name`, `stem` and `reuse` are those of `store.create_folder`.
     """
+    recipe = with_other_run(data, recipe)
     check_memory(data, recipe, choose_device(device))
     return store.create_folder(new_record(data, recipe, preset), name, stem, reuse)
 

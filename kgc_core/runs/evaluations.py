@@ -8,7 +8,6 @@ from kgc_core.errors import KgcError
 from kgc_core.evaluation.ranking import sample_queries
 from kgc_core.evaluation.report import rank_test_split
 from kgc_core.files import replace_file
-from kgc_core.methods.registry import BUILT_IN
 from kgc_core.runs.counts import as_parquet, read_counts_file
 from kgc_core.runs.folder import EVALUATIONS, RunFolder
 from kgc_core.runs.trained import Trained
@@ -64,8 +63,11 @@ def counts_on(folder: RunFolder, trained: Trained) -> pd.DataFrame:
     used again, since its code may have been edited.
     """
     _check_test_split(folder, trained)
-    path = folder.path / EVALUATIONS / f"{trained.data.fingerprint}.parquet"
-    if trained.recipe.model in BUILT_IN:
+    name = trained.data.fingerprint
+    if any(recipe.reads_texts for recipe in trained.recipe.family()):
+        name += f"-{trained.data.texts_fingerprint[:16]}"
+    path = folder.path / EVALUATIONS / f"{name}.parquet"
+    if trained.recipe.is_built_in:
         with suppress(OSError, ValueError, KeyError):  # not there, or damaged
             return read_counts_file(path)
     done = folder.state().status == "done"

@@ -174,7 +174,10 @@ class _Experiment:
     def _fit(self) -> Predictor:
         checkpoint = weights.load_checkpoint(self.folder)
         parents = [] if checkpoint else self._fitted_parents()
-        context = RunFitContext(self.progress, self.data, self.recipe.settings, parents, checkpoint)
+        other = weights.load_other(self.folder, self.data, self.device)
+        context = RunFitContext(
+            self.progress, self.data, self.recipe.settings, parents, checkpoint, other
+        )
         if not checkpoint:
             context.progress(0)
         graph = self.data.graphs["train"].to(self.device)

@@ -6,7 +6,7 @@ from typing import Any
 from kgc_core.data.dataset import Dataset
 from kgc_core.evaluation.metrics import per_query
 from kgc_core.evaluation.ranking import rank_predictor, sample_queries
-from kgc_core.models.method import Checkpoint, FitContext
+from kgc_core.models.method import Checkpoint, FitContext, OtherRun
 from kgc_core.models.predictor import Predictor
 from kgc_core.runs import weights
 from kgc_core.runs.progress import Progress
@@ -22,8 +22,9 @@ class RunFitContext(FitContext):
         settings: Mapping[str, Any],
         parents: Sequence[Predictor],
         checkpoint: Checkpoint | None,
+        other: OtherRun | None,
     ) -> None:
-        self.parents, self.checkpoint = parents, checkpoint
+        self.parents, self.checkpoint, self.other = parents, checkpoint, other
         self._progress, self._folder = progress, progress.folder
         self._known = data.graphs["all"]
         self._valid_queries = sample_queries(data.graphs["valid"], settings["valid_sample"])

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 RECORD, STATUS, LOG = "run.json", "status.json", "log.txt"
 WEIGHTS, RESUME = "weights.safetensors", "resume.safetensors"
+#: A copy of the weights of the run whose scores this one uses.
+OTHER_WEIGHTS = "other.safetensors"
 COUNTS, PROFILES = "counts.parquet", "profiles.parquet"
 EVALUATIONS = "evaluations"
 STOP = "stop"
@@ -81,10 +83,16 @@ class RunFolder:
             raise KgcError(f"The run {self.name!r} cannot be opened. {error}") from None
 
     def check_data(self, data: Dataset) -> None:
-        """Refuse a dataset that has other facts than the run was made with."""
-        if self.record().fingerprint != data.fingerprint:
+        """Refuse a dataset that has other facts, or texts, than the run was made with."""
+        record = self.record()
+        if record.fingerprint != data.fingerprint:
             raise KgcError(
                 f"The run {self.name!r} was trained on other facts than {data.name} now holds."
+            )
+        if any(r.texts and r.texts != data.texts_fingerprint for r in record.recipe.family()):
+            raise KgcError(
+                f"The run {self.name!r} read other names or descriptions than {data.name} now "
+                "has: train a new one."
             )
 
     def require_model(self, action: str) -> None:

@@ -40,8 +40,8 @@ def _damaged(folder: RunFolder, fault: str) -> KgcError:
 
 
 def is_built_in(folder: RunFolder) -> bool:
-    """Return whether the run's model is one of ours."""
-    return folder.record().model.casefold() in BUILT_IN
+    """Return whether the run's model is one of ours, as is that of any run that it uses."""
+    return folder.record().recipe.is_built_in
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -62,7 +62,7 @@ def _has_controls(value: Any) -> bool:
 def _parsed_settings(folder: RunFolder) -> dict[str, Any]:
     """Return a run's settings as they parse: all of a built-in model's, or else the shared ones."""
     record = folder.record()
-    if record.outside or is_built_in(folder):
+    if record.outside or record.model.casefold() in BUILT_IN:
         folder.method_and_settings()  # says what is wrong with them
         return Recipe.from_values(record.model, record.settings).settings
     by_gradients = record.settings.keys() >= {"optimizer", "negatives", "validate_every"}
@@ -125,6 +125,8 @@ def check_files(folder: RunFolder) -> None:
         _check_outside_run(folder, origin)
     if folder.has_weights:
         weights.read_weights(folder)
+        if folder.record().other:
+            weights.read_other_weights(folder)
     if folder.stored_state().mrr is None:
         return
     queries = len(read_counts(folder))

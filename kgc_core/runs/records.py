@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from kgc_core.methods.origin import Origin
-from kgc_core.methods.recipe import Recipe
+from kgc_core.methods.recipe import Other, Recipe
 from kgc_core.methods.registry import OUTSIDE
 from kgc_core.settings import Metric
 
@@ -33,6 +33,8 @@ class Record(BaseModel):
     revision: int = Field(ge=1, lt=2**31)
     settings: dict[str, Any]
     parents: list[Recipe]
+    texts: str = Field(default="", exclude_if=lambda texts: not texts)
+    other: Other | None = Field(default=None, exclude_if=lambda other: not other)
     parameters: int = Field(ge=0, lt=2**63)
     versions: dict[str, str]
     received: bool = False
@@ -50,9 +52,7 @@ class Record(BaseModel):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(
-            model=self.model, revision=self.revision, settings=self.settings, parents=self.parents
-        )
+        return Recipe(**{key: getattr(self, key) for key in Recipe.model_fields})
 
     @property
     def key(self) -> str:

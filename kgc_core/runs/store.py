@@ -12,7 +12,8 @@ from filelock import FileLock
 from kgc_core import access, files
 from kgc_core.errors import KgcError, lookup
 from kgc_core.locks import remove_abandoned, temporary_folder
-from kgc_core.runs.folder import RECORD, STATUS, RunFolder
+from kgc_core.methods.recipe import Other
+from kgc_core.runs.folder import OTHER_WEIGHTS, RECORD, STATUS, WEIGHTS, RunFolder
 from kgc_core.runs.records import Record, State
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?")
@@ -136,6 +137,16 @@ def check_name(name: str, kind: str = "run", longest: int = 80) -> None:
         )
 
 
+def _weights_of(other: Other) -> bytes:
+    """Return the file of another run's weights, unless a different run has taken its name."""
+    folder = find_folder(other.name)
+    checksum = folder.stored_state().weights_checksum
+    if folder.record().recipe != other.recipe or checksum not in (None, other.checksum):
+        raise KgcError(f"The run {other.name!r} has been deleted, and another has its name.")
+    with folder.reading(WEIGHTS) as path:
+        return files.read_bytes(path)
+
+
 def create_folder(
     record: Record,
     name: str | None = None,
@@ -162,4 +173,6 @@ def create_folder(
             draft.mkdir()
             files.write_json(draft / RECORD, record.model_dump())
             files.write_json(draft / STATUS, State().model_dump())
+            if record.other:
+                files.replace_file(draft / OTHER_WEIGHTS, _weights_of(record.other))
             return move_in(draft, free)

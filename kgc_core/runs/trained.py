@@ -1,7 +1,7 @@
 """A run's predictor together with the dataset that it answers about, in a bounded cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Condition
 
@@ -11,6 +11,7 @@ from cachetools import LRUCache, cached
 
 from kgc_core.data.dataset import Dataset, Vocabulary
 from kgc_core.errors import KgcError
+from kgc_core.methods.other_run import LoadedOther
 from kgc_core.methods.recipe import Recipe
 from kgc_core.models.abilities import Ability
 from kgc_core.models.neural import NeuralModel, NeuralPredictor
@@ -38,6 +39,7 @@ class Trained:
     data: Dataset
     recipe: Recipe
     predictor: Predictor
+    other: LoadedOther | None = field(default=None, kw_only=True)
 
     #: Why the predictor cannot answer for what it does not know, after the thing's name.
     why_unknown = "is in no training fact"
@@ -95,6 +97,9 @@ def abilities_of(recipe: Recipe) -> set[Ability]:
     """Return what a fitted predictor of this recipe can do."""
     method = recipe.method
     abilities = set(method.abilities(recipe.parsed))
+    if recipe.other:  # it carries over only as far as the run that it uses
+        carries_over = {Ability.NEW_ENTITIES, Ability.NEW_RELATIONS}
+        abilities -= carries_over - abilities_of(recipe.other.recipe)
     return abilities | {Ability.ANSWERS} if method.answers_queries else abilities
 
 
@@ -110,7 +115,8 @@ def run_abilities(folder: RunFolder) -> set[Ability]:
 
 def cached_bytes(trained: Trained) -> int:
     """Return what an entry counts for in a cache of CACHE_BYTES."""
-    state = sum(tensor.nbytes for tensor in trained.predictor.state().values())
+    predictors = [trained.predictor, *([trained.other.predictor] if trained.other else [])]
+    state = sum(tensor.nbytes for each in predictors for tensor in each.state().values())
     return min(CACHE_BYTES, max(_SMALLEST_ENTRY, state))
 
 
@@ -124,4 +130,5 @@ def load_trained(folder: RunFolder) -> Trained:
     folder.require_weights()  # before its dataset is fetched for nothing
     record = folder.record()
     data = record.recipe.view(shared_dataset(record.dataset))
-    return Trained(data, record.recipe, weights.load_predictor(folder, data, answering_device()))
+    predictor, other = weights.load_with_other(folder, data, answering_device())
+    return Trained(data, record.recipe, predictor, other=other)

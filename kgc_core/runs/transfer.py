@@ -19,6 +19,7 @@ from torch import Tensor
 from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, Vocabulary, indices_in
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
+from kgc_core.methods.other_run import LoadedOther, rebuilt
 from kgc_core.models.abilities import (
     Ability,
     Attention,
@@ -198,6 +199,11 @@ def with_changed_facts(trained: Trained, without: Any, adding: Any) -> Trained:
     if hidden.empty and added.empty:
         return trained
     if Ability.NEW_ENTITIES not in trained.abilities:
+        if trained.other:
+            raise KgcError(
+                f"This run uses the scores of {trained.other.name!r}, so facts cannot be hidden or "
+                "added without training."
+            )
         raise KgcError(
             f"This {trained.recipe.model} run has learnt its facts into vectors, so facts cannot "
             "be hidden or added without training: use a reasoner run."
@@ -239,8 +245,11 @@ def _transfer(trained: Trained, data: Dataset) -> Transferred:
         )
     texts = data.texts if Ability.NEW_ENTITIES in trained.abilities else own.texts
     graph = Graph(triples, entity_count, relation_count, texts).to(device)
-    inner = trained.recipe.method.load(trained.recipe.parsed, graph, trained.predictor.state())
+    other = trained.other
+    if other:
+        other = LoadedOther.load(other.source, graph, other.predictor.state())
+    inner = rebuilt(trained.recipe, graph, trained.predictor.state(), other)
     outer_graph = data.graphs["train"].to(device)
     predictor = Reindexed(inner, outer_graph, *(indices.to(device) for indices in maps))
     known = {"entity": entities >= 0, "relation": relations >= 0}
-    return Transferred(data, trained.recipe, predictor, trained, known)
+    return Transferred(data, trained.recipe, predictor, trained, known, other=other)

@@ -17,12 +17,12 @@ from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, is_out_of_memory, with_location
 from kgc_core.evaluation.ranking import full_precision
 from kgc_core.files import replace_file, retrying
-from kgc_core.methods.registry import BUILT_IN
+from kgc_core.methods.other_run import LoadedOther, rebuilt
 from kgc_core.models.method import Checkpoint
 from kgc_core.models.predictor import Predictor
 from kgc_core.process import configure_process
 from kgc_core.runs.counts import read_counts, read_profiles
-from kgc_core.runs.folder import PROFILES, RESUME, WEIGHTS, RunFolder
+from kgc_core.runs.folder import OTHER_WEIGHTS, PROFILES, RESUME, WEIGHTS, RunFolder
 
 #: Stored beside the state: scores of a few training facts, which change if the formula does.
 PROBE = "probe"
@@ -113,6 +113,22 @@ def read_weights(folder: RunFolder) -> dict[str, Tensor]:
     return tensors
 
 
+def stored_checksum(folder: RunFolder) -> int:
+    """Return the checksum that the run's weights state, without reading them."""
+    with folder.reading(WEIGHTS) as path, retrying(lambda: safe_open(path, "pt")) as file:
+        return int(file.metadata()["checksum"])
+
+
+def read_other_weights(folder: RunFolder) -> dict[str, Tensor]:
+    """Return the run's copy of the other run's tensors, if they are those that it was made with."""
+    other = folder.record().other
+    with folder.reading(OTHER_WEIGHTS) as path:
+        tensors, notes = _read_tensors(path)
+    if other is None or other.checksum != notes["checksum"]:
+        raise KgcError(f"The run {folder.name!r} is damaged: {OTHER_WEIGHTS} is of another run.")
+    return tensors
+
+
 def _check_against_profile(folder: RunFolder, predictor: Predictor, data: Dataset) -> None:
     """Refuse weights that do not give one test answer the score that was stored with the results.
 
@@ -142,7 +158,7 @@ def _blaming_plug_in(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        is_ours = record.model in BUILT_IN or record.outside
+        is_ours = record.recipe.is_built_in or record.outside
         if is_ours or isinstance(error, KgcError) or is_out_of_memory(error):
             raise
         raise KgcError(
@@ -150,20 +166,47 @@ def _blaming_plug_in(folder: RunFolder) -> Iterator[None]:
         ) from error
 
 
+def load_other(folder: RunFolder, data: Dataset, device: torch.device) -> LoadedOther | None:
+    """Return the run whose scores this one uses, if any, from the copy in this one's folder."""
+    source = folder.record().other
+    if source is None:
+        return None
+    tensors = read_other_weights(folder)
+    with folder.reading(OTHER_WEIGHTS), _blaming_plug_in(folder):
+        stored_probe = tensors.pop(PROBE)
+        on_device = {name: tensor.to(device) for name, tensor in tensors.items()}
+        other = LoadedOther.load(source, data.graphs["train"].to(device), on_device)
+    if not _gives_probe(other.predictor, stored_probe):
+        raise KgcError(
+            f"The run {folder.name!r} uses {source.name!r}, which no longer gives the scores that "
+            "it was saved with: its model's formula has changed."
+        )
+    return other
+
+
 def load_predictor(folder: RunFolder, data: Dataset, device: torch.device) -> Predictor:
     """Return the run's best predictor, on the training graph that it was fitted on."""
+    return load_with_other(folder, data, device)[0]
+
+
+def load_with_other(
+    folder: RunFolder, data: Dataset, device: torch.device
+) -> tuple[Predictor, LoadedOther | None]:
+    """Return what `load_predictor` does, and the other run that it is joined to, if any."""
     configure_process()
     folder.check_data(data)
     folder.require_weights()
     state = folder.stored_state()
-    method, settings = folder.method_and_settings()
+    method, _ = folder.method_and_settings()
     tensors = read_weights(folder)
+    other = load_other(folder, data, device)
     with folder.reading(WEIGHTS), _blaming_plug_in(folder):
         stored_probe = tensors.pop(PROBE) if method.answers_queries else None
         on_device = {name: tensor.to(device) for name, tensor in tensors.items()}
-        predictor = method.load(settings, data.graphs["train"].to(device), on_device)
+        graph = data.graphs["train"].to(device)
+        predictor = rebuilt(folder.record().recipe, graph, on_device, other)
     if stored_probe is None:
-        return predictor
+        return predictor, other
     if not _gives_probe(predictor, stored_probe):
         raise KgcError(
             f"The run {folder.name!r} no longer gives the scores that it was saved with: "
@@ -172,7 +215,7 @@ def load_predictor(folder: RunFolder, data: Dataset, device: torch.device) -> Pr
     has_results = state.status == "done" and (folder.path / PROFILES).exists()
     if has_results and state.weights_checksum is None:
         _check_against_profile(folder, predictor, data)
-    return predictor
+    return predictor, other
 
 
 def save_checkpoint(folder: RunFolder, checkpoint: Checkpoint) -> None:

@@ -27,6 +27,7 @@ from kgc_core.runs.creation import new_record
 from kgc_core.runs.datasets import shared_dataset
 from kgc_core.runs.experiment import finish_run
 from kgc_core.runs.folder import RunFolder
+from kgc_core.runs.other_run import with_other_run
 from kgc_core.runs.progress import StopRequested
 from kgc_core.runs.records import State
 from kgc_core.runs.sweeps import Point
@@ -51,6 +52,7 @@ class PlannedRun(NamedTuple):
     @classmethod
     def of(cls, data: Dataset, preset: str, recipe: Recipe, varied: list[str]) -> "PlannedRun":
         """Return the planned run of a recipe, in a sweep that varies these settings."""
+        recipe = with_other_run(data, recipe)
         fingerprint = recipe.view(data).fingerprint
         point = Point(
             dataset=data.name,
