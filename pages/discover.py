@@ -292,6 +292,8 @@ with shell.page(
             verdict_column.caption(verdict.text)
         else:
             verdict_column.warning(verdict.text)
+    with verdict_column:
+        pickers.mark_if_aided(run)
     with button_column:
         all_facts_offer(run, data)
     draw_view = {"new": new_facts, "score": score_list, "check": probabilities, "export": export}

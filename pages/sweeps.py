@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from kgc_core import api
+from kgc_core.methods.aids import labelled
 from kgc_core.results.sweep_tables import (
     CONFIGURATION,
     over_seeds,
@@ -78,7 +79,9 @@ def show_grid(sweep: api.Sweep, valid_title: str, metric: str) -> None:
     st.markdown(f"{about} {progress_line(by_run['status'], 'run')}")
     if sweep.record.runs_from != "any":  # a reproduction, whose rows do not compete on validation
         shell.link("Papers", "See its tables and findings", source=sweep.name)
-        shown = by_run[["dataset", "model", "seed", "run", "status", metric, "sampled"]]
+        shown = by_run.filter(
+            ["dataset", "model", "aids", "seed", "run", "status", metric, "sampled"]
+        )
         widgets.table(shown, "reproduction-runs", model="Row")
     else:
         table = over_seeds(by_run)
@@ -111,7 +114,7 @@ def show_search(sweep: api.Sweep, valid_title: str, metric: str) -> None:
         if curves:
             with columns[1]:
                 widgets.chart(charts.learning_curves(curves, trials, valid_title), "search-curves")
-        st.subheader(f"The best on valid: trial {best.trial}", anchor=False)
+        st.subheader(labelled(f"The best on valid: trial {best.trial}", best.aids), anchor=False)
         by_run = sweep.runs()
         means_table(sweep, over_seeds(by_run), by_run, metric)
         st.code(trial_command(spec, best), None, wrap_lines=True)

@@ -15,6 +15,7 @@ from kgc_core.inference.completions import Query, answers_table
 from kgc_core.models.abilities import Ability
 from kgc_core.papers.published import published_ties
 from kgc_core.results import ties
+from kgc_core.results.tables import with_aids
 from kgc_core.runs.outside import caveats
 from kgc_core.runs.trained import load_trained
 from kgc_core.ui import caches, pickers, shell, url, widgets
@@ -40,14 +41,14 @@ def three_rules(run: Run, counts: pd.DataFrame, metric: str) -> None:
         )
     left, right = st.columns(2, gap="large")
     with left:
-        widgets.chart(charts.rules(table, metric), "three-rules")
+        widgets.chart(charts.rules(table, metric, run.aids), "three-rules")
     with right:
         stored = stored_curves(run) if caveats.has_scores(run.record) else None
         with_curves = [] if stored is None else stored["query"].unique().tolist()
         bands = ties.ties_per_query(counts, with_curves)
         widgets.chart(charts.per_query(bands), "ties-per-query", open_example)
         st.caption("Click a bar to see one of its queries.")
-    widgets.table(table[["rule", *METRICS, "queries"]], "tie-rules")
+    widgets.table(with_aids(table[["rule", *METRICS, "queries"]], run.aids), "tie-rules")
     if run.name == EXAMPLE_RUN and run.folder.shipped:
         st.markdown(
             "**How this run was made.** It is an ordinary ConvKB run, with the loss, sampling and "
@@ -201,6 +202,7 @@ with shell.page(
         run = pickers.run(runs, most_tied(runs), resets=["query"])
     counts = caches.result(run).counts
     pickers.mark_if_outside(run)
+    pickers.mark_if_aided(run)
     if not caveats.ties_known(run.record):
         st.info(
             f"{escape_markdown(caveats.unknown_ties_note(run.name))} To see its ties, add it "

@@ -9,11 +9,13 @@ from kgc_core import access, api
 from kgc_core.data.catalogue import SOURCES
 from kgc_core.data.dataset import Dataset
 from kgc_core.jobs.submit import active_runs, submit_training
+from kgc_core.methods.aids import labelled
 from kgc_core.methods.estimate import count_parameters
 from kgc_core.methods.presets import no_effect_notes, preset_values, resolve, what_was_chosen
 from kgc_core.methods.recipe import Recipe
 from kgc_core.methods.registry import DEFAULT_MODEL, describe, model_names
 from kgc_core.models.abilities import Ability
+from kgc_core.results.tables import with_aids
 from kgc_core.runs import store
 from kgc_core.runs.creation import parents_done
 from kgc_core.runs.other_run import usable_runs, with_other_run
@@ -90,9 +92,10 @@ def size_and_time(data: Dataset, recipe: Recipe) -> None:
     st.markdown(f"{size} About **{duration(estimate.total)}**{warm}.{note}")
 
 
-def watch(data: Dataset, names: list[str]) -> None:
+def watch(data: Dataset, runs: pd.DataFrame) -> None:
     """Draw a choice among these runs, and the chosen one's status and curves."""
     monitor.undo_offer()
+    names = {name: labelled(name, aids) for name, aids in runs[["name", "aids"]].to_numpy()}
     if not names:
         st.info("A run's progress and result will show here.")
         return
@@ -117,6 +120,7 @@ def runs_table(dataset: str) -> pd.DataFrame:
 def queue(dataset: str) -> None:
     """Draw the table of runs. A click on one makes it the run to watch."""
     runs = runs_table(dataset)
+    runs = with_aids(runs.drop(columns="aids"), runs["aids"], after="mrr")
     seconds = widgets.number_column("Seconds with warm start", "%.0f")
     row = widgets.table(runs, "runs", clickable=True, seconds=seconds)
     if row is not None:
@@ -135,7 +139,7 @@ with shell.page(
     with form, shell.show_errors():
         recipe = run_form(data)
     with curves, shell.show_errors():
-        watch(data, list(runs_table(data.name)["name"]))
+        watch(data, runs_table(data.name))
     st.subheader("The queue, and all runs", anchor=False)
     st.fragment(queue, run_every=2 if active_runs() else None)(data.name)
     monitor.trash_list()

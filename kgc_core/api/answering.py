@@ -9,8 +9,10 @@ import pandas as pd
 from kgc_core.errors import KgcError, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import OWN_REMOVED, By, summarise, without_own
+from kgc_core.methods.aids import aid_notes
 from kgc_core.results.comparison import Result
 from kgc_core.results.exports import rank_table
+from kgc_core.results.tables import with_aids
 
 if TYPE_CHECKING:
     from kgc_core.inference.calibration import Reliability
@@ -28,6 +30,8 @@ class Answering(ABC):
 
     name: str
     dataset: str
+    #: The label that goes with its figures, such as "uses text", or "" for none.
+    aids: str
 
     @abstractmethod
     def trained(self) -> "Trained":
@@ -72,13 +76,15 @@ class Answering(ABC):
     ) -> pd.DataFrame:
         """Return test metrics: overall, or by relation, category, side, degree or answer_degree.
 
-        `remove_own` is Xie's variant of the protocol, and adds a column that says so.
+        `remove_own` is Xie's variant of the protocol, and adds a column that says so. A run with
+        aids has the column `aids`.
         """
         if remove_own:
             table = summarise(without_own(self.counts()), by, ties).assign(protocol=OWN_REMOVED)
         else:
             table = summarise(self.counts(), by, ties)
-        table.attrs["notes"] = self.evaluation_notes()
+        table = with_aids(table, self.aids)
+        table.attrs["notes"] = self.evaluation_notes() + aid_notes(self.name, self.aids)
         return table
 
     def verdict(self) -> Verdict:
@@ -87,7 +93,7 @@ class Answering(ABC):
 
     def ranks(self) -> pd.DataFrame:
         """Return a row for each test query, with its filtered rank."""
-        return rank_table(self.counts())
+        return with_aids(rank_table(self.counts()), self.aids)
 
     @plain_errors()
     def predict(

@@ -14,8 +14,10 @@ from kgc_core.errors import KgcError, lookup, plain_errors
 from kgc_core.evaluation.baselines import Verdict, against_frequency
 from kgc_core.evaluation.metrics import By
 from kgc_core.files import write_new
+from kgc_core.methods.aids import aids_of
 from kgc_core.results import exports
 from kgc_core.results.comparison import Result
+from kgc_core.results.tables import with_aids
 from kgc_core.runs import trash
 from kgc_core.runs.counts import read_counts, read_profiles
 from kgc_core.runs.datasets import shared_dataset
@@ -45,7 +47,7 @@ class Run(Answering):
         self.record: Record = folder.record()
         self.name, self.path = folder.name, folder.path
         self.dataset, self.model = self.record.dataset, self.record.model
-        self.settings = dict(self.record.settings)
+        self.settings, self.aids = dict(self.record.settings), self.record.aids
 
     def __repr__(self) -> str:
         return f"<Run {self.name}: {self.model} on {self.dataset}>"
@@ -125,7 +127,8 @@ class Run(Answering):
 
     def ranks(self) -> pd.DataFrame:
         """Return a row for each test query, with its filtered rank."""
-        return exports.rank_table(self.counts(), caveats.ties_known(self.record))
+        table = exports.rank_table(self.counts(), caveats.ties_known(self.record))
+        return with_aids(table, self.aids)
 
     def profiles(self) -> pd.DataFrame:
         """Return the sorted `score` at some ranks (`place`) for a few `query` rows of `counts`."""
@@ -224,6 +227,7 @@ class RunOnDataset(Answering):
     def __init__(self, run: Run, data: Dataset) -> None:
         self.run, self._data = run, data
         self.name, self.dataset = run.name, data.name
+        self.aids = aids_of(run.record.recipe, data.name)
         self._ranked: tuple[Trained, pd.DataFrame] | None = None
 
     def __repr__(self) -> str:

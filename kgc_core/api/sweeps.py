@@ -9,6 +9,7 @@ from kgc_core.api.run import Run
 from kgc_core.errors import KgcError
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.results.sweep_tables import CONFIGURATION, label, over_seeds
+from kgc_core.results.tables import with_aids
 from kgc_core.runs import sweeps
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.records import State
@@ -23,6 +24,12 @@ def _test_metrics(folder: RunFolder, run_id: str) -> dict[str, float]:
     """Return a finished run's test metrics. `run_id` keys the cache, as names are reused."""
     row = Run(folder).evaluate().iloc[0]
     return {metric: row[metric] for metric in METRICS}
+
+
+def _table(rows: list[dict[str, Any]], columns: list[str]) -> pd.DataFrame:
+    """Return these columns of the rows, and `aids` if any row has some."""
+    aids = pd.Series([row["aids"] for row in rows])
+    return with_aids(pd.DataFrame(rows, columns=columns), aids, after="settings")
 
 
 class Sweep:
@@ -44,7 +51,7 @@ class Sweep:
     def _results(self, folder: RunFolder, state: State, with_test: bool) -> dict[str, Any]:
         """Return the part of a row that comes from a stored run."""
         results = state.model_dump(include={"status", "sampled", "error"})
-        results["run"] = folder.name
+        results |= {"run": folder.name, "aids": folder.record().aids}
         results["valid"] = max(state.curve(self.metric).values(), default=None)
         if with_test and state.status == "done" and state.mrr is not None:
             try:
@@ -58,7 +65,7 @@ class Sweep:
         stored_runs = sweeps.runs_by_key(self.record.runs_from)
         rows = []
         for point in points:
-            row = point.model_dump(include={*CONFIGURATION, "seed", "trial"})
+            row = point.model_dump(include={*CONFIGURATION, "seed", "trial", "aids"})
             row |= {"settings": label(point.settings), "status": NOT_STARTED, "sampled": False}
             if point.label:  # a fixed row of a table, and no setting to choose between
                 row |= {"model": point.label, "settings": ""}
@@ -73,7 +80,7 @@ class Sweep:
         best = self.record.best_trial
         # A search lists its trials, and then the best one's further seeds, which are no trials.
         points = [point for point in self.record.points if point.trial is None or point is best]
-        table = pd.DataFrame(self._rows(points, with_test=True), columns=_RUN_COLUMNS)
+        table = _table(self._rows(points, with_test=True), _RUN_COLUMNS)
         return table.astype(dict.fromkeys(["valid", *METRICS], float) | {"sampled": bool})
 
     def table(self) -> pd.DataFrame:
@@ -87,7 +94,7 @@ class Sweep:
             if point.outcome:
                 row |= {"status": point.outcome, "valid": point.score}
         columns = ["trial", "status", "valid", "settings", "run"]
-        return pd.DataFrame(rows, columns=columns).astype({"valid": float})
+        return _table(rows, columns).astype({"valid": float})
 
 
 def load_sweep(name: str) -> Sweep:

@@ -121,6 +121,7 @@ def calibration(
 ) -> None:
     """Check a run's probabilities on the test split."""
     from kgc_core import api
+    from kgc_core.methods.aids import aid_notes
     from kgc_core.results.tables import records
 
     loaded = api.load_run(run)
@@ -135,4 +136,4 @@ def calibration(
         print()
         bars = ["#" * round(30 * share) for share in found.curve["share_true"]]
         print_table(found.curve.assign(curve=bars))
-    remark(found.note, loaded.caveat())
+    remark(found.note, loaded.caveat(), *aid_notes(loaded.name, loaded.aids))

@@ -184,6 +184,7 @@ def _print_plan(
 
 def _print_sweep(result: "Sweep", by_run: "pd.DataFrame", as_json: bool, as_csv: bool) -> None:
     """Print each configuration's results over its seeds, and how to read them."""
+    from kgc_core.methods.aids import labelled
     from kgc_core.results.sweep_tables import over_seeds, trial_command, with_spread
     from kgc_core.results.tables import records
 
@@ -198,7 +199,8 @@ def _print_sweep(result: "Sweep", by_run: "pd.DataFrame", as_json: bool, as_csv:
         remark("Some test figures are from a sample of the queries: see test_sample.")
     best = result.record.best_trial if result.kind == "search" else None
     if best:
-        remark(f"Trial {best.trial} did best on valid. To train with its settings:")
+        trial = labelled(f"Trial {best.trial}", best.aids)
+        remark(f"{trial} did best on valid. To train with its settings:")
         remark(trial_command(result.record.spec, best))
     elif table["seeds"].any() and table["valid"].isna().all():
         remark("These runs have no validation facts, so nothing is chosen.")

@@ -12,7 +12,9 @@ from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
 from kgc_core.evaluation.intervals import interval, seed_margin
 from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, per_query, without_own
+from kgc_core.methods.aids import aid_notes
 from kgc_core.results.recipes import group_runs
+from kgc_core.results.tables import with_aids
 from kgc_core.runs.counts import read_counts
 from kgc_core.runs.folder import RunFolder
 from kgc_core.runs.outside.caveats import check_protocol, metric_notes, ties_known
@@ -118,6 +120,10 @@ class Comparison:
         self.queries = next(iter(self._counts.values()))
         #: Each entry's runs, baselines aside.
         self.entries = {name: [name] for name in self.results} | _seed_groups(results)
+        #: Each entry's aids, or "".
+        self.aids = {
+            entry: self.results[runs[0]].record.aids for entry, runs in self.entries.items()
+        }
         self._fact = self.queries.groupby(COLUMNS).ngroup().to_numpy()
 
     @property
@@ -143,6 +149,7 @@ class Comparison:
         for run in results:
             if notes := metric_notes(run.name, run.record, run.state):
                 caveats.append(" ".join(notes))
+            caveats += aid_notes(run.name, self.aids[run.name])
         return caveats
 
     @property
@@ -187,7 +194,7 @@ class Comparison:
 
         Each metric comes with `_low` and `_high`, its 95% interval, and `_sd`, its standard
         deviation over seeds. Baselines always break ties at random, since they are little but
-        ties. If any run is from outside, the column `outside` says which.
+        ties. If any run is from outside, the column `outside` says which; likewise `aids`.
         """
         table = self._metrics(by, ties)
         groupings = set(group_labels(self.queries, by).columns) - {"relation_name"}
@@ -199,7 +206,7 @@ class Comparison:
         table.loc[table["run"].isin(untold), "tie_rate"] = np.nan
         if any(map(self.is_outside, self.results)):
             table["outside"] = table["run"].map(self.is_outside)
-        return table
+        return with_aids(table, table["run"].map(self.aids), after="run")
 
     def _metrics(self, by: By, ties: str) -> pd.DataFrame:
         """Return the metrics and their intervals, for each group and each entry or baseline."""
@@ -235,7 +242,8 @@ class Comparison:
 
         `better` names the winner if the 95% interval leaves out zero. `flips` says that it is
         the one that clearly loses over all queries. Between means over seeds, the interval also
-        covers the spread of the seeds. If either is from outside, `from_outside` names it.
+        covers the spread of the seeds. If either is from outside, `from_outside` names it. If
+        either has aids, there are `first_aids` and `second_aids`.
         """
         metric = lookup("metric", metric, METRICS)
         column = METRICS.index(metric)
@@ -279,6 +287,8 @@ class Comparison:
         outside = [entry for entry in (first, second) if self.is_outside(entry)]
         if outside:
             table["from_outside"] = in_words(outside)
+        if self.aids[first] or self.aids[second]:
+            table = table.assign(first_aids=self.aids[first], second_aids=self.aids[second])
         return table
 
     def ranks(self, entries: Sequence[str], ties: str, **group: str) -> pd.DataFrame:

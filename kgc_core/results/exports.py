@@ -7,7 +7,7 @@ import pandas as pd
 
 from kgc_core.evaluation.metrics import per_query
 from kgc_core.results.comparison import Comparison, Result
-from kgc_core.results.tables import as_text_table, to_csv, to_parquet, with_intervals
+from kgc_core.results.tables import as_text_table, to_csv, to_parquet, with_aids, with_intervals
 from kgc_core.runs.outside.caveats import ties_known
 
 #: By file name, a function that makes the file's content.
@@ -28,7 +28,7 @@ def rank_files(result: Callable[[], Result]) -> Files:
 
     def table() -> pd.DataFrame:
         run = result()
-        return rank_table(run.counts, ties_known(run.record))
+        return with_aids(rank_table(run.counts, ties_known(run.record)), run.record.aids)
 
     return {
         "ranks.csv": lambda: to_csv(table()).encode(),

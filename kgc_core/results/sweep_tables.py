@@ -8,6 +8,7 @@ import pandas as pd
 
 from kgc_core.evaluation.metrics import METRICS
 from kgc_core.results.recipes import FAMILY
+from kgc_core.results.tables import with_aids
 from kgc_core.runs.sweeps import Point
 from kgc_core.settings import as_text, train_command
 
@@ -44,6 +45,8 @@ def over_seeds(by_run: pd.DataFrame) -> pd.DataFrame:
     for name in figures:
         columns |= {name: groups[name].mean(), f"{name}_sd": groups[name].std()}
     table = pd.DataFrame(columns | {"sampled": groups["sampled"].any()}).reset_index()
+    if "aids" in by_run:
+        table = with_aids(table, groups["aids"].max().reset_index(drop=True), after="settings")
     return table.assign(chosen=_is_chosen(table))
 
 
@@ -71,7 +74,8 @@ def with_spread(
     figures = {f"valid {valid}": _mean_and_sd(table, "valid")}
     for metric in tested:
         figures[f"test {metric}"] = _mean_and_sd(table, metric)
-    return table[CONFIGURATION].assign(seeds=seeds, **figures, chosen=table["chosen"])
+    about = table.filter([*CONFIGURATION, "aids"])
+    return about.assign(seeds=seeds, **figures, chosen=table["chosen"])
 
 
 def values_tried(points: Sequence[Point]) -> pd.DataFrame:

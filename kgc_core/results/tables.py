@@ -84,6 +84,16 @@ def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
+def with_aids(table: pd.DataFrame, aids: str | pd.Series, after: str = "") -> pd.DataFrame:
+    """Return the table with a column `aids`, `after` another or last, unless no row has any."""
+    column = pd.Series(aids, table.index, dtype="str").fillna("")
+    if (column == "").all():
+        return table
+    table = table.copy()
+    table.insert(list(table).index(after) + 1 if after else table.shape[1], "aids", column)
+    return table
+
+
 def with_intervals(table: pd.DataFrame, figure: str) -> pd.DataFrame:
     """Return the table with one metric's interval as text, and no other's interval or spread."""
     decimals = _decimals(table[figure])

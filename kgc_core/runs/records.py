@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from kgc_core.methods.aids import aids_of
 from kgc_core.methods.origin import Origin
 from kgc_core.methods.recipe import Other, Recipe
 from kgc_core.methods.registry import OUTSIDE
@@ -53,6 +54,11 @@ class Record(BaseModel):
     @property
     def recipe(self) -> Recipe:
         return Recipe(**{key: getattr(self, key) for key in Recipe.model_fields})
+
+    @property
+    def aids(self) -> str:
+        """The label that goes with its figures, such as "uses text", or "" for none."""
+        return aids_of(self.recipe, self.dataset)
 
     @property
     def key(self) -> str:

@@ -21,7 +21,7 @@ _RESERVED = re.compile(r"examples|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNO
 _SCRATCH = ".open-"
 
 LISTING = [
-    *("name", "dataset", "model", "preset", "status", "mrr", "seconds"),
+    *("name", "dataset", "model", "preset", "status", "mrr", "aids", "seconds"),
     *("shipped", "outside", "error"),
 ]
 
@@ -63,10 +63,10 @@ def readable_runs() -> Iterator[tuple[RunFolder, Record, State]]:
 def describe(folder: RunFolder) -> dict[str, Any]:
     """Return a run's row in a listing. One that cannot be read is failed, with the reason."""
     row: dict[str, Any] = dict.fromkeys(LISTING)
-    row |= {"name": folder.name, "shipped": folder.shipped, "outside": False}
+    row |= {"name": folder.name, "shipped": folder.shipped, "outside": False, "aids": ""}
     try:
         record = folder.record()
-        row |= {"dataset": record.dataset, "model": record.model}
+        row |= {"dataset": record.dataset, "model": record.model, "aids": record.aids}
         if record.outside:
             row["outside"] = True
         else:

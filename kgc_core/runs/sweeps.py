@@ -43,6 +43,7 @@ class Point(BaseModel):
     seed: int
     key: str
     label: str | None = None
+    aids: str = ""
     trial: int | None = None
     round: int | None = None
     outcome: Literal["done", "pruned", "failed"] | None = None

@@ -10,6 +10,7 @@ from kgc_core.data.catalogue import load_dataset, sources
 from kgc_core.data.dataset import COLUMNS, Dataset, Vocabulary
 from kgc_core.errors import KgcError, unknown
 from kgc_core.inference.completions import Query
+from kgc_core.methods.aids import aid_notes, labelled
 from kgc_core.methods.registry import BUILT_IN
 from kgc_core.models.abilities import Ability
 from kgc_core.papers.experiments import SHIPPED
@@ -143,12 +144,16 @@ def _write_to_url(runs: Sequence[Run]) -> None:
         url.update({"run": [run.name for run in runs]})
 
 
+def _options(runs: Mapping[str, Run]) -> dict[str, str]:
+    return {name: labelled(name, run.aids) for name, run in runs.items()}
+
+
 def run(runs: dict[str, Run], preferred: str, resets: Iterable[str] = ()) -> Run:
     """Draw a choice of one run, and return it. `preferred` names the default."""
     url.read("run", runs, why_unavailable=why_unavailable)
     if preferred not in runs and all(other.folder.shipped for other in runs.values()):
         preferred = f"{SHIPPED}-{preferred}"
-    chosen = runs[url.choice("Run", "run", list(runs), preferred, resets)]
+    chosen = runs[url.choice("Run", "run", _options(runs), preferred, resets)]
     _write_to_url([chosen])
     return chosen
 
@@ -159,6 +164,12 @@ def mark_if_outside(run: Run) -> None:
         st.caption(f":material/input: {escape_markdown(origin_note(run.name, run.record))}")
 
 
+def mark_if_aided(run: Run) -> None:
+    """Say so if the run has aids."""
+    for note in aid_notes(run.name, run.aids):
+        st.caption(f":material/info: {escape_markdown(note)}")
+
+
 def several_runs(
     runs: dict[str, Run],
     preferred: Sequence[str],
@@ -167,7 +178,7 @@ def several_runs(
 ) -> list[Run]:
     """Draw a choice of up to `limit` runs, and return them. With none chosen, stop the page."""
     default = [name for name in preferred if name in runs] or list(runs)[:1]
-    names = url.choices("Runs", "run", list(runs), default, why_unavailable, limit, resets)
+    names = url.choices("Runs", "run", _options(runs), default, why_unavailable, limit, resets)
     if not names:
         st.info("Choose at least one run.")
         raise shell.StopPage

@@ -101,3 +101,11 @@ def chart_text(names: Iterable[str], width: int | None = None) -> list[str]:
     if width:
         names = short_names(names, width)
     return [html.escape(name, quote=False) for name in names]
+
+
+def aided_text(names: Iterable[str], aids: Iterable[str], width: int | None = None) -> list[str]:
+    """Return `chart_text`, with each run's aids, which are never cut, on a line below its name."""
+    return [
+        f"{name}<br><i>{label}</i>" if label else name
+        for name, label in zip(chart_text(names, width), aids, strict=True)
+    ]

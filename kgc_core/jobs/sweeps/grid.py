@@ -14,6 +14,7 @@ from kgc_core.errors import KgcError, lookup, unknown
 from kgc_core.jobs.sweeps.spec import MOST_RUNS, SHIPPED, Grid, SubGrid, read_toml
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
+from kgc_core.methods.aids import labelled
 from kgc_core.methods.estimate import estimate, memory_needed
 from kgc_core.methods.presets import no_effect_notes, resolve
 from kgc_core.methods.recipe import Recipe
@@ -230,7 +231,7 @@ def _outcome_line(planned: PlannedRun, outcome: Outcome) -> str:
     metric = planned.recipe.settings["select_by"]
     best = max(state.curve(metric).values(), default=None)
     valid = f", valid {metric} {best:.3f}" if best is not None else ""
-    return f"{outcome.run} took {state.seconds:,.0f} s{valid}."
+    return f"{labelled(outcome.run, planned.point.aids)} took {state.seconds:,.0f} s{valid}."
 
 
 def train_all(runs: Sequence[PlannedRun], workers: Workers, log: Log) -> None:

@@ -21,6 +21,7 @@ from kgc_core.jobs.sweeps.space import Space, extremes, space_of, within
 from kgc_core.jobs.sweeps.spec import Search
 from kgc_core.jobs.sweeps.task import Outcome, PlannedRun
 from kgc_core.jobs.sweeps.workers import Workers
+from kgc_core.methods.aids import labelled
 from kgc_core.methods.presets import resolve
 from kgc_core.results.sweep_tables import label
 from kgc_core.runs import store, sweeps
@@ -251,7 +252,7 @@ class Tuner:
         elif state.status == "done":
             point.outcome = "done"
             point.curve = curve
-            ending = f"has valid {self.record.metric} {point.score:.3f}"
+            ending = labelled(f"has valid {self.record.metric} {point.score:.3f}", point.aids)
         else:
             point.outcome = "failed" if outcome.caused_by_settings else None
             ending = "failed" if outcome.error else "was stopped"

@@ -20,6 +20,7 @@ from kgc_core import files
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError, is_out_of_memory, plain_errors
 from kgc_core.evaluation.ranking import NotFiniteError
+from kgc_core.methods.aids import aids_of
 from kgc_core.methods.estimate import check_memory
 from kgc_core.methods.recipe import Recipe
 from kgc_core.runs import store, sweeps
@@ -60,6 +61,7 @@ class PlannedRun(NamedTuple):
             settings={key: recipe.settings[key] for key in varied},
             seed=recipe.settings["seed"],
             key=recipe.key(fingerprint),
+            aids=aids_of(recipe, data.name),
         )
         return cls(point, preset, recipe, fingerprint)
 

@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kgc_core.data.statistics import CATEGORIES
+from kgc_core.methods.aids import labelled
 from kgc_core.results.comparison import NOISE
 from kgc_core.ui.charts.style import (
     FAINT,
@@ -23,7 +24,7 @@ from kgc_core.ui.charts.style import (
     rows_axis,
     styled,
 )
-from kgc_core.ui.text import chart_text, without_shared_start
+from kgc_core.ui.text import aided_text, chart_text, without_shared_start
 
 #: A heat map of more columns than this needs the whole width of the page.
 FEW_COLUMNS = 8
@@ -36,6 +37,16 @@ def _error_bars(rows: pd.DataFrame, column: str, colour: str = GREY) -> dict[str
     return {"array": above.tolist(), "arrayminus": below.tolist(), "color": colour, "width": 0}
 
 
+def _run_labels(table: pd.DataFrame, runs: Sequence[str], width: int | None = None) -> list[str]:
+    """Return the names of some of the table's runs, with their aids."""
+    aids = _aids(table)
+    return aided_text(runs, [aids.get(run, "") for run in runs], width)
+
+
+def _aids(table: pd.DataFrame) -> dict[str, str]:
+    return dict(zip(table["run"], table["aids"], strict=True)) if "aids" in table else {}
+
+
 def overall(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.Figure:
     """Return a bar for each run's metric, with its interval."""
     bars = go.Bar(
@@ -46,19 +57,25 @@ def overall(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) -> go.
         customdata=[[run] for run in table["run"]],
         hovertemplate=f"%{{x:{digits(metric)}}}<extra></extra>",
     )
-    yaxis = rows_axis(chart_text(table["run"], 40))
-    return styled(
-        go.Figure(bars), 80 + 34 * len(table), yaxis=yaxis, xaxis_title=METRIC_NAMES[metric]
-    )
+    yaxis = rows_axis(_run_labels(table, list(table["run"]), 40))
+    height = 80 + (44 if "aids" in table else 34) * len(table)
+    return styled(go.Figure(bars), height, yaxis=yaxis, xaxis_title=METRIC_NAMES[metric])
 
 
-def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **kwargs: Any) -> go.Figure:
+def heat_map(
+    values: pd.DataFrame,
+    rows: Sequence[str],
+    text: Any,
+    aids: Mapping[str, str] = {},
+    **kwargs: Any,
+) -> go.Figure:
     """Return a heat map with `text` in its cells. A click gives the column and the row's index."""
     y, x = np.indices(values.shape).reshape(2, -1).tolist()
     cells = go.Heatmap(
         z=values.to_numpy(), showscale=False, xgap=2, ygap=2, hoverinfo="skip", **kwargs
     )
-    columns = chart_text(values.columns)
+    labels = [aids.get(column, "") for column in values.columns]
+    columns = aided_text(values.columns, labels)
     numbers = go.Scatter(
         x=x,
         y=y,
@@ -75,7 +92,7 @@ def heat_map(values: pd.DataFrame, rows: Sequence[str], text: Any, **kwargs: Any
     if len(titles) > FEW_COLUMNS:  # and so slanted
         titles = without_shared_start(titles)
         height += 4 * min(34, max(map(len, titles)))
-    xaxis = columns_axis(chart_text(titles, 34))
+    xaxis = columns_axis(aided_text(titles, labels, 34))
     xaxis |= {"side": "top", "autotickangles": [0, -40, -90]}
     xaxis |= {"ticklabeloverflow": "allow"}  # or slanted names at the edge are dropped
     # A heat map cannot be selected. The nearest number, at any distance, stands for its cell.
@@ -102,7 +119,8 @@ def by_relation(
     text = values.map(lambda value: format(value, digits(metric, 2)))
     shades = -np.log(values) if metric == "mr" else values
     limits = {} if metric == "mr" else {"zmin": 0, "zmax": 1}
-    figure = heat_map(shades, relation_rows(relation_info), text, colorscale=SEQUENTIAL, **limits)
+    rows = relation_rows(relation_info)
+    figure = heat_map(shades, rows, text, _aids(table), colorscale=SEQUENTIAL, **limits)
     if marked[0] in runs and marked[1] in relations:
         x, y = list(runs).index(marked[0]), list(relations).index(marked[1])
         figure.add_shape(
@@ -122,7 +140,7 @@ def by_category(table: pd.DataFrame, metric: str, colours: Mapping[str, str]) ->
             rows = rows.set_index("category").reindex(CATEGORIES)
             sizes = rows["queries"].fillna(0)
             shared = {
-                "name": chart_text([run])[0],
+                "name": _run_labels(table, [run])[0],
                 "x": [f"{name}<br><i>n={n:,.0f}</i>" for name, n in sizes.items()],
                 "legendgroup": run,
                 "offsetgroup": run,
@@ -155,7 +173,7 @@ def by_degree(table: pd.DataFrame, by: str, metric: str, colours: Mapping[str, s
     for run, colour in colours.items():
         rows = table[table["run"] == run]
         figure.add_scatter(
-            name=chart_text([run])[0],
+            name=_run_labels(table, [run])[0],
             x=[
                 f"{band}<br><i>n={n:,}</i>"
                 for band, n in zip(rows[by], rows["queries"], strict=True)
@@ -179,11 +197,13 @@ def paired(
     by: Sequence[str],
     metric: str,
     colours: Mapping[str, str],
+    aids: Mapping[str, str],
 ) -> go.Figure:
     """Return a gap and its interval in each row: hollow if it is noise, a diamond if it flips."""
     figure = go.Figure()
     table = table.reset_index(drop=True)
-    short = dict(zip(colours, chart_text(colours, 40), strict=True))
+    names = zip(colours, chart_text(colours, 40), strict=True)
+    short = {run: labelled(name, aids[run]) for run, name in names}
     for (better, flips), part in table.groupby(["better", "flips"]):
         colour = colours.get(str(better), GREY)
         if better not in colours:

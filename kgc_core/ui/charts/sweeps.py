@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kgc_core.ui.charts.style import BLUE, GREY, ORANGE, rows_axis, styled
-from kgc_core.ui.text import chart_text
+from kgc_core.ui.text import aided_text, chart_text
 
 _TRIAL_STYLES = {
     "done": {"name": "Finished", "marker": {"color": BLUE, "size": 11}},
@@ -53,7 +53,8 @@ def configurations(
         for trace in (means, seeds, stars):
             figure.add_trace(trace.update(mode="markers", showlegend=panel == 1), 1, panel)
         figure.update_xaxes(title=title, nticks=5, col=panel)
-    figure.update_yaxes(rows_axis(chart_text(labels, 60)) | {"showgrid": True})
+    names = aided_text(labels, table.get("aids", [""] * len(table)), 60)
+    figure.update_yaxes(rows_axis(names) | {"showgrid": True})
     return styled(figure, 130 + 42 * len(table))
 
 

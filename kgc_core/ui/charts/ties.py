@@ -11,7 +11,7 @@ _RULE_WORDS = {"top": "answer first", "random": "a fair draw", "bottom": "answer
 _LABELLED = {"textposition": "outside", "cliponaxis": False, "hoverinfo": "none"}
 
 
-def rules(table: pd.DataFrame, metric: str) -> go.Figure:
+def rules(table: pd.DataFrame, metric: str, aids: str) -> go.Figure:
     """Return a bar for the metric under each tie rule."""
     bars = go.Bar(
         x=[f"<b>{rule}</b><br>{_RULE_WORDS[rule]}" for rule in table["rule"]],
@@ -20,7 +20,7 @@ def rules(table: pd.DataFrame, metric: str) -> go.Figure:
         texttemplate=f"%{{y:{digits(metric)}}}",
         **_LABELLED,
     )
-    return styled(go.Figure(bars), 280, yaxis_title=METRIC_NAMES[metric])
+    return styled(go.Figure(bars), 280, yaxis_title=METRIC_NAMES[metric], xaxis_title=aids)
 
 
 def per_query(table: pd.DataFrame) -> go.Figure:

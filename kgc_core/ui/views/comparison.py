@@ -1,6 +1,6 @@
 """The views of the Compare page: a chart on the left, and the queries behind it on the right."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,6 +8,7 @@ import streamlit as st
 
 from kgc_core.data.statistics import CATEGORIES
 from kgc_core.evaluation.metrics import group_labels
+from kgc_core.methods.aids import labelled
 from kgc_core.results.comparison import MACRO, MICRO, ONE_SEED, Comparison
 from kgc_core.ui import caches, url, widgets
 from kgc_core.ui.charts import comparison as charts
@@ -51,7 +52,8 @@ class ComparisonViews:
     def options(self, width: int) -> dict[str, str]:
         """Return labels for the entries that still differ when cut to `width` characters."""
         entries = self.comparison.entries
-        return dict(zip(entries, short_names(entries, width), strict=True))
+        names = zip(entries, short_names(entries, width), strict=True)
+        return {entry: labelled(name, self.comparison.aids[entry]) for entry, name in names}
 
     def table(self, *by: str) -> pd.DataFrame:
         """Return each entry's metrics, grouped by these columns."""
@@ -201,7 +203,7 @@ class ComparisonViews:
         with right:
             examples(self.comparison, [first, second], self.ties, **{by: self.group_choice(by)})
         with left:
-            st.markdown(_verdict(overall, table, self.metric))
+            st.markdown(_verdict(overall, table, self.metric, self.comparison.aids))
             chart_area = st.container()
             if by == "relation":
                 table = table.sort_values("queries", ascending=False, kind="stable")
@@ -210,7 +212,9 @@ class ComparisonViews:
             colours = pair_colours({entry: self.models[entry] for entry in (first, second)})
             if len(shown):
                 with chart_area:
-                    figure = charts.paired(shown, rows, [by], self.metric, colours)
+                    figure = charts.paired(
+                        shown, rows, [by], self.metric, colours, self.comparison.aids
+                    )
                     widgets.chart(figure, "paired", lambda point: url.update({by: point[1]}))
             if len(self.comparison.entries[first] + self.comparison.entries[second]) == 2:
                 st.caption(ONE_SEED)
@@ -218,7 +222,9 @@ class ComparisonViews:
             widgets.table(table, "paired-table")
 
 
-def _verdict(overall: pd.DataFrame, groups: pd.DataFrame, metric: str) -> str:
+def _verdict(
+    overall: pd.DataFrame, groups: pd.DataFrame, metric: str, aids: Mapping[str, str]
+) -> str:
     """Return sentences on which of two entries is better, overall and by group."""
     row = overall.iloc[0]
     digits = 1 if metric == "mr" else 3
@@ -229,7 +235,8 @@ def _verdict(overall: pd.DataFrame, groups: pd.DataFrame, metric: str) -> str:
     of_all = f"of {counted(len(groups), 'group')}"
     if row["better"] in (row["first"], row["second"]):
         flips = f"The order flips in {groups['flips'].sum()} {of_all}."
-        return f"Overall {gap}: {code(row['better'])} is better. {flips}"
+        winner = labelled(code(row["better"]), aids[row["better"]])
+        return f"Overall {gap}: {winner} is better. {flips}"
     first, second = ((groups["better"] == row[side]).sum() for side in ("first", "second"))
     wins = f"The first wins {first} {of_all}, the second {second}."
     return f"Overall {gap}: **no clear winner**. {wins}"

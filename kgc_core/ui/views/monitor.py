@@ -8,6 +8,7 @@ from kgc_core import access, api, files
 from kgc_core.data.dataset import Dataset
 from kgc_core.errors import KgcError
 from kgc_core.jobs.submit import submit_resume
+from kgc_core.methods.aids import labelled
 from kgc_core.methods.presets import preset_values
 from kgc_core.methods.registry import model_names
 from kgc_core.models.abilities import Ability
@@ -39,7 +40,8 @@ def _status(run: api.Run, state: State) -> None:
     elif state.status == "done":
         queries = f"{'a sample of' if state.sampled else 'all'} {state.queries:,} queries"
         weights = f", with the weights of epoch {state.best_epoch}" if state.best_epoch else ""
-        result = f"Test MRR **{state.mrr:.3f}** on {queries}{weights}."
+        figure = labelled(f"**{state.mrr:.3f}**", run.aids)
+        result = f"Test MRR {figure} on {queries}{weights}."
         if run.outside:
             st.success(result)
             st.info(escape_markdown(" ".join(metric_notes(run.name, run.record, state))))
@@ -146,8 +148,8 @@ def _curves(run: api.Run, state: State) -> None:
     elif shown is not run:
         st.caption(f"These are the curves of its TransE warm start, {code(shown.name)}.")
     elif start and start.has_metrics:
-        mrr = start.folder.state().mrr
-        st.caption(f"It began from {code(start.name)}, whose own test MRR is {mrr:.3f}.")
+        mrr = labelled(f"{start.folder.state().mrr:.3f}", start.aids)
+        st.caption(f"It began from {code(start.name)}, whose own test MRR is {mrr}.")
 
 
 def _draw_run(folder: RunFolder, data: Dataset) -> None:
