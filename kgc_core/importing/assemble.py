@@ -219,7 +219,7 @@ def assemble(name: str, bundle: Bundle, names: list[Sheet], reading: ImportOptio
         facts[COLUMNS].take(np.sort(kept[splits == split])).reset_index(drop=True)
         for split in range(3)
     )
-    descriptions = about["entity"].reindex(columns=["id", "description"]).fillna("")
+    descriptions = about["entity"].reindex(columns=["id", "description"], fill_value="").fillna("")
     data = Dataset(
         name,
         train,
