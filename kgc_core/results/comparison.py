@@ -12,7 +12,6 @@ from kgc_core.errors import KgcError, lookup
 from kgc_core.evaluation.baselines import baseline_counts
 from kgc_core.evaluation.intervals import interval, seed_margin
 from kgc_core.evaluation.metrics import METRICS, TIE_RULES, By, group_labels, per_query, without_own
-from kgc_core.methods.aids import aid_notes
 from kgc_core.results.recipes import group_runs
 from kgc_core.results.tables import with_aids
 from kgc_core.runs.counts import read_counts
@@ -28,6 +27,7 @@ OWN_CAVEAT = (
     "These figures leave the query's own entity out of the candidates, as Xie's code does. That "
     "can only raise them, so they are not comparable with the default protocol's or the baselines'."
 )
+AIDS_CAVEAT = "Some runs here have aids. Their figures compare only with those of the same kind."
 _MEANS = [*METRICS, "tie_rate"]
 
 
@@ -149,7 +149,8 @@ class Comparison:
         for run in results:
             if notes := metric_notes(run.name, run.record, run.state):
                 caveats.append(" ".join(notes))
-            caveats += aid_notes(run.name, self.aids[run.name])
+        if any(self.aids.values()):
+            caveats.append(AIDS_CAVEAT)
         return caveats
 
     @property

@@ -12,6 +12,7 @@ from kgc_core.errors import KgcError, plain_errors
 from kgc_core.evaluation.report import rank_test_split, score_profiles
 from kgc_core.kernels import checks
 from kgc_core.locks import BusyError
+from kgc_core.methods.aids import labelled
 from kgc_core.methods.estimate import estimate
 from kgc_core.methods.recipe import Recipe
 from kgc_core.models.predictor import Predictor
@@ -225,7 +226,8 @@ class _Experiment:
             return {}
         sample, advance = self.recipe.settings["test_sample"], self.progress.phase("ranking")
         results = save_results(self.folder, predictor, self.data, sample, advance)
-        self.folder.log(f"Test MRR {results['mrr']:.4f} on {results['queries']:,} queries.")
+        mrr = labelled(f"{results['mrr']:.4f}", self.record.aids)
+        self.folder.log(f"Test MRR {mrr} on {results['queries']:,} queries.")
         return results
 
     def _log_failed_checks(self) -> None:
