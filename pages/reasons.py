@@ -88,6 +88,8 @@ def finding(case: Case, query: Query) -> str:
     part = explaining.strongest_part(case.parts)
     if part is None:
         return f"{opening} Little or no evidence speaks for it. {truth}"
+    if pd.isna(part["cases"]):
+        return f"{opening} Above all, it has {escape_markdown(part['rule'])}. {truth}"
     chain = explaining.first_chain(part["facts"], (case.question.given, case.answer))
     return (
         f"{opening} Its strongest reason: {reasons.facts_markdown(case.data, chain)}. That pattern "
@@ -340,7 +342,7 @@ def keeps_a_fact(case: Case) -> bool:
 
 with shell.page(
     "Reasons",
-    "The Reasoner scores an answer by adding up evidence that it has counted in the graph, so it "
+    "The Reasoner scores an answer by weighing evidence that it has counted in the graph, so it "
     "can show why.",
 ):
     dataset = pickers.dataset_name()

@@ -147,6 +147,15 @@ def rank(
     return pd.DataFrame(counts.cpu().numpy(), columns=["candidates", "better", "tied", "own"])
 
 
+def _filters_own_facts(graph: Graph, queries: Tensor, known: Graph) -> bool:
+    """Return whether no fact of the graph is ranked: all are `known`, and none is asked for."""
+
+    def is_in(edges: Tensor, facts: Graph) -> Tensor:
+        return facts.answers.contains(facts.query_key(edges[:, 0], edges[:, 1]), edges[:, 2])
+
+    return bool(is_in(graph.triples, known).all() and not is_in(queries, graph).any())
+
+
 def rank_predictor(
     predictor: Predictor,
     queries: Tensor,
@@ -154,6 +163,8 @@ def rank_predictor(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
     """Return the counts of `rank` under a predictor's scores."""
+    if _filters_own_facts(predictor.graph, queries, known):
+        predictor = predictor.for_new_answers()
     score = checked_scorer(predictor, queries[:, 0])
     return rank(score, queries, known, predictor.ranking_batch_size(), on_progress)
 

@@ -75,6 +75,10 @@ class Predictor:
         """Return the scores (B, K) of some candidates (B, K) only."""
         return self.scorer(entity)(entity, relation).gather(1, candidates)
 
+    def for_new_answers(self) -> "Predictor":
+        """Return a predictor that may save time by giving the graph's own answers any score."""
+        return self
+
     def ranking_batch_size(self) -> int:
         """Return how many queries to score together."""
         return chunk_size(self.device, self.graph.num_entities, at_least=32)

@@ -29,6 +29,14 @@ class Adjacency(NamedTuple):
     reverse_run: np.ndarray  # (M,)
     directed_relations: int  # 2R
 
+    @property
+    def num_entities(self) -> int:
+        return len(self.start) - 1
+
+    def inverse(self, relation: int) -> int:
+        """Return the same directed relation, read the other way."""
+        return (relation + self.directed_relations // 2) % self.directed_relations
+
 
 def adjacency_of(graph: Graph) -> Adjacency:
     """Return the graph's edges as an `Adjacency`."""

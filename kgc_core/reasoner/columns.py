@@ -1,4 +1,4 @@
-"""The figures of evidence that a candidate gets, by column, and the kinds that they belong to."""
+"""The figures of evidence that `gathering` counts, by column, and the kinds that they belong to."""
 
 # Peers. For each fact of the query's entity: the share, of the others who have that fact, that
 # have the candidate as an answer.
@@ -25,11 +25,7 @@ def evidence_count(max_length: int) -> int:
     return PATHS + PER_LENGTH * max_length
 
 
-def kinds(max_length: int) -> dict[str, slice]:
-    """Return the columns of each kind of evidence."""
-    return {
-        "link": slice(PATHS, PATHS + PER_LENGTH),
-        "chains": slice(PATHS + PER_LENGTH, evidence_count(max_length)),
-        "peers": slice(PEERS_BEST, ALIKE_BEST),
-        "look-alikes": slice(ALIKE_BEST, PATHS),
-    }
+def kinds(max_length: int) -> list[str]:
+    """Return the kind of evidence in each column."""
+    peers, look_alikes = ["peers"] * ALIKE_BEST, ["look-alikes"] * (PATHS - ALIKE_BEST)
+    return peers + look_alikes + ["link"] * PER_LENGTH + ["chains"] * PER_LENGTH * (max_length - 1)

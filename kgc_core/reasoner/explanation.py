@@ -1,17 +1,28 @@
 """Why a candidate got its score: each part of the sum, with its strongest rule and real facts."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from kgc_core.models.abilities import Edge, Entity, Reason, Relation
+from kgc_core.models.abilities import Edge, Entity, Reason, Relation, Words
 from kgc_core.reasoner.evidence import Evidence
 from kgc_core.reasoner.gathering import LOOK_ALIKE_PRIOR, PEER_PRIOR
-from kgc_core.reasoner.network import CANDIDATE
+from kgc_core.reasoner.parts import CANDIDATE
 from kgc_core.reasoner.paths import decode_body, new_paths, path_entities, walk
+from kgc_core.reasoner.queries import Queries
 from kgc_core.reasoner.rules import Rules
-from kgc_core.words import counted
+from kgc_core.words import counted, in_words
 
 #: A reason shows the facts of at most this many paths, peers or answers.
 EXAMPLES = 3
+#: What a candidate has, for each part, if nothing more exact can be shown.
+_WITHOUT_RULE = {
+    "chains": "no chain of its own, but is an answer of entities nearby",
+    "peers": "no rule, but a regression's estimate from the entities that have this relation",
+    "look-alikes": "no rule, but a regression's estimate from the known answers",
+    "words": "no word in common, but texts like those of related entities",
+    "other run": "a score from the other run, which gives no reasons",
+}
 
 
 def rule_words(relation: int, body: list[int], num_relations: int) -> list[str | Relation]:
@@ -35,7 +46,7 @@ class Explainer:
         self.evidence, self.graph = evidence, evidence.adjacency
         self.entity, self.relation, self.candidate = entity, relation, candidate
         self.answers = self._others(entity, relation, candidate)
-        self.askers = self._others(candidate, evidence.inverse(relation), entity)
+        self.askers = self._others(candidate, evidence.adjacency.inverse(relation), entity)
 
     def _others(self, entity: int, relation: int, apart_from: int) -> np.ndarray:
         edges = slice(self.graph.start[entity], self.graph.start[entity + 1])
@@ -54,18 +65,51 @@ class Explainer:
             return [f"{subject} ", Relation(relation), " ", Entity(other)]
         return [Entity(other), " ", Relation(relation - count), f" {subject}"]
 
-    def reason(self, part: str, contribution: float) -> Reason | None:
-        """Return the reason for a part of the score, or None if there is no such evidence."""
-        if part in ("link", "chains"):
-            return self._paths(part, contribution)
-        if part == "peers":
-            return self._peers(contribution)
-        return (
-            self._candidate(contribution) if part == CANDIDATE else self._look_alikes(contribution)
+    def reason(self, part: str, contribution: float) -> Reason:
+        """Return the reason for a part of the score."""
+        find = {
+            "link": lambda share: self._paths("link", share) or self._link(share),
+            "chains": lambda share: self._paths("chains", share) or self._walk(share),
+            "peers": self._peers,
+            "look-alikes": self._look_alikes,
+            "words": self._words,
+            CANDIDATE: self._candidate,
+        }.get(part)
+        reason = find(contribution) if find else None
+        return reason or Reason(part, contribution, [_WITHOUT_RULE[part]])
+
+    def _edge_between(self, source: int, target: int) -> Edge:
+        """Return an edge from the source to the target, the fact in question last of all."""
+        edges = slice(self.graph.start[source], self.graph.start[source + 1])
+        relations = self.graph.relation[edges][self.graph.target[edges] == target].tolist()
+        return source, min(relations, key=lambda relation: relation == self.relation), target
+
+    def _link(self, contribution: float) -> Reason:
+        words = ["another fact that joins the two, but no rule that goes from it to this one"]
+        return Reason(
+            "link", contribution, words, [self._edge_between(self.entity, self.candidate)]
         )
 
+    def _walk(self, contribution: float) -> Reason | None:
+        queries = Queries(self.graph, np.array([self.entity]), self.relation)
+        walk = self.evidence.walks.likely_walk(queries, self.candidate)
+        if not walk:
+            return None
+        words = [f"no rule, but a distance of {len(walk) - 1} facts"]
+        edges = [self._edge_between(*step) for step in pairwise(walk)]
+        return Reason("chains", contribution, words, edges)
+
+    def _words(self, contribution: float) -> Reason | None:
+        assert self.evidence.words
+        shared = self.evidence.words.vocabulary.shared_words(self.entity, self.candidate)
+        if not shared:
+            return None
+        quoted = in_words([f"“{word}”" for word in shared[:EXAMPLES]])
+        words: Words = [f"texts that share {quoted} with those of ", Entity(self.entity)]
+        return Reason("words", contribution, words)
+
     def _paths(self, part: str, contribution: float) -> Reason | None:
-        max_length, budget, _ = self.evidence.search
+        max_length, budget, *_ = self.evidence.search
         paths = new_paths(self.graph, max_length, budget)
         groups = walk(self.graph, self.entity, max_length, budget, paths)
         rules: Rules = self.evidence.rules.of_relation(self.relation)
@@ -90,7 +134,7 @@ class Explainer:
         return Reason(part, contribution, words, edges, hits, cases, len(arriving))
 
     def _peers(self, contribution: float) -> Reason | None:
-        has_relation = self.evidence.roles(self.relation).answer_counts > 0
+        has_relation = self.evidence.roles.of(self.relation).answer_counts > 0
         has_candidate = np.zeros_like(has_relation)
         has_candidate[self.askers] = True
         found = []
@@ -127,7 +171,10 @@ class Explainer:
         if not found:
             return None
         _, shared, agreeing, cases = max(found, key=lambda rule: rule[0])
-        words = [*self._fact_words("Y", self.evidence.inverse(self.relation), self.entity), ", if "]
+        words = [
+            *self._fact_words("Y", self.evidence.adjacency.inverse(self.relation), self.entity),
+            ", if ",
+        ]
         words += self._fact_words("Y", *shared)
         edges = [(self.candidate, *shared)]
         for answer in agreeing[:EXAMPLES].tolist():
@@ -136,8 +183,8 @@ class Explainer:
 
     def _candidate(self, contribution: float) -> Reason:
         """Return what the candidate scores with no evidence: by how often it is an answer."""
-        askers = int((self.evidence.roles(self.relation).answer_counts > 0).sum())
-        has_answers = int(self.evidence.roles(self.relation).answer_counts[self.entity] > 0)
+        askers = int((self.evidence.roles.of(self.relation).answer_counts > 0).sum())
+        has_answers = int(self.evidence.roles.of(self.relation).answer_counts[self.entity] > 0)
         words = [*self._fact_words("X", self.relation, self.candidate), ", whatever X is"]
         edges = [
             (asker, self.relation, self.candidate) for asker in self.askers[:EXAMPLES].tolist()

@@ -21,6 +21,8 @@ LOOK_ALIKE_ANSWERS = 100
 LOOK_ALIKE_FLOOR = 2e-4
 #: A peer's answers are read only if it has at least this share of all peers' weight.
 NEAREST_FLOOR = 1e-5
+#: With a vote above this, an entity may be shortlisted without any other evidence.
+VOTE_FLOOR = 5e-4
 PEER_PRIOR, LOOK_ALIKE_PRIOR = 3, 3
 
 
@@ -257,7 +259,9 @@ def _add_look_alikes(graph: Adjacency, view: RelationView, entity: int, table: T
 
 
 @compiled
-def _first_stage(view: RelationView, table: Table, is_known: np.ndarray) -> np.ndarray:
+def _first_stage(
+    view: RelationView, table: Table, votes: np.ndarray, is_known: np.ndarray
+) -> np.ndarray:
     """Return a cheap score for each row of the table, and -1 for a known answer."""
     figures, entities, size = table.figures, table.entities, table.size[0]
     lift, nearest, alike = np.float32(1e-9), np.float32(1e-9), np.float32(1e-9)
@@ -273,7 +277,9 @@ def _first_stage(view: RelationView, table: Table, is_known: np.ndarray) -> np.n
         for base in range(c.PATHS, figures.shape[1], c.PER_LENGTH):
             score += figures[row, base + c.BEST] + np.float32(0.1) * figures[row, base + c.PATH_SUM]
         candidate = entities[row]
-        scores[row] = score * view.plausibility[candidate] + view.prior[candidate]
+        scores[row] = (score + votes[candidate]) * view.plausibility[candidate] + view.prior[
+            candidate
+        ]
         if is_known[candidate]:
             scores[row] = -1
     return scores
@@ -296,8 +302,9 @@ def gather(
     """Gather the evidence for some entities (Q,) under one relation.
 
     It writes the K best new candidates by the first stage into `shortlist` (Q, K), best first and
-    padded with -1, and their evidence into `figures` (Q, K, F). If they have rows, `known_figures`
-    gets that of every known answer, query after query, and `first_stage` (Q, E) all cheap scores.
+    padded with -1, and their evidence into `figures` (Q, K, F). If it has rows, `known_figures`
+    gets that of every known answer, query after query. `first_stage` (Q, E) comes with the votes
+    of other evidence, and gets all cheap scores.
     """
     target, (evidence, entities, row_of, size, is_known, _, _, _, _) = graph.target, table
     wanted, known_row = shortlist.shape[1], 0
@@ -310,8 +317,12 @@ def gather(
         for candidate in np.concatenate((known, view.by_prior[: wanted + len(known)])):
             if row_of[candidate] < 0:
                 _new_row(evidence, entities, row_of, size, candidate)
+        votes = first_stage[query]
+        for candidate in range(len(votes)):
+            if votes[candidate] > VOTE_FLOOR and row_of[candidate] < 0:
+                _new_row(evidence, entities, row_of, size, candidate)
         is_known[known] = 1
-        scores = _first_stage(view, table, is_known)
+        scores = _first_stage(view, table, votes, is_known)
         is_known[known] = 0
         kept = min(wanted, len(scores) - len(known))
         if kept:
@@ -323,14 +334,15 @@ def gather(
                 for column in range(evidence.shape[1]):
                     figures[query, rank, column] = evidence[rows[rank], column]
 
-        if len(first_stage):
+        if len(known_figures):
             for candidate in known:
                 for column in range(evidence.shape[1]):
                     known_figures[known_row, column] = evidence[row_of[candidate], column]
                 known_row += 1
-            for candidate in range(len(row_of)):
-                row = row_of[candidate]
-                first_stage[query, candidate] = view.prior[candidate] if row < 0 else scores[row]
+        plausibility, prior = view.plausibility, view.prior
+        for candidate in range(len(votes)):
+            votes[candidate] = votes[candidate] * plausibility[candidate] + prior[candidate]
         for row in range(size[0]):
+            votes[entities[row]] = scores[row]
             row_of[entities[row]] = -1
         size[0] = 0

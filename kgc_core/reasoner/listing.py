@@ -13,7 +13,7 @@ EXAMPLE_SOURCES = 1000
 
 def _cases(evidence: Evidence, relation: int, bodies: np.ndarray) -> dict[tuple[int, bool], Edge]:
     """Return by body, and by whether it is a known fact, one edge that the body predicts."""
-    graph, (max_length, budget, _) = evidence.adjacency, evidence.search
+    graph, (max_length, budget, *_) = evidence.adjacency, evidence.search
     view, paths = evidence.view(relation), new_paths(graph, max_length, budget)
     cases: dict[tuple[int, bool], Edge] = {}
     for source in np.flatnonzero(view.last_answer > view.first_answer)[:EXAMPLE_SOURCES].tolist():

@@ -1,5 +1,7 @@
 """The Reasoner's predictor: rules and a network, answering about one graph."""
 
+from copy import copy
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,10 +10,12 @@ from kgc_core.data.graph import Graph
 from kgc_core.models.abilities import Reason, Rule
 from kgc_core.models.predictor import Predictor, Scorer
 from kgc_core.reasoner.adjacency import in_threads
-from kgc_core.reasoner.evidence import Evidence, Gathered, tasks_by_relation
+from kgc_core.reasoner.evidence import Evidence, Gathered
 from kgc_core.reasoner.explanation import Explainer
 from kgc_core.reasoner.listing import surest_rules
-from kgc_core.reasoner.network import Totals, Weighing
+from kgc_core.reasoner.network import Inputs, Weighing
+from kgc_core.reasoner.parts import parts_of_score
+from kgc_core.training.devices import cpu_threads
 
 _TINY = 1e-20
 
@@ -25,30 +29,32 @@ class ReasonerPredictor(Predictor):
     def __init__(self, graph: Graph, evidence: Evidence, network: Weighing) -> None:
         super().__init__(graph)
         self.evidence, self.network = evidence, network.requires_grad_(False)
+        self._scores_known = True
 
-    def shortlist_inputs(
-        self, entities: np.ndarray, relation: int, gathered: Gathered
-    ) -> tuple[Tensor, Tensor, Totals, Tensor]:
-        """Return the network's arguments for the shortlists."""
-        figures = torch.from_numpy(gathered.figures)
-        context = self.evidence.context(entities[:, None], relation, gathered.candidates)
-        return torch.tensor([relation]), figures, Totals.of(figures), torch.from_numpy(context)
+    def for_new_answers(self) -> Predictor:
+        faster = copy(self)
+        faster._scores_known = False
+        return faster
 
-    def known_inputs(
-        self, entities: np.ndarray, relation: int, gathered: Gathered, totals: Totals
-    ) -> tuple[Tensor, Tensor, Totals, Tensor]:
-        """Return the network's arguments for the known answers, each as a list of one."""
+    def _shortlist_inputs(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Inputs:
+        context = self.evidence.roles.context(entities[:, None], relation, gathered.candidates)
+        return Inputs.of_shortlists(relation, *map(torch.from_numpy, (gathered.figures, context)))
+
+    def _known_inputs(
+        self, entities: np.ndarray, relation: int, gathered: Gathered, listed: Inputs
+    ) -> Inputs:
+        """Return the inputs for the known answers, each as a query with one candidate."""
         query, answers = self.evidence.known_answers(entities, relation)
-        context = self.evidence.context(entities[query], relation, answers, known=True)
+        context = self.evidence.roles.context(
+            entities[query, None], relation, answers[:, None], known=True
+        )
         figures = torch.from_numpy(gathered.known_figures)[:, None]
-        own_totals = Totals(totals.best[query], totals.total[query])
-        return torch.tensor([relation]), figures, own_totals, torch.from_numpy(context)[:, None]
+        best, total = listed.best[query], listed.total[query]
+        return Inputs(listed.relation[query], figures, best, total, torch.from_numpy(context))
 
-    def _scores_of_relation(self, entities: np.ndarray, relation: int) -> Tensor:
+    def _all_scores(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Tensor:
         """Return the scores (Q, E) of queries that have one relation."""
-        gathered = self.evidence.gather(entities, relation, everything=True)
-        inputs = self.shortlist_inputs(entities, relation, gathered)
-        shortlist = self.network(*inputs)
+        inputs = self._shortlist_inputs(entities, relation, gathered)
         candidates = torch.from_numpy(gathered.candidates).long()
         rows, ranks = (candidates >= 0).nonzero().T
         listed = rows, candidates[rows, ranks]
@@ -56,12 +62,10 @@ class ReasonerPredictor(Predictor):
         first_stage = torch.from_numpy(gathered.first_stage).clamp_(min=_TINY)
         first_stage[listed] = _TINY
         scores = first_stage.div_(first_stage.sum(1, keepdim=True)).log_()
-        scores[listed] = shortlist[rows, ranks]
-
-        query, answers = self.evidence.known_answers(entities, relation)
-        if len(answers):
-            known = self.network(*self.known_inputs(entities, relation, gathered, inputs[2]))
-            scores[query, answers] = known[:, 0]
+        scores[listed] = self.network(inputs)[rows, ranks]
+        if len(gathered.known_figures):
+            known = self.network(self._known_inputs(entities, relation, gathered, inputs))
+            scores[self.evidence.known_answers(entities, relation)] = known[:, 0]
         return scores
 
     def scores(self, entity: Tensor, relation: Tensor) -> Tensor:
@@ -69,40 +73,41 @@ class ReasonerPredictor(Predictor):
         scores = torch.empty(len(entities), self.graph.num_entities)
 
         def fill(task: np.ndarray) -> None:
-            scores[task] = self._scores_of_relation(entities[task], int(relations[task[0]]))
+            asked = entities[task], int(relations[task[0]])
+            gathered = self.evidence.gather(*asked, known=self._scores_known)
+            scores[task] = self._all_scores(*asked, gathered)
 
-        list(in_threads(fill, list(tasks_by_relation(relations))))
+        list(in_threads(fill, list(self.evidence.tasks(relations))))
         return scores.to(self.device)
 
     def scorer(self, entities: Tensor) -> Scorer:
         """Return `scores` itself, whose results need no copy."""
         return self.scores
 
-    def _parts(self, entity: int, relation: int, candidate: int) -> Tensor | None:
-        """Return the network's parts for a candidate, or None if it scores no such one."""
-        entities = np.array([entity])
-        gathered = self.evidence.gather(entities, relation, everything=True)
-        inputs = self.shortlist_inputs(entities, relation, gathered)
-        if candidate in gathered.candidates:
-            return self.network.parts(*inputs)[0, gathered.candidates[0].tolist().index(candidate)]
-        _, answers = self.evidence.known_answers(entities, relation)
-        if candidate in answers:
-            known = self.network.parts(*self.known_inputs(entities, relation, gathered, inputs[2]))
-            return known[answers.tolist().index(candidate), 0]
-        return None
-
     def reasons(self, entity: int, relation: int, candidate: int) -> list[Reason]:
-        parts = self._parts(entity, relation, candidate)
-        if parts is None:
-            score = self._scores_of_relation(np.array([entity]), relation)[0, candidate].item()
+        with cpu_threads(1):
+            return self._reasons(entity, relation, candidate)
+
+    def _reasons(self, entity: int, relation: int, candidate: int) -> list[Reason]:
+        entities = np.array([entity])
+        _, answers = self.evidence.known_answers(entities, relation)
+        gathered = self.evidence.gather(entities, relation, known=candidate in answers)
+        inputs = self._shortlist_inputs(entities, relation, gathered)
+        if candidate in answers:
+            known = self._known_inputs(entities, relation, gathered, inputs)
+            inputs = Inputs(*(x[answers == candidate] for x in known))
+        elif candidate in gathered.candidates:
+            rank = gathered.candidates[0] == candidate
+            inputs = inputs._replace(
+                figures=inputs.figures[:, rank], context=inputs.context[:, rank]
+            )
+        else:
+            score = self._all_scores(entities, relation, gathered)[0, candidate].item()
             words = [f"too little evidence to be among the best {self.evidence.search.shortlist}"]
             return [Reason("shortlist", score, words)]
-        explainer, reasons = Explainer(self.evidence, entity, relation, candidate), []
-        for part, contribution in zip(self.network.part_names, parts.tolist(), strict=True):
-            reason = explainer.reason(part, contribution)
-            if reason or contribution:
-                reasons.append(reason or Reason(part, contribution, ["nearness, by no rule"]))
-        return reasons
+        explainer = Explainer(self.evidence, entity, relation, candidate)
+        parts = parts_of_score(self.network, self.evidence.search, inputs)
+        return [explainer.reason(part, contribution) for part, contribution in parts.items()]
 
     def rules(self, relation: int | None, top: int | None) -> list[Rule]:
         return surest_rules(self.evidence, relation, top)

@@ -1,13 +1,19 @@
 """The Reasoner's settings, and the rules by which its presets follow a graph's size."""
 
 import math
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kgc_core.data.dataset import Dataset
 from kgc_core.settings import PresetValue, RunSettings, SettingsGroup
 
-_MOST_PATHS, _MOST_BODIES = 12_000, 2e8
+#: A graph with fewer facts for each entity is sparse.
+_SPARSE = 2.5
+_MOST_PATHS, _MOST_BODIES = 2500, 2e8
+_LARGEST_FOLD, _VALID_QUERIES = 19_000, 4000
+#: The longest paths that the weights which carry over have been trained on.
+CARRIED_LENGTH = 6
 
 
 class _Evidence(SettingsGroup):
@@ -23,8 +29,19 @@ class _Evidence(SettingsGroup):
     rule_sources: int = Field(
         0, ge=0, description="Count rules from this many random entities (0: from all)."
     )
+    regression: bool = Field(
+        True, description="Also find peers and look-alikes by a ridge regression for each query."
+    )
+    walk_steps: int = Field(9, ge=4, le=64, description="Steps of the random walk over the graph.")
     shortlist: int = Field(
         128, ge=2, le=4096, description="Candidates of a query that the network scores."
+    )
+    text: bool = Field(False, description="Also compare the entities' names and descriptions.")
+    with_run: str = Field(
+        "", description="A finished run whose scores count too. It is fitted again for each fold."
+    )
+    ignore: Literal["nothing", "link", "chains", "peers", "look-alikes"] = Field(
+        "nothing", description="A kind of evidence that the network is not shown, for ablations."
     )
 
 
@@ -34,23 +51,47 @@ class _Weighing(SettingsGroup):
     fold_share: float = Field(
         0.1, gt=0, le=0.5, description="Share of the training facts that a fold hides."
     )
-    folds: int = Field(1, ge=1, le=100, description="Folds that are hidden in turn, to learn from.")
-    width: int = Field(24, ge=1, le=1024, description="Hidden units for each kind of evidence.")
-    passes: int = Field(6, ge=1, le=10**6, description="Passes over the folds' queries.")
-    lr: float = Field(1e-2, gt=0, le=10, description="Highest learning rate of the network.")
+    folds: int = Field(
+        1,
+        ge=0,
+        le=100,
+        description="Folds that are hidden in turn, to learn from (0: use the shipped weights).",
+    )
+    hide: Literal["facts", "pairs"] = Field(
+        "facts",
+        description="With pairs, a fold hides only facts whose entities have no other link. That "
+        "teaches that linked entities are never the answer, as FB15k-237 was split.",
+    )
+    width: int = Field(64, ge=1, le=1024, description="Hidden units of the network's first layer.")
+    passes: int = Field(5, ge=1, le=10**6, description="Passes over the folds' queries.")
+    lr: float = Field(6e-3, gt=0, le=10, description="Highest learning rate of the network.")
     weight_decay: float = Field(0.1, ge=0, le=100, description="AdamW's decay of its weights.")
 
 
 class ReasonerSettings(RunSettings, _Weighing, _Evidence):
     """All the Reasoner's settings."""
 
+    @model_validator(mode="after")
+    def _suit_the_shipped_weights(self) -> Self:
+        is_usual = self.regression and not (self.text or self.with_run or self.hide == "pairs")
+        if self.folds == 0 and not (is_usual and self.max_length <= CARRIED_LENGTH):
+            raise ValueError(
+                "folds=0 uses the shipped weights, which need regression=true and a max_length of "
+                f"at most {CARRIED_LENGTH}, and know nothing of text, with_run or hide=pairs"
+            )
+        return self
+
+    def without_effect(self) -> dict[str, str]:
+        learning = [key for key in _Weighing.model_fields if key != "folds" and self.folds == 0]
+        return super().without_effect() | dict.fromkeys(learning, "folds=0 learns nothing")
+
 
 def _max_length(facts: int, entities: int, relations: int) -> int:
     """Return the longest paths of which an entity has not too many, and whose bodies recur."""
-    degree = max(2 * facts / entities, 2)
-    by_paths = math.log(_MOST_PATHS) / math.log(degree)
+    ways_on = max(2 * facts / entities - 1, 2)
+    by_paths = math.log(_MOST_PATHS) / math.log(ways_on)
     by_bodies = math.log(_MOST_BODIES) / math.log(2 * relations + 1)
-    return max(2, min(6, int(by_paths), int(by_bodies)))
+    return max(2, min(CARRIED_LENGTH, int(by_paths), int(by_bodies)))
 
 
 def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
@@ -62,17 +103,28 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
     train, quick = data.graphs["train"], preset == "quick"
     facts, entities = len(train.triples), int((train.degree > 0).sum())
     max_length = _max_length(facts, entities, int((train.relation_sizes > 0).sum()))
-    hidden_facts = 12_000 if quick else 54_000
-    fold_share = min(0.1, float(f"{hidden_facts / facts:.2g}"))
+    hidden_facts = 12_000 if quick else 150_000
+    fold_share = min(0.1, float(f"{_LARGEST_FOLD / facts:.2g}"))
     folds = max(1, min(10, round(hidden_facts / (fold_share * facts))))
-    deep_budget, most_sources = (4000, 15_000) if quick else (16_000, 100_000)
+    budget = 20_000 if max_length == 2 else 12_000
+    most_sources = 15_000 if quick else 100_000
     sources = most_sources if entities > most_sources else 0
     values = {
         "max_length": (max_length, "longer paths would be too many, or too seldom seen"),
-        "path_budget": (100_000 if max_length == 2 else deep_budget, "deep walks must stay narrow"),
+        "path_budget": (
+            budget if quick else 3 * budget,
+            "paths through the widest hubs say little",
+        ),
         "rule_sources": (sources, f"{most_sources:,} entities are enough to count by"),
-        "shortlist": (128 if quick or entities < 10_000 else 192, "more for more entities"),
+        "regression": (facts >= _SPARSE * entities, "it needs entities with several facts"),
+        "walk_steps": (min(max_length**2, 12 if quick else 24), "further where paths are few"),
+        "shortlist": (
+            128 if entities < 10_000 else 192 if quick else 384,
+            "more for more entities",
+        ),
         "fold_share": (fold_share, "the graph that is left should be like the whole"),
-        "folds": (folds, f"the network learns from about {hidden_facts:,} hidden facts"),
+        "folds": (folds, f"the network learns from about {folds * fold_share * facts:,.0f} facts"),
     }
+    if quick and len(data.valid) > _VALID_QUERIES:
+        values["valid_sample"] = _VALID_QUERIES, "nothing is chosen by validation"
     return {key: PresetValue(value, f"By rule: {why}") for key, (value, why) in values.items()}

@@ -6,6 +6,7 @@ it has no trained vector for, and its answers are put back.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from threading import Condition
 from typing import Any
@@ -79,6 +80,11 @@ class Reindexed(Predictor):
             return scores.masked_fill_(~answerable[:, None], 0)
 
         return score
+
+    def for_new_answers(self) -> Predictor:
+        faster = copy(self)
+        faster.inner = self.inner.for_new_answers()
+        return faster
 
     def log_probabilities(self, scores: Tensor) -> Tensor:
         known, result = self.entities >= 0, torch.full_like(scores, -torch.inf)

@@ -88,7 +88,7 @@ def evidence_parts(table: pd.DataFrame) -> pd.DataFrame:
 
 def strongest_part(table: pd.DataFrame) -> pd.Series | None:
     """Return the evidence that adds most to the score, or None if none adds to it."""
-    helping = evidence_parts(table).query("contribution > 0")
+    helping = table[~table["part"].isin([BASE_PART, "shortlist"]) & (table["contribution"] > 0)]
     return helping.iloc[0] if len(helping) else None
 
 
@@ -111,6 +111,8 @@ def strongest_rules(run: Run, facts: tuple[Fact, ...]) -> list[str]:
         part = strongest_part(run.explain(*fact))
         if part is None:
             texts.append("")
+        elif pd.isna(part["cases"]):
+            texts.append(f"It has {part['rule']}")
         else:
             texts.append(f"{part['rule']} (true in {record(part)})")
     return texts
@@ -120,7 +122,7 @@ def _clarity(run: Run, fact: Fact) -> tuple[bool, bool, float]:
     """Return a key that is large for a right answer that rests on a short and sure chain."""
     head, relation, tail = fact
     part = strongest_part(run.explain(*fact))
-    if part is None:
+    if part is None or pd.isna(part["cases"]):
         return False, False, 0
     is_first = run.predict(head, relation, top=1)["entity"].iloc[0] == tail
     steps = len(first_chain(part["facts"], (head, tail)))

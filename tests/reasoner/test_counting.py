@@ -10,12 +10,14 @@ import torch
 from kgc_core.data.graph import Graph
 from kgc_core.reasoner import columns as c
 from kgc_core.reasoner.adjacency import adjacency_of
-from kgc_core.reasoner.evidence import Evidence, Search
+from kgc_core.reasoner.evidence import Evidence
 from kgc_core.reasoner.paths import decode_body, new_paths, walk
 from kgc_core.reasoner.rules import count_rules
+from kgc_core.reasoner.search import Search
 from tests.helpers import random_graph
 
 LENGTH, BUDGET = 3, 10**5
+COUNTED = slice(-c.evidence_count(LENGTH), None)
 
 
 class BruteForce:
@@ -88,7 +90,7 @@ def counted(graph, shortlist=99):
     adjacency = adjacency_of(graph)
     sources = np.arange(graph.num_entities, dtype=np.int32)
     rules = count_rules(adjacency, sources, LENGTH, BUDGET, lambda share: None)
-    return Evidence(graph, adjacency, rules, Search(LENGTH, BUDGET, shortlist))
+    return Evidence(graph, adjacency, rules, Search(LENGTH, BUDGET, shortlist, walk_steps=4))
 
 
 def as_dict(rules, graph):
@@ -112,13 +114,13 @@ def test_evidence_is_as_defined(seed):
     brute, evidence = BruteForce(graph), counted(graph)
     confidence = {key: hits / (tries + 10) for key, (hits, _, tries) in brute.rules().items()}
     for relation in range(4):
-        gathered = evidence.gather(np.arange(12), relation, everything=True)
+        gathered = evidence.gather(np.arange(12), relation, known=True)
         for entity, shortlist in enumerate(gathered.candidates.tolist()):
             new = set(range(12)) - brute.answers[entity, relation]
             assert sorted(shortlist) == [-1] * (12 - len(new)) + sorted(new)
             paths = brute.paths(entity)
             for candidate, figures in zip(
-                shortlist[: len(new)], gathered.figures[entity], strict=False
+                shortlist[: len(new)], gathered.figures[entity, :, COUNTED], strict=False
             ):
                 query = entity, relation, candidate
                 shares, precisions = (
@@ -162,9 +164,9 @@ def test_a_known_fact_is_not_its_own_evidence(seed):
         hidden = Evidence(rest, adjacency_of(rest), evidence.rules, evidence.search).gather(
             entities, relation, True
         )
-        expected = hidden.figures[0, hidden.candidates[0].tolist().index(tail)]
+        expected = hidden.figures[0, hidden.candidates[0].tolist().index(tail), COUNTED]
         known = evidence.known_answers(entities, relation)[1].tolist().index(tail)
-        figures = evidence.gather(entities, relation, True).known_figures[known]
+        figures = evidence.gather(entities, relation, True).known_figures[known, COUNTED]
         assert figures[exact] == pytest.approx(expected[exact], abs=1e-5)
         assert (figures[c.PEERS_NEAREST] > 1e-4) == (expected[c.PEERS_NEAREST] > 1e-4)
 

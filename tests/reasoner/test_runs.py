@@ -137,9 +137,9 @@ def test_odd_graphs_give_finite_scores(triples):
 def test_a_graph_without_any_rule_is_stored_and_answers():
     run = kgc.train(dataset_of([f"{n} next {n + 1}" for n in range(10)]), progress=False, **SMALL)
     assert run.rules().empty
-    near = run.explain("1", "next", "5").set_index("part")
-    assert near.loc["chains", ["rule", "rules"]].tolist() == ["nearness, by no rule", 0]
-    assert run.explain("0", "next", "9")["part"].tolist() == ["candidate"]
+    near = run.explain("1", "next", "5").set_index("part").loc["chains"]
+    assert near["rule"] == "no rule, but a distance of 4 facts"
+    assert near["facts"] == [(str(n), "next", str(n + 1)) for n in range(1, 5)]
 
 
 def test_it_passes_the_checks():

@@ -54,8 +54,8 @@ def _status(run: api.Run, state: State) -> None:
     elif state.status == "failed":
         st.error(escape_markdown(f"Failed. {state.error}"))
     else:
-        has_epochs = "epochs" in run.settings
-        resume = "goes on from the last saved epoch" if has_epochs else "starts it again"
+        steps = [step for step in ("epoch", "fold") if run.settings.get(f"{step}s")]
+        resume = f"goes on from the last saved {steps[0]}" if steps else "starts it again"
         st.info(_NOT_RUNNING[state.status].format(resume=resume))
 
 

@@ -32,11 +32,12 @@ def _part_markdown(data: Dataset, part: pd.Series, fact: Fact) -> str:
     title = f"**{escape_markdown(part_name(part['part']))}, {part['contribution']:+z.1f}.**"
     rule = escape_markdown(" ".join(part["rule"].splitlines()))
     if pd.isna(part["cases"]):
-        return f"- {title} It has {rule}."
-    support = f"True in {record(part)}"
-    if part["rules"] > 1:
-        support += f", and the strongest of {part['rules']:,} rules that this part pools"
-    lines = [f"- {title} {rule}.", f"{support}."]
+        lines = [f"- {title} It has {rule}."]
+    else:
+        support = f"True in {record(part)}"
+        if part["rules"] > 1:
+            support += f", and the strongest of {part['rules']:,} rules that this part pools"
+        lines = [f"- {title} {rule}.", f"{support}."]
     if part["facts"] and part["part"] != BASE_PART:
         chain = first_chain(part["facts"], (fact[0], fact[2]))
         lines.append(f"Here: {facts_markdown(data, chain)}.")
