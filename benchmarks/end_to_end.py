@@ -29,11 +29,11 @@ FORMATS = {
 }
 
 
-def measure(dataset: str, model: str, settings: list[str]) -> list[str]:
+def measure(dataset: str, model: str, settings: list[str], home: str) -> list[str]:
     """Train a model with those of the settings that it takes, and return its row's cells."""
     flags = [f"--set={pair}" for pair in settings if pair.partition("=")[0] in fields_of(model)]
     command = [sys.executable, "-m", "kgc_core", "train", dataset, model, "--json", *flags]
-    with tempfile.TemporaryDirectory() as home, Path(home, "result").open("w+") as output:
+    with Path(home, "result").open("w+") as output:
         environment = {"KGC_DATA_MIRROR": str(datasets_dir()), **os.environ, "KGC_HOME": home}
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=output)
@@ -57,7 +57,8 @@ def main() -> None:
     load_dataset(args.dataset)  # a download is no part of the time
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     for model in args.models:
-        print("|", " | ".join(measure(args.dataset, model, args.set)), "|", flush=True)
+        with tempfile.TemporaryDirectory() as home:
+            print("|", " | ".join(measure(args.dataset, model, args.set, home)), "|", flush=True)
 
 
 if __name__ == "__main__":

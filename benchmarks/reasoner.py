@@ -1,7 +1,9 @@
 """The Reasoner's test MRR over seeds, its time, and how faithful its reasons are.
 
-Usage: python -m benchmarks.reasoner [DATASET ...] [--preset P] [--seeds N] [--grail FOLDER]
+Usage: python -m benchmarks.reasoner [DATASET ...] [--preset P] [--seeds N] [--set KEY=VALUE ...]
+       [--with-model MODEL] [--grail FOLDER] [--faithful ANSWERS]
 
+With --with-model, that model's `quick` run is trained first, and becomes the Reasoner's `with_run`.
 With --grail, the datasets are splits such as fb237_v1 in that folder. A run is then fitted on the
 split, and asked the valid and test facts of its `_ind` graph, which has other entities.
 """
@@ -21,16 +23,17 @@ import kgc_core as kgc
 from kgc_core.api.answering import Answering
 from kgc_core.data.dataset import COLUMNS
 from kgc_core.data.readers import read_split_files
+from kgc_core.methods.aids import labelled
 
 Fact = tuple[str, str, str]
 
 
-def train(dataset: str, preset: str, seed: int) -> tuple[kgc.Run, float]:
+def train(dataset: str, preset: str, seed: int, settings: list[str]) -> tuple[kgc.Run, float]:
     """Return a new run, and the seconds of the whole command that made it."""
     name = f"{dataset}-{preset}-{seed}"
     command = [sys.executable, "-m", "kgc_core", "train", dataset, "--name", name]
     began = time.perf_counter()
-    flags = ["--preset", preset, "--set", f"seed={seed}"]
+    flags = ["--preset", preset, *(f"--set={pair}" for pair in [f"seed={seed}", *settings])]
     subprocess.run([*command, *flags], check=True, capture_output=True)
     return kgc.load_run(name), time.perf_counter() - began
 
@@ -75,6 +78,8 @@ def main() -> None:
     parser.add_argument("datasets", nargs="*", default=usual)
     parser.add_argument("--preset", default="quick")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--with-model")
     parser.add_argument("--grail", type=Path)
     parser.add_argument("--faithful", type=int, default=0, help="answers to test the reasons of")
     arguments = parser.parse_args()
@@ -82,14 +87,24 @@ def main() -> None:
         os.environ["KGC_HOME"] = home
         for dataset in arguments.datasets:
             other = store_grail(arguments.grail, dataset) if arguments.grail else None
-            rows = []
+            rows, settings = [], list(arguments.set)
+            if arguments.with_model:
+                first = kgc.train(dataset, arguments.with_model, progress=False)
+                print(f"{first.name} alone: MRR {first.evaluate()['mrr'][0]:.4f}", flush=True)
+                settings.append(f"with_run={first.name}")
             for seed in range(arguments.seeds):
-                run, seconds = train(dataset, arguments.preset, seed)
+                run, seconds = train(dataset, arguments.preset, seed, settings)
                 asked: Answering = run.on(other) if other else run
                 rows.append(asked.evaluate().assign(seconds=seconds))
             table = pd.concat(rows)
             means = table[["mrr", "hits@1", "hits@10", "mr"]].mean().round(4).to_dict()
-            print(dataset, means, f"sd {table['mrr'].std():.4f}", end=" ")
+            print(
+                labelled(dataset, run.aids),
+                *settings,
+                means,
+                f"sd {table['mrr'].std():.4f}",
+                end=" ",
+            )
             print(f"median {table['seconds'].median():.0f} s", flush=True)
             if arguments.faithful:
                 print(f"  faithful: {faithful_share(run, arguments.faithful):.2f}", flush=True)

@@ -103,11 +103,12 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
     train, quick = data.graphs["train"], preset == "quick"
     facts, entities = len(train.triples), int((train.degree > 0).sum())
     max_length = _max_length(facts, entities, int((train.relation_sizes > 0).sum()))
-    hidden_facts = 12_000 if quick else 150_000
+    is_dense = facts >= _SPARSE * entities
+    hidden_facts = 12_000 if quick else 190_000 if is_dense else 50_000
     fold_share = min(0.1, float(f"{_LARGEST_FOLD / facts:.2g}"))
     folds = max(1, min(10, round(hidden_facts / (fold_share * facts))))
     budget = 20_000 if max_length == 2 else 12_000
-    most_sources = 15_000 if quick else 100_000
+    most_sources = 15_000 if quick else 30_000
     sources = most_sources if entities > most_sources else 0
     values = {
         "max_length": (max_length, "longer paths would be too many, or too seldom seen"),
@@ -116,7 +117,7 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
             "paths through the widest hubs say little",
         ),
         "rule_sources": (sources, f"{most_sources:,} entities are enough to count by"),
-        "regression": (facts >= _SPARSE * entities, "it needs entities with several facts"),
+        "regression": (is_dense, "it needs entities with several facts"),
         "walk_steps": (min(max_length**2, 12 if quick else 24), "further where paths are few"),
         "shortlist": (
             128 if entities < 10_000 else 192 if quick else 384,

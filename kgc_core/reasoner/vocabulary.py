@@ -27,7 +27,7 @@ def _stem(word: str) -> str:
     return word.removesuffix("s")[:STEM] + "*"
 
 
-def _early_terms(texts: list[str]) -> tuple[scipy.sparse.csr_array, pd.Index]:
+def _early_terms(texts: list[str]) -> tuple[scipy.sparse.csr_array, np.ndarray]:
     """Return (texts, terms), which is 1 for a text's first word and falls, and the terms."""
     split = [words_of(text) for text in texts]
     text, place = members(np.array([len(words) for words in split]))
@@ -42,7 +42,7 @@ def _early_terms(texts: list[str]) -> tuple[scipy.sparse.csr_array, pd.Index]:
         }
     ).drop_duplicates(["text", "term"])
     entries = found["weight"].to_numpy(np.float32), (found["text"], found["term"])
-    return scipy.sparse.csr_array(entries, (len(texts), max(len(terms), 1))), terms
+    return scipy.sparse.csr_array(entries, (len(texts), max(len(terms), 1))), np.asarray(terms)
 
 
 def _divided(matrix: scipy.sparse.csr_array, by_row: np.ndarray) -> scipy.sparse.csr_array:
