@@ -24,7 +24,7 @@ _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 
-def _silence() -> None:
+def silence() -> None:
     """Keep PyKEEN's warnings out of the table that is being printed."""
     logging.disable(logging.WARNING)
     warnings.filterwarnings("ignore", ".*pin_memory")
@@ -46,7 +46,7 @@ def _model(factory: TriplesFactory, name: str, device: torch.device) -> Any:
 
 def epoch(data: Dataset, model: str, device: torch.device) -> Work:
     """Return an epoch of training, whose unit is a fact."""
-    _silence()
+    silence()
 
     def prepare(facts: int, _: None) -> Callable[[], object]:
         factory = _factory(data, facts)
@@ -67,7 +67,7 @@ def epoch(data: Dataset, model: str, device: torch.device) -> Work:
 
 def ranking(data: Dataset, model: str, device: torch.device) -> Work:
     """Return the test split's ranking. A choice is a batch size and a slice of candidates."""
-    _silence()
+    silence()
     built = _model(_factory(data), model, device)
     known = data.graphs["all"].triples
 
@@ -86,7 +86,7 @@ def ranking(data: Dataset, model: str, device: torch.device) -> Work:
 
 def predict(data: Dataset, model: str, device: torch.device) -> Work:
     """Return one call for every candidate's score, in a sorted table."""
-    _silence()
+    silence()
     factory = _factory(data)
     built = _model(factory, model, device)
     head, relation, _ = data.test.iloc[0]

@@ -65,7 +65,8 @@ class Evidence:
     def tasks(self, relations: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the indices of queries in small groups that have one relation each."""
         size = max(1, min(_TASK_QUERIES, _TASK_SCORES // self.num_entities))
-        order = np.argsort(relations, kind="stable")
+        # A relation's two directions follow each other, as they share what is cached.
+        order = np.lexsort((relations, relations % self.num_relations))
         for group in np.split(order, np.flatnonzero(np.diff(relations[order])) + 1):
             yield from (group[first : first + size] for first in range(0, len(group), size))
 

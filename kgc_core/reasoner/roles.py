@@ -38,12 +38,15 @@ class Roles:
 
     def __init__(self, matrices: Matrices) -> None:
         self.matrices, counts = matrices, matrices.answer_counts
-        self._by_relation = counts.T.tocsr()
-        self._has, self._holders = counts.sign(), np.diff(self._by_relation.indptr)
+        self._has, self._has_by_relation = counts.sign(), counts.sign().T.tocsr()
+        self._holders = np.diff(self._has_by_relation.indptr)
         self._common = np.argsort(-self._holders, kind="stable")[:_PREDICTORS]
         intercept = np.ones((counts.shape[0], 1))
         self._logs = scipy.sparse.hstack([counts[:, self._common].log1p(), intercept], "csr")
-        gram = (self._logs.T @ self._logs).toarray() + _PENALTY * np.eye(self._logs.shape[1])
+        self._logs_by_column = self._logs.T.tocsr()
+        gram = (self._logs_by_column @ self._logs).toarray() + _PENALTY * np.eye(
+            self._logs.shape[1]
+        )
         with cpu_threads(1):
             self._inverse_gram = torch.linalg.inv(torch.from_numpy(gram)).numpy()
         self.of = lru_cache(8)(self._of)
@@ -51,15 +54,18 @@ class Roles:
 
     def _expected(self, relation: int, answer_counts: np.ndarray) -> np.ndarray:
         """Return a ridge regression's log(1 + answers), from that of the other relations."""
-        weights = (self._inverse_gram * (self._logs.T @ np.log1p(answer_counts))).sum(1)
+        weights = np.einsum(
+            "ij,j", self._inverse_gram, self._logs_by_column @ np.log1p(answer_counts)
+        )
         for own in np.flatnonzero(self._common == relation):  # the best weights with 0 for its own
             weights -= self._inverse_gram[own] * weights[own] / self._inverse_gram[own, own]
         return self._logs @ weights
 
     def _of(self, relation: int) -> Role:
-        counts = self._by_relation[[relation]].toarray()[0].astype(np.int64)
+        owners = self.matrices.owners[self.matrices.edges_of(relation)]
+        counts = np.bincount(owners, minlength=len(self.matrices.degree))
         holds = (counts > 0).astype(np.float32)
-        share_that_hold = (holds @ self._has) / (self._holders + 3)  # (2R,)
+        share_that_hold = (self._has_by_relation @ holds) / (self._holders + 3)  # (2R,)
         share_that_hold[relation] = 0  # or a known fact would speak for itself
         other_roles = np.maximum(np.diff(self._has.indptr) - holds, 1)
         fit = (self._has @ share_that_hold / other_roles).astype(np.float32)

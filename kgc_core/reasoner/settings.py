@@ -103,11 +103,11 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
     train, quick = data.graphs["train"], preset == "quick"
     facts, entities = len(train.triples), int((train.degree > 0).sum())
     max_length = _max_length(facts, entities, int((train.relation_sizes > 0).sum()))
-    is_dense = facts >= _SPARSE * entities
+    is_dense, is_small = facts >= _SPARSE * entities, entities < 10_000
     hidden_facts = 12_000 if quick else 190_000 if is_dense else 50_000
     fold_share = min(0.1, float(f"{_LARGEST_FOLD / facts:.2g}"))
     folds = max(1, min(10, round(hidden_facts / (fold_share * facts))))
-    budget = 20_000 if max_length == 2 else 12_000
+    budget = 20_000 if max_length == 2 else 3000 if is_small else 12_000
     most_sources = 15_000 if quick else 30_000
     sources = most_sources if entities > most_sources else 0
     values = {
@@ -120,7 +120,7 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
         "regression": (is_dense, "it needs entities with several facts"),
         "walk_steps": (min(max_length**2, 12 if quick else 24), "further where paths are few"),
         "shortlist": (
-            128 if entities < 10_000 else 192 if quick else 384,
+            128 if is_small else 192 if quick else 384,
             "more for more entities",
         ),
         "fold_share": (fold_share, "the graph that is left should be like the whole"),
