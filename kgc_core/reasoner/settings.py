@@ -11,7 +11,7 @@ from kgc_core.settings import PresetValue, RunSettings, SettingsGroup
 #: A graph with fewer facts for each entity is sparse.
 _SPARSE = 2.5
 _MOST_PATHS, _MOST_BODIES = 2500, 2e8
-_LARGEST_FOLD, _VALID_QUERIES = 19_000, 4000
+_LARGEST_FOLD, _VALID_QUERIES = 19_000, 2000
 #: The longest paths that the weights which carry over have been trained on.
 CARRIED_LENGTH = 6
 
@@ -126,6 +126,6 @@ def sized_values(preset: str, data: Dataset) -> dict[str, PresetValue]:
         "fold_share": (fold_share, "the graph that is left should be like the whole"),
         "folds": (folds, f"the network learns from about {folds * fold_share * facts:,.0f} facts"),
     }
-    if quick and len(data.valid) > _VALID_QUERIES:
+    if quick and len(data.valid) > 2 * _VALID_QUERIES:
         values["valid_sample"] = _VALID_QUERIES, "nothing is chosen by validation"
     return {key: PresetValue(value, f"By rule: {why}") for key, (value, why) in values.items()}
