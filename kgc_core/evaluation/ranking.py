@@ -163,8 +163,9 @@ def rank_predictor(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> pd.DataFrame:
     """Return the counts of `rank` under a predictor's scores."""
-    if _filters_own_facts(predictor.graph, queries, known):
-        predictor = predictor.for_new_answers()
+    faster = predictor.for_new_answers()
+    if faster is not predictor and _filters_own_facts(predictor.graph, queries, known):
+        predictor = faster
     score = checked_scorer(predictor, queries[:, 0])
     return rank(score, queries, known, predictor.ranking_batch_size(), on_progress)
 

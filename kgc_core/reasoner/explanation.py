@@ -104,8 +104,8 @@ class Explainer:
         shared = self.evidence.words.vocabulary.shared_words(self.entity, self.candidate)
         if not shared:
             return None
-        quoted = in_words([f"“{word}”" for word in shared[:EXAMPLES]])
-        words: Words = [f"texts that share {quoted} with those of ", Entity(self.entity)]
+        quoted = [f"“{a}”" if a == b else f"“{b}” for “{a}”" for a, b in shared[:EXAMPLES]]
+        words: Words = ["words like those of ", Entity(self.entity), f": {in_words(quoted)}"]
         return Reason("words", contribution, words)
 
     def _paths(self, part: str, contribution: float) -> Reason | None:

@@ -22,8 +22,8 @@ from kgc_core.reasoner.settings import ReasonerSettings
 
 #: The shares of a fit at which the folds begin and end.
 FOLDS_START, FOLDS_END = 0.1, 0.7
-#: The folds' examples are saved once they have taken so many seconds more.
-CHECKPOINT_SECONDS = 60
+#: The examples are saved after so many seconds more, while they are small enough to copy.
+CHECKPOINT_SECONDS, CHECKPOINT_BYTES = 60, 2**30
 
 
 def search_of(settings: ReasonerSettings, graph: Graph) -> Search:
@@ -106,7 +106,8 @@ def all_examples(settings: ReasonerSettings, graph: Graph, context: FitContext) 
             context.log(f"The time budget allows {fold} of the {settings.folds} folds.")
             break
         parts.append(_one_fold(settings, graph, is_hidden, fold, context))
-        if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        is_due = time.monotonic() - saved_at >= CHECKPOINT_SECONDS
+        if is_due and sum(part.wrong.nbytes for part in parts) <= CHECKPOINT_BYTES:
             parts = [joined(parts)]
             context.save_checkpoint(Checkpoint(parts[0]._asdict(), {"folds": fold + 1}))
             saved_at = time.monotonic()

@@ -52,7 +52,7 @@ def train_network(
     """Train with AdamW, whose rate rises briefly and then falls to zero.
 
     `report` is given the share of the steps that is done. It returns the share of the schedule
-    that should be done, which is more under a time budget.
+    that should be done, which is more under a time budget. Even so it takes MIN_STEPS.
     """
     answers = len(examples.query)
     if not answers:
@@ -63,7 +63,7 @@ def train_network(
     )
     batches: list[Tensor] = []
     for step in range(steps):
-        done = report(step / steps)
+        done = min(report(step / steps), step / MIN_STEPS)
         if done >= 1:
             break
         warm_up = min(1, (step + 1) / (0.05 * steps))

@@ -43,13 +43,13 @@ class ReasonerPredictor(Predictor):
     def _known_inputs(
         self, entities: np.ndarray, relation: int, gathered: Gathered, listed: Inputs
     ) -> Inputs:
-        """Return the inputs for the known answers, each as a query with one candidate."""
+        """Return the inputs for the known answers, each as if it had joined its shortlist."""
         query, answers = self.evidence.known_answers(entities, relation)
         context = self.evidence.roles.context(
             entities[query, None], relation, answers[:, None], known=True
         )
         figures = torch.from_numpy(gathered.known_figures)[:, None]
-        best, total = listed.best[query], listed.total[query]
+        best, total = listed.best[query].maximum(figures), listed.total[query] + figures
         return Inputs(listed.relation[query], figures, best, total, torch.from_numpy(context))
 
     def _all_scores(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Tensor:

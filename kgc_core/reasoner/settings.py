@@ -73,12 +73,16 @@ class ReasonerSettings(RunSettings, _Weighing, _Evidence):
 
     @model_validator(mode="after")
     def _suit_the_shipped_weights(self) -> Self:
-        is_usual = self.regression and not (self.text or self.with_run or self.hide == "pairs")
-        if self.folds == 0 and not (is_usual and self.max_length <= CARRIED_LENGTH):
-            raise ValueError(
-                "folds=0 uses the shipped weights, which need regression=true and a max_length of "
-                f"at most {CARRIED_LENGTH}, and know nothing of text, with_run or hide=pairs"
-            )
+        conflicts = {
+            "text=true": self.text,
+            "with_run": self.with_run,
+            "hide=pairs": self.hide == "pairs",
+            "regression=false": not self.regression,
+            f"a max_length above {CARRIED_LENGTH}": self.max_length > CARRIED_LENGTH,
+        }
+        for conflict, is_set in conflicts.items():
+            if is_set and self.folds == 0:
+                raise ValueError(f"folds=0 uses shipped weights, which do not go with {conflict}")
         return self
 
     def without_effect(self) -> dict[str, str]:

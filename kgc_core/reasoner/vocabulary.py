@@ -16,6 +16,8 @@ STEM = 5
 MAX_WORDS, HALF_WEIGHT_PLACE = 60, 4
 #: In the cosine of two entities, a term of the name counts so much more than the first of the rest.
 NAME_WEIGHT = 1.5
+#: A shared word is shown if it adds at least this share of what the first one adds.
+TELLING = 0.25
 
 
 def words_of(text: str) -> list[str]:
@@ -68,13 +70,18 @@ class Vocabulary:
         self.whole = _divided(whole, np.sqrt(whole.power(2).sum(1)))
         self.name = _divided(self.in_name * rarity, self.in_name @ rarity)
 
-    def shared_words(self, entity: int, other: int) -> list[str]:
-        """Return the other's words whose stems the entity has too, the most telling first."""
+    def _words_by_stem(self, entity: int) -> dict[str, str]:
+        words = words_of(self._texts.names[entity]) + words_of(self._texts.descriptions[entity])
+        return {_stem(word): word for word in reversed(words)}
+
+    def shared_words(self, entity: int, other: int) -> list[tuple[str, str]]:
+        """Return a word of each entity for the stems that they share, the most telling first."""
         products = self.whole[[entity]] * self.whole[[other]]
         weights = dict(zip(self._terms[products.indices], products.data, strict=True))
-        words = words_of(self._texts.names[other]) + words_of(self._texts.descriptions[other])
-        shared = {_stem(word): word for word in reversed(words) if _stem(word) in weights}
-        return [shared[stem] for stem in sorted(shared, key=weights.__getitem__, reverse=True)]
+        own, others = self._words_by_stem(entity), self._words_by_stem(other)
+        stems = sorted(filter(weights.get, own), key=weights.__getitem__, reverse=True)
+        telling = [stem for stem in stems if weights[stem] >= TELLING * weights[stems[0]]]
+        return [(own[stem], others[stem]) for stem in telling]
 
 
 vocabulary_of = lru_cache(2)(Vocabulary)

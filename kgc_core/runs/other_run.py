@@ -23,7 +23,10 @@ def _check(folder: RunFolder, data: Dataset, all_facts: bool) -> None:
         raise KgcError(f"{run} uses another run itself: choose one that does not.")
     if data.holds_out and record.settings["all_facts"] != all_facts:
         has = "without" if all_facts else "with"
-        raise KgcError(f"{run} was trained {has} all_facts, and both runs must agree in that.")
+        raise KgcError(
+            f"{run} was trained {has} all_facts, and both runs must agree in that: train its model "
+            f"with all_facts={str(all_facts).lower()}, and give that run as with_run."
+        )
     folder.check_data(record.recipe.view(data))
     method, _ = folder.method_and_settings()
     if method.revision != record.revision:

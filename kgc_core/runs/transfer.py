@@ -17,7 +17,7 @@ import torch
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from kgc_core.data.dataset import COLUMNS, SPLITS, Dataset, Vocabulary, indices_in
+from kgc_core.data.dataset import COLUMNS, SHARED, SPLITS, UNKNOWN, Dataset, Vocabulary, indices_in
 from kgc_core.data.graph import Graph
 from kgc_core.errors import KgcError
 from kgc_core.methods.other_run import LoadedOther, rebuilt
@@ -191,8 +191,24 @@ def _listed_facts(facts: Any, name: str) -> pd.DataFrame:
     for row in rows:
         is_triple = isinstance(row, list | tuple) and len(row) == 3
         if not (is_triple and all(isinstance(part, str) and part for part in row)):
-            raise KgcError(f"Give `{name}` as a list of (head, relation, tail) ids, not {row!r}.")
+            raise KgcError(f"Give `{name}` as a list of (head, relation, tail) texts, not {row!r}.")
     return pd.DataFrame(rows, columns=COLUMNS, dtype="str").drop_duplicates()
+
+
+def _in_ids(facts: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+    """Return facts with ids for any names. An entity may be new, but a relation may not."""
+
+    def ids(texts: pd.Series, vocabulary: Vocabulary, may_be_new: bool) -> pd.Series:
+        found = vocabulary.find_all(texts)
+        for text in texts[(found == SHARED) | ((found == UNKNOWN) & (not may_be_new))]:
+            vocabulary.find(text)  # raises, and says why
+        return texts.mask(found >= 0, vocabulary.ids[found.clip(0)].to_numpy())
+
+    return facts.assign(
+        head=ids(facts["head"], data.entities, may_be_new=True),
+        relation=ids(facts["relation"], data.relations, may_be_new=False),
+        tail=ids(facts["tail"], data.entities, may_be_new=True),
+    ).drop_duplicates()
 
 
 def _is_among(facts: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
@@ -215,6 +231,7 @@ def with_changed_facts(trained: Trained, without: Any, adding: Any) -> Trained:
             "be hidden or added without training: use a reasoner run."
         )
     data = trained.data
+    hidden, added = _in_ids(hidden, data), _in_ids(added, data)
     missing = hidden[~_is_among(hidden, data.train)]
     if len(missing):
         raise KgcError(f"{tuple(missing.iloc[0])} cannot be hidden, as it is no training fact.")

@@ -1,6 +1,7 @@
 """What a Reasoner can be given besides its graph, and how its folds are cut and resumed."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def test_text_finds_what_the_graph_cannot():
     assert hits_at_1(fitted(graph), PAIRS[80:]) <= 0.1
     strongest = max(reader.reasons(90, 0, 190), key=lambda reason: reason.contribution)
     assert strongest.part == "words"
-    assert "“b90”" in strongest.words[0]
+    assert "“b90”" in strongest.words[-1]
 
 
 class Knowing(Predictor):
@@ -112,7 +113,7 @@ def test_the_shipped_weights_follow_a_rule_on_a_graph_that_they_have_not_seen():
     mirrored = torch.cat([PAIRS, PAIRS[:80].flip(1) + torch.tensor([0, 1, 0])])
     predictor = fitted(Graph(mirrored, 200, 2), folds=0)
     assert hits_at_1(predictor, PAIRS[80:].flip(1) + torch.tensor([0, 1, 0])) == 1
-    with pytest.raises(kgc.KgcError, match="know nothing of text"):
+    with pytest.raises(kgc.KgcError, match="do not go with text=true"):
         Recipe.from_values("reasoner", {"folds": 0, "text": True})
 
 
@@ -154,3 +155,13 @@ def test_a_known_answer_is_asked_with_its_own_group_hidden():
         gathered = fitted(rest).evidence.gather(np.array([0]), 0, known=False)
         expected = gathered.figures[0, gathered.candidates[0] == answer, walk].item()
         assert figures[answer - 1, walk] == pytest.approx(expected, rel=0.25)
+
+
+def test_a_spent_time_budget_still_trains_the_network():
+    late = FitContext()
+    late.time_used = count(2).__next__
+    mirrored = torch.cat([PAIRS, PAIRS.flip(1) + torch.tensor([0, 1, 0])])
+    graph = Graph(mirrored[:180], 200, 2)
+    assert hits_at_1(fitted(graph, late), mirrored[180:]) == 1
+    in_time = fitted(graph).state()
+    assert all(torch.equal(x, in_time[name]) for name, x in fitted(graph, late).state().items())

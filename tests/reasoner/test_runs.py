@@ -84,6 +84,10 @@ def test_hiding_and_adding_facts_changes_the_answers_without_training(run):
     assert run.predict("Porto", "city_in_country", top=None).equals(usual)
     with pytest.raises(kgc.KgcError, match="no training fact"):
         run.predict("Porto", "near", without=[("Porto", "near", "Japan")])
+    by_other_spelling = run.explain(*fact, without=[("porto", "city_in_country", "PORTUGAL")])
+    assert by_other_spelling.equals(without)
+    with pytest.raises(kgc.KgcError, match="did you mean 'near'"):
+        run.predict("Porto", "near", adding=[("Porto", "naer", "Japan")])
     with pytest.raises(kgc.KgcError, match="cannot be hidden or added"):
         kgc.load_run("world-transe").predict("Porto", "near", without=hidden)
 

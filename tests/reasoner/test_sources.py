@@ -110,7 +110,7 @@ def test_words_find_a_name_in_a_description():
     assert early[3, 2] == pytest.approx(1 / (1 + 3 / 4))
     assert similar == pytest.approx(similar.T)
     assert not similar[4].any()
-    assert words.vocabulary.shared_words(3, 1) == ["dog"]
+    assert words.vocabulary.shared_words(0, 1) == [("dogs", "dog")]
 
 
 def test_parts_are_the_mean_gain_over_all_orders():
