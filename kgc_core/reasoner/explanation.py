@@ -13,8 +13,10 @@ from kgc_core.reasoner.queries import Queries
 from kgc_core.reasoner.rules import Rules
 from kgc_core.words import counted, in_words
 
-#: A reason shows the facts of at most this many paths, peers or answers.
+#: A reason shows the facts of at most this many peers, answers, or paths of one rule.
 EXAMPLES = 3
+#: After the strongest rule's paths come those of the next rules, up to this many in all.
+CHAINS = 6
 #: What a candidate has, for each part, if nothing more exact can be shown.
 _WITHOUT_RULE = {
     "chains": "no chain of its own, but is an answer of entities nearby",
@@ -123,12 +125,15 @@ class Explainer:
                 arriving[int(np.searchsorted(rules.body, paths.body[group]))] = members
         if not arriving:
             return None
-        rule = max(arriving, key=rules.confidence.__getitem__)
-        body = decode_body(int(rules.body[rule]), self.graph.directed_relations)
+        by_confidence = sorted(arriving, key=rules.confidence.__getitem__, reverse=True)
+        rule, directed = by_confidence[0], self.graph.directed_relations
+        chains = [(shown, path) for shown in by_confidence for path in arriving[shown][:EXAMPLES]]
         edges: list[Edge] = []
-        for path in arriving[rule][:EXAMPLES]:
+        for shown, path in chains[:CHAINS]:
             entities = path_entities(paths, path)
+            body = decode_body(int(rules.body[shown]), directed)
             edges += zip(entities, body, entities[1:], strict=False)
+        body = decode_body(int(rules.body[rule]), directed)
         words = rule_words(self.relation, body, self.evidence.num_relations)
         hits, cases = int(rules.hits[rule]), int(rules.cases[rule])
         return Reason(part, contribution, words, edges, hits, cases, len(arriving))
