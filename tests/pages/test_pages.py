@@ -13,6 +13,7 @@ from kgc_core import files
 from kgc_core.data.catalogue import SOURCES, Source
 from kgc_core.jobs.queue import MAPS, TRAINING
 from kgc_core.jobs.worker import work
+from kgc_core.results.comparison import AIDS_CAVEAT
 from kgc_core.ui.charts import attention as attention_charts
 from kgc_core.ui.charts.style import MAIN_MODELS
 from kgc_core.words import counted
@@ -198,7 +199,9 @@ def test_the_own_entity_variant_is_never_the_default_and_says_what_it_is():
 def test_the_benchmarks_show_by_relation_without_their_facts(dataset, home):
     for name, view in (("Compare", "relation"), ("Filter shapes", "study"), ("Ties", "plateau")):
         app = open_page(name, dataset=dataset, view=view)
-        assert not [*app.error, *app.warning, *app.info]
+        assert not [*app.error, *app.info]
+        uses_the_split = (name, dataset) == ("Compare", "fb15k-237")
+        assert [warning.value for warning in app.warning] == [AIDS_CAVEAT] * uses_the_split
         assert charts(app)
     assert not home.exists()
 
