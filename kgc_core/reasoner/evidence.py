@@ -13,6 +13,7 @@ from kgc_core.reasoner import columns
 from kgc_core.reasoner.adjacency import Adjacency
 from kgc_core.reasoner.gathering import RelationView, gather, new_table
 from kgc_core.reasoner.matrices import Matrices
+from kgc_core.reasoner.network import Inputs
 from kgc_core.reasoner.other_run import OtherScores
 from kgc_core.reasoner.paths import new_paths
 from kgc_core.reasoner.queries import HIDDEN_GROUPS, Queries, Source, members
@@ -169,3 +170,8 @@ class Evidence:
                 known_figures=self._side_by_side(hidden, gathered.known_figures)
             )
         return gathered
+
+    def shortlist_inputs(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Inputs:
+        """Return what the network sees of these queries' shortlists."""
+        context = self.roles.context(entities[:, None], relation, gathered.candidates)
+        return Inputs.of_shortlists(relation, *map(torch.from_numpy, (gathered.figures, context)))

@@ -10,7 +10,6 @@ from torch import Tensor
 from kgc_core.data.graph import Graph
 from kgc_core.reasoner.adjacency import in_threads
 from kgc_core.reasoner.evidence import Evidence
-from kgc_core.reasoner.network import Inputs
 
 #: Of a shortlist's wrong candidates, the first stage's best are kept, and a sample of the others.
 KEPT_BEST, KEPT_OTHERS = 32, 32
@@ -64,8 +63,7 @@ def fold_examples(
     def examples_of(task: np.ndarray) -> Examples:
         relation = int(relations[task[0]])
         gathered = evidence.gather(entities[task], relation, known=False)
-        context = evidence.roles.context(entities[task, None], relation, gathered.candidates)
-        inputs = Inputs.of_shortlists(relation, *map(torch.from_numpy, (gathered.figures, context)))
+        inputs = evidence.shortlist_inputs(entities[task], relation, gathered)
         rows = torch.cat([inputs.figures, inputs.context], -1).bfloat16()
         candidates = torch.from_numpy(gathered.candidates).long()
         is_answer = hidden_answers.contains(keys[task, None], candidates) & (candidates >= 0)

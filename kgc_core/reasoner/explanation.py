@@ -188,7 +188,7 @@ class Explainer:
 
     def _candidate(self, contribution: float) -> Reason:
         """Return what the candidate scores with no evidence: by how often it is an answer."""
-        askers = int((self.evidence.roles.of(self.relation).answer_counts > 0).sum())
+        askers = self.evidence.roles.of(self.relation).holders
         has_answers = int(self.evidence.roles.of(self.relation).answer_counts[self.entity] > 0)
         words = [*self._fact_words("X", self.relation, self.candidate), ", whatever X is"]
         edges = [

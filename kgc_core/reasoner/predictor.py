@@ -36,10 +36,6 @@ class ReasonerPredictor(Predictor):
         faster._scores_known = False
         return faster
 
-    def _shortlist_inputs(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Inputs:
-        context = self.evidence.roles.context(entities[:, None], relation, gathered.candidates)
-        return Inputs.of_shortlists(relation, *map(torch.from_numpy, (gathered.figures, context)))
-
     def _known_inputs(
         self, entities: np.ndarray, relation: int, gathered: Gathered, listed: Inputs
     ) -> Inputs:
@@ -54,7 +50,7 @@ class ReasonerPredictor(Predictor):
 
     def _all_scores(self, entities: np.ndarray, relation: int, gathered: Gathered) -> Tensor:
         """Return the scores (Q, E) of queries that have one relation."""
-        inputs = self._shortlist_inputs(entities, relation, gathered)
+        inputs = self.evidence.shortlist_inputs(entities, relation, gathered)
         candidates = torch.from_numpy(gathered.candidates).long()
         rows, ranks = (candidates >= 0).nonzero().T
         listed = rows, candidates[rows, ranks]
@@ -92,7 +88,7 @@ class ReasonerPredictor(Predictor):
         entities = np.array([entity])
         _, answers = self.evidence.known_answers(entities, relation)
         gathered = self.evidence.gather(entities, relation, known=candidate in answers)
-        inputs = self._shortlist_inputs(entities, relation, gathered)
+        inputs = self.evidence.shortlist_inputs(entities, relation, gathered)
         if candidate in answers:
             known = self._known_inputs(entities, relation, gathered, inputs)
             inputs = Inputs(*(x[answers == candidate] for x in known))

@@ -38,7 +38,8 @@ class Roles:
 
     def __init__(self, matrices: Matrices) -> None:
         self.matrices, counts = matrices, matrices.answer_counts
-        self._has, self._has_by_relation = counts.sign(), counts.sign().T.tocsr()
+        self._has = counts.sign()
+        self._has_by_relation = self._has.T.tocsr()
         self._holders = np.diff(self._has_by_relation.indptr)
         self._common = np.argsort(-self._holders, kind="stable")[:_PREDICTORS]
         intercept = np.ones((counts.shape[0], 1))
